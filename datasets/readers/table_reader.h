@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "credence/datasets/table.h"
+
+namespace credence {
+
+struct ReadOptions {
+  bool header = true;                      ///< Without one, the columns are named 1, 2, ...
+  std::vector<std::string> categorical{};  ///< Read as categories whatever they hold; names or positions.
+  std::vector<std::string> missing{};      ///< Spellings of a missing cell, beyond the usual ones.
+  std::vector<std::string> only{};         ///< If not empty, the other columns are not read.
+  std::vector<std::string> ignore{};       ///< Columns that are not read.
+};
+
+/// Reads a whole file of delimited text, choosing each column's kind from its cells.
+/// A column that is not read keeps its name and position, and all its cells are missing.
+/// Bad input throws `std::invalid_argument`, with the file, the row and the column.
+Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// Reads chosen columns of a file in batches, in constant memory.
+class TableStream {
+ public:
+  /// Delivers `columns`, found by name, in the order given. Uses `header` and `missing` of the options.
+  TableStream(const std::filesystem::path& path, std::vector<ColumnRequest> columns,
+              const ReadOptions& options = {});
+  ~TableStream();
+
+  /// The next rows, or nothing at the end. Each batch has its own `levels`.
+  /// With no columns requested, a batch has one unnamed column of missing cells, to carry the row count.
+  std::optional<Table> next();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace credence

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace credence {
+
+enum class ColumnKind : std::uint8_t { number, category };
+
+/// One column in memory. NaN marks a missing cell; a category's value is its position in `levels`.
+struct Column {
+  std::string name;
+  std::vector<double> values;
+  ColumnKind kind = ColumnKind::number;
+  std::vector<std::string> levels{};
+};
+
+/// Columns of equal length.
+struct Table {
+  std::vector<Column> columns;
+  std::string source = "the table";  ///< Names the table in messages.
+
+  [[nodiscard]] std::int64_t rows() const;
+  [[nodiscard]] std::vector<std::string> names() const;
+  /// The column of that name, as `find_name` matches it, or null.
+  [[nodiscard]] const Column* find(std::string_view name) const;
+};
+
+/// A column that a reader must deliver, and how to read its cells.
+struct ColumnRequest {
+  std::string name;
+  ColumnKind kind = ColumnKind::number;
+};
+
+/// The form in which names and categories are compared: trimmed, and in lower case.
+std::string fold(std::string_view text);
+
+/// The position of `name`: an exact match, or else the only match after `fold`.
+std::optional<std::size_t> find_name(std::span<const std::string> names, std::string_view name);
+
+/// The position of the column that a user means, by name or else by position from 1.
+/// Throws `std::invalid_argument`, naming `source` and its columns, when there is none.
+std::size_t resolve_column(std::span<const std::string> names, std::string_view reference,
+                           std::string_view source);
+
+}  // namespace credence

@@ -1,0 +1,16 @@
+name: credence
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - libtorch=2.14.1=cpu_mkl*
+  - libarrow=25.0.0
+  - cxx-compiler=2.0.0
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - cxxopts=3.2.1
+  - fmt=12.1
+  - gtest=1.18
+  - nlohmann_json=3.12
+  - zlib=1.3
