@@ -1,0 +1,124 @@
+#include "credence/datasets/readers/cell.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <limits>
+#include <system_error>
+
+#include "credence/datasets/table.h"
+
+namespace credence::readers {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::size_t kMaxShownBytes = 60;
+constexpr std::array kSpaces{" "sv, "\t"sv, "\n"sv, "\u00A0"sv, "\u202F"sv};
+constexpr std::array kGroupMarks{" "sv, "'"sv, "\u00A0"sv, "\u202F"sv, "\u2019"sv};
+constexpr std::array kMinusSigns{"-"sv, "\u2212"sv, "\u2013"sv};
+constexpr std::array kDecorations{"%"sv,   "$"sv,   "€"sv,   "£"sv,   "¥"sv,   "₹"sv, "₩"sv, "₽"sv, "R$"sv,
+                                  "US$"sv, "USD"sv, "EUR"sv, "GBP"sv, "CHF"sv, "("sv, ")"sv, "-"sv};
+constexpr std::array kMissing{""sv,     "na"sv, "n/a"sv,  "n.a."sv, "nan"sv, "-nan"sv,
+                              "null"sv, "?"sv,  "#n/a"sv, "<na>"sv, "\\n"sv};
+
+template <std::size_t N>
+bool skip_any(std::string_view& text, const std::array<std::string_view, N>& prefixes) {
+  const auto found = std::ranges::find_if(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
+  if (found == prefixes.end()) return false;
+  text.remove_prefix(found->size());
+  return true;
+}
+
+// Removes any number of `affixes` from both ends.
+template <std::size_t N>
+std::string_view strip(std::string_view text, const std::array<std::string_view, N>& affixes) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    skip_any(text, affixes);
+    for (const auto affix : affixes) {
+      if (text.ends_with(affix)) text.remove_suffix(affix.size());
+    }
+  }
+  return text;
+}
+
+std::optional<double> parse_plain(std::string_view text) {
+  double value = 0;
+  const char* const begin = std::to_address(text.begin());
+  const auto [end, error] = std::from_chars(begin, begin + text.size(), value);
+  if (error == std::errc::invalid_argument || end != begin + text.size()) return std::nullopt;
+  if (error == std::errc{}) return value;
+  const bool underflow = text.find('-', 1) != std::string_view::npos;
+  return underflow ? 0 : std::numeric_limits<double>::infinity();
+}
+
+// Rewrites a number in the form that `std::from_chars` reads.
+std::optional<double> parse_localized(std::string_view text, char decimal, char thousands) {
+  std::array<char, 128> plain{};
+  if (text.size() > plain.size()) return std::nullopt;
+  char* end = plain.data();
+  const auto move_digits = [&] {
+    std::size_t count = 0;
+    for (; !text.empty() && text.front() >= '0' && text.front() <= '9'; text.remove_prefix(1), ++count) {
+      *end++ = text.front();
+    }
+    return count;
+  };
+  if (skip_any(text, kMinusSigns)) {
+    *end++ = '-';
+  } else {
+    skip_any(text, std::array{"+"sv});
+  }
+  const bool leading_zero = text.starts_with('0');
+  const std::size_t leading = move_digits();
+  while (skip_any(text, std::array{std::string_view(&thousands, 1)}) || skip_any(text, kGroupMarks)) {
+    const std::size_t group = move_digits();
+    const bool lakh = group == 2 && thousands == ',' && text.starts_with(',');  // 12,34,567
+    if (leading_zero || leading == 0 || leading > 3 || (group != 3 && !lakh)) return std::nullopt;
+  }
+  if (text.find(thousands) != std::string_view::npos || text.starts_with('-')) return std::nullopt;
+  end = std::ranges::replace_copy(text, end, decimal, '.').out;
+  return parse_plain({plain.data(), end});
+}
+
+bool is_number(std::string_view cell) {
+  return parse_number(cell, DecimalMark::point) || parse_number(cell, DecimalMark::comma);
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view cell) {
+  const auto visible = [](char c) { return c > ' ' && c <= '~'; };
+  return cell.empty() || (visible(cell.front()) && visible(cell.back())) ? cell : strip(cell, kSpaces);
+}
+
+std::string shown(std::string_view cell) {
+  std::size_t size = std::min({cell.size(), cell.find('\n'), kMaxShownBytes});
+  // Cut between characters, not before a UTF-8 continuation byte.
+  while (size < cell.size() && (static_cast<unsigned char>(cell[size]) & 0xC0U) == 0x80U) ++size;
+  return std::string("'").append(cell.substr(0, size)).append(size < cell.size() ? "...'" : "'");
+}
+
+std::optional<double> parse_number(std::string_view cell, DecimalMark mark) {
+  if (mark == DecimalMark::comma) return parse_localized(cell, ',', '.');
+  if (const auto value = parse_plain(cell)) return value;
+  return parse_localized(cell, '.', ',');
+}
+
+std::optional<DecimalMark> proven_mark(std::string_view cell) {
+  if (std::ranges::none_of(cell, [](char c) { return c == '.' || c == ','; })) return std::nullopt;
+  const bool point = parse_number(cell, DecimalMark::point).has_value();
+  if (point == parse_number(cell, DecimalMark::comma).has_value()) return std::nullopt;
+  return point ? DecimalMark::point : DecimalMark::comma;
+}
+
+CellKind classify(std::string_view cell) {
+  const std::string folded = fold(cell);
+  if (std::ranges::find(kMissing, folded) != kMissing.end()) return CellKind::missing;
+  if (folded == "none" || folded == ".") return CellKind::placeholder;
+  if (is_number(cell)) return CellKind::number;
+  return is_number(trim(strip(cell, kDecorations))) ? CellKind::formatted : CellKind::word;
+}
+
+}  // namespace credence::readers

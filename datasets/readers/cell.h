@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace credence::readers {
+
+enum class DecimalMark : std::uint8_t { point, comma };
+
+enum class CellKind : std::uint8_t {
+  missing,      ///< Empty, NA, null, ...
+  placeholder,  ///< "None" or ".": missing among numbers, but a category among words.
+  number,       ///< With either decimal mark.
+  formatted,    ///< A number with a currency or percent sign, brackets, ...
+  word,
+};
+
+/// Without the spaces around it, no-break spaces included. The other functions take trimmed cells.
+std::string_view trim(std::string_view cell);
+
+/// The cell in quotes, shortened to fit into a message.
+std::string shown(std::string_view cell);
+
+/// The value of a number such as -1.5e3 or 1,234.5 (with a decimal point) or 1.234,5 (with a comma).
+std::optional<double> parse_number(std::string_view cell, DecimalMark mark);
+
+/// The decimal mark that a number proves: none for 12, or for 1,234, which can be read both ways.
+std::optional<DecimalMark> proven_mark(std::string_view cell);
+
+CellKind classify(std::string_view cell);
+
+}  // namespace credence::readers

@@ -1,0 +1,84 @@
+#include "credence/datasets/table.h"
+
+#include <algorithm>
+#include <charconv>
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+namespace credence {
+namespace {
+
+constexpr std::size_t kMaxNamesListed = 30;
+
+// Tools write the same label as 1, 1.0 or 1.00.
+void drop_trailing_zeros(std::string& text) {
+  const auto point = text.find_first_not_of("-0123456789");
+  if (point == 0 || point == std::string::npos || text[point] != '.' || point + 1 == text.size() ||
+      text.find_first_not_of("0123456789", point + 1) != std::string::npos) {
+    return;
+  }
+  const auto last = text.find_last_not_of('0');
+  text.resize(last == point ? point : last + 1);
+}
+
+}  // namespace
+
+std::int64_t Table::rows() const { return columns.empty() ? 0 : std::ssize(columns.front().values); }
+
+std::vector<std::string> Table::names() const {
+  std::vector<std::string> result(columns.size());
+  std::ranges::transform(columns, result.begin(), &Column::name);
+  return result;
+}
+
+const Column* Table::find(std::string_view name) const {
+  const auto position = find_name(names(), name);
+  return position ? &columns[*position] : nullptr;
+}
+
+std::string fold(std::string_view text) {
+  std::string folded;
+  bool gap = false;
+  while (!text.empty()) {
+    const bool no_break_space = text.starts_with("\u00A0");
+    const char c = no_break_space ? ' ' : text.front();
+    text.remove_prefix(no_break_space ? 2 : 1);
+    if (c == ' ' || c == '\t' || c == '\n' || c == '\r') {
+      gap = !folded.empty();
+      continue;
+    }
+    if (gap) folded += ' ';
+    gap = false;
+    folded += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  }
+  drop_trailing_zeros(folded);
+  return folded;
+}
+
+std::optional<std::size_t> find_name(std::span<const std::string> names, std::string_view name) {
+  if (const auto exact = std::ranges::find(names, name); exact != names.end()) return exact - names.begin();
+  const auto matches = [folded = fold(name)](const std::string& other) { return fold(other) == folded; };
+  if (std::ranges::count_if(names, matches) != 1) return std::nullopt;
+  return std::ranges::find_if(names, matches) - names.begin();
+}
+
+std::size_t resolve_column(std::span<const std::string> names, std::string_view reference,
+                           std::string_view source) {
+  if (const auto named = find_name(names, reference)) return *named;
+  const std::string digits = fold(reference);
+  const char* const end = digits.data() + digits.size();
+  std::size_t position = 0;
+  if (std::from_chars(digits.data(), end, position).ptr == end && position >= 1 && position <= names.size()) {
+    return position - 1;
+  }
+  std::string listed;
+  for (const auto& name : names.first(std::min(names.size(), kMaxNamesListed))) {
+    listed += fmt::format("{}'{}'", listed.empty() ? "" : ", ", name);
+  }
+  if (names.size() > kMaxNamesListed) listed += fmt::format(" and {} more", names.size() - kMaxNamesListed);
+  throw std::invalid_argument(
+      fmt::format("{} has no column '{}'; its columns are {}", source, reference, listed));
+}
+
+}  // namespace credence
