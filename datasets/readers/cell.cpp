@@ -17,8 +17,8 @@ constexpr std::size_t kMaxShownBytes = 60;
 constexpr std::array kSpaces{" "sv, "\t"sv, "\n"sv, "\u00A0"sv, "\u202F"sv};
 constexpr std::array kGroupMarks{" "sv, "'"sv, "\u00A0"sv, "\u202F"sv, "\u2019"sv};
 constexpr std::array kMinusSigns{"-"sv, "\u2212"sv, "\u2013"sv};
-constexpr std::array kDecorations{"%"sv,   "$"sv,   "€"sv,   "£"sv,   "¥"sv,   "₹"sv, "₩"sv, "₽"sv, "R$"sv,
-                                  "US$"sv, "USD"sv, "EUR"sv, "GBP"sv, "CHF"sv, "("sv, ")"sv, "-"sv};
+constexpr std::array kDecorations{" "sv,  "%"sv,   "$"sv,   "€"sv,   "£"sv,   "¥"sv,   "₹"sv, "₩"sv, "₽"sv,
+                                  "R$"sv, "US$"sv, "USD"sv, "EUR"sv, "GBP"sv, "CHF"sv, "("sv, ")"sv, "-"sv};
 constexpr std::array kMissing{""sv,     "na"sv, "n/a"sv,  "n.a."sv, "nan"sv, "-nan"sv,
                               "null"sv, "?"sv,  "#n/a"sv, "<na>"sv, "\\n"sv};
 

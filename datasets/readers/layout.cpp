@@ -14,6 +14,7 @@
 namespace credence::readers {
 namespace {
 
+constexpr std::string_view kSeparators = "\t;|,";
 constexpr std::size_t kSampleRows = 100;
 constexpr std::size_t kSampleBytes = std::size_t{1} << 20U;
 constexpr std::size_t kMinSampleRows = 4;
@@ -73,8 +74,7 @@ std::vector<Row> read_rows(LineReader& lines, Dialect dialect) {
     try {
       line = append_row(lines, dialect, text);
     } catch (const QuoteError&) {
-      // Usually a sign of the wrong separator. If this one is chosen, reading the data reports it.
-      if (rows.empty() && dialect.separator == kNoSeparator) throw;
+      break;  // Usually a sign of the wrong separator. If this one is chosen, reading the data reports it.
     }
     if (!line) break;
     bytes += text.size();
@@ -100,7 +100,9 @@ std::size_t count_rows_above(const Sample& sample, bool header) {
   const auto& rows = sample.rows;
   const auto fits = [&](const Row& row) { return row.cells.size() == sample.width; };
   const auto is_comment = [&](const Row& row) {
-    return row.cells.front().starts_with("# ") || (row.cells.front().starts_with('#') && !fits(row));
+    const std::string& first = row.cells.front();
+    return first.starts_with("# ") ||
+           (first.starts_with('#') && (sample.dialect.separator == ' ' || !fits(row)));
   };
   std::size_t most_filled = 0;
   for (const Row& row : rows) most_filled = std::max(most_filled, fits(row) ? row.filled() : 0);
@@ -112,11 +114,15 @@ std::size_t count_rows_above(const Sample& sample, bool header) {
   const auto position = [&](auto row) { return static_cast<std::size_t>(row - rows.begin()); };
   if (full == rows.begin() || full == rows.end()) return 0;
 
+  // More titles than rows are no titles, but a column of text in which a few cells hold this separator.
+  if (2 * std::count_if(full, rows.end(), fits) <= rows.end() - after_comments)
+    return position(after_comments);
+
   const auto above = std::prev(full);
   const bool set_apart = above->last_line + 1 < full->first_line || is_comment(*above) ||
                          (fits(*above) && above->filled() == 1 && !above->cells.front().empty());
-  const auto has_number = [](const Row& row) { return row.has_number(); };
-  if (!full->has_number() && (set_apart || std::any_of(full, rows.end(), has_number))) return position(full);
+  if (!full->has_number() && (set_apart || std::ranges::any_of(full, rows.end(), &Row::has_number)))
+    return position(full);
   // What looked like a title or a comment is the header: ",x" or "# of rooms,price".
   if (header && fits(*above) && !above->has_number()) return position(above);
   return position(after_comments);
@@ -142,7 +148,7 @@ Sample choose_separator(LineReader& lines, bool header) {
   // A tie goes to the separator that is rarer inside cells. A header that does not split is the last resort.
   std::optional<Sample> best;
   const auto score = [](const Sample& sample) { return std::pair(sample.splits(), sample.regular_rows()); };
-  for (const char separator : {'\t', ';', '|', ','}) {
+  for (const char separator : kSeparators) {
     const bool quoting = separator != '\t' || !has_literal_quotes(lines);
     Sample sample = take_sample(lines, {.separator = separator, .quoting = quoting}, 0, header);
     if ((sample.splits() || sample.mostly_splits()) && (!best || score(sample) > score(*best)))
@@ -154,6 +160,12 @@ Sample choose_separator(LineReader& lines, bool header) {
   Sample spaced = take_sample(lines, {.separator = ' '}, 0, header);
   if (spaced.splits() && spaced.mostly_splits() && std::ranges::any_of(spaced.rows, &Row::has_number))
     return spaced;
+  // A stray quote in the first row must throw, or the file would pass for one column.
+  for (const char separator : kSeparators) {
+    lines.rewind();
+    std::string first_row;
+    append_row(lines, {.separator = separator}, first_row);
+  }
   // Commas below a single name are decimal commas, or else the rows are ragged.
   Sample whole = take_sample(lines, {}, 0, header);
   return best && std::ranges::none_of(whole.rows, &Row::has_number) ? *std::move(best) : std::move(whole);

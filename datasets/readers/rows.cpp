@@ -101,10 +101,10 @@ Block::Block(std::string_view text, std::vector<std::int64_t> lines, Dialect dia
   options.invalid_row_handler = [&](const arrow::csv::InvalidRow& row) {
     bad_row = static_cast<std::size_t>(row.number - 1);
     problem = fmt::format(
-        "expected {} cells but found {} in {}; give every row one cell for each column, quote cells that "
+        "the row {} has {} cell(s), not {}; give every row one cell for each column, quote cells that "
         "hold "
         "the separator, and remove titles and notes",
-        row.expected_columns, row.actual_columns, shown(row.text));
+        shown(row.text), row.actual_columns, row.expected_columns);
     return arrow::csv::InvalidRowResult::Error;
   };
   parser_ = std::make_shared<arrow::csv::BlockParser>(options, width ? static_cast<std::int32_t>(*width) : -1,

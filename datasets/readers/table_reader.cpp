@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <stdexcept>
+#include <unordered_map>
 #include <utility>
 
 #include <fmt/format.h>
@@ -170,8 +171,12 @@ TableStream::TableStream(const std::filesystem::path& path, std::vector<ColumnRe
                          const ReadOptions& options)
     : state_(std::make_unique<State>(path, options)) {
   const auto& names = state_->layout().names;
+  // An index spares a wide table one search for each column; `find_name` settles the rest.
+  std::unordered_multimap<std::string, std::size_t> index;
+  for (std::size_t i = 0; i < names.size(); ++i) index.emplace(fold(names[i]), i);
   for (auto& [name, kind] : columns) {
-    const auto position = find_name(names, name);
+    const std::string key = fold(name);
+    const auto position = index.count(key) == 1 ? index.find(key)->second : find_name(names, name);
     if (!position) {
       throw std::invalid_argument(fmt::format("{} has no column {}; its {} columns go from {} to {}",
                                               state_->source(), readers::shown(name), names.size(),

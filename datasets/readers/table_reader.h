@@ -20,7 +20,7 @@ struct ReadOptions {
 
 /// Reads a whole file of delimited text, choosing each column's kind from its cells.
 /// A column that is not read keeps its name and position, and all its cells are missing.
-/// Bad input throws `std::invalid_argument`, with the file, the row and the column.
+/// Bad input throws `std::invalid_argument`, with the file, the line and the column.
 Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// Reads chosen columns of a file in batches, in constant memory.
