@@ -156,8 +156,11 @@ Table read_table(const std::filesystem::path& path, const ReadOptions& options) 
     table.columns.push_back(is_read(i) ? std::move(*next++) : readers::missing_column(names[i], rows));
   }
   // Separators at the ends of the lines make no columns, unless the caller asked about them.
-  for (std::size_t i = names.size(); i-- > first_spare && !only[i] && !ignored[i] && !categorical[i];) {
-    if (!std::ranges::all_of(table.columns[i].values, [](double value) { return std::isnan(value); })) break;
+  while (table.columns.size() > first_spare) {
+    const std::size_t last = table.columns.size() - 1;
+    const bool empty =
+        std::ranges::all_of(table.columns[last].values, [](double x) { return std::isnan(x); });
+    if (!empty || only[last] || ignored[last] || categorical[last]) break;
     table.columns.pop_back();
   }
   return table;
