@@ -173,7 +173,9 @@ struct TableStream::State : readers::TableFile {
 TableStream::TableStream(const std::filesystem::path& path, std::vector<ColumnRequest> columns,
                          const ReadOptions& options)
     : state_(std::make_unique<State>(path, options)) {
-  const auto& names = state_->layout().names;
+  const readers::Layout& layout = state_->layout();
+  const bool renamed = !options.header && options.names.size() == layout.names.size() - layout.spare_columns;
+  const auto& names = renamed ? options.names : layout.names;
   // An index spares a wide table one search for each column; `find_name` settles the rest.
   std::unordered_multimap<std::string, std::size_t> index;
   for (std::size_t i = 0; i < names.size(); ++i) index.emplace(fold(names[i]), i);

@@ -16,6 +16,8 @@ struct ReadOptions {
   std::vector<std::string> missing{};      ///< Spellings of a missing cell, beyond the usual ones.
   std::vector<std::string> only{};         ///< If not empty, the other columns are not read.
   std::vector<std::string> ignore{};       ///< Columns that are not read.
+  /// For a `TableStream` without a header: the columns' names, if the file has just that many.
+  std::vector<std::string> names{};
 };
 
 /// Reads a whole file of delimited text, choosing each column's kind from its cells.

@@ -1,0 +1,29 @@
+if(NOT cxxopts_FOUND)
+  return()
+endif()
+
+# These need no tensor header.
+add_library(credence_app_support STATIC command_line.cpp drawing/plot.cpp)
+credence_defaults(credence_app_support)
+target_link_libraries(credence_app_support PRIVATE cxxopts::cxxopts torch ${CREDENCE_FMT})
+target_compile_options(credence_app_support PRIVATE $<$<CONFIG:Release>:-O1>)
+
+function(credence_executable name)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_executable(${name} ${sources})
+  credence_defaults(${name})
+  credence_uses_torch(${name})
+  target_link_libraries(${name} PRIVATE credence_app_support Credence::pipeline)
+endfunction()
+
+if(TARGET Credence::readers)
+  credence_executable(credence tool/*.cpp demos/*.cpp progress_bar.cpp)
+  target_link_libraries(credence PRIVATE Credence::readers)
+  target_compile_definitions(credence PRIVATE CREDENCE_VERSION="${PROJECT_VERSION}")
+endif()
+
+credence_executable(credence-bench bench/*.cpp)
+
+foreach(model mdn)
+  credence_executable(train_${model} examples/train_${model}.cpp)
+endforeach()

@@ -1,0 +1,74 @@
+#include "credence/apps/bench/workloads.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "credence/models/mdn.h"
+
+namespace credence::apps {
+namespace {
+
+Tensor normal(Rng& rng, std::int64_t rows, std::int64_t columns) { return rng.normal_like(at::empty({rows, columns})); }
+
+/// A smooth function of x, with a little noise.
+Tensor signal(Rng& rng, const Tensor& x, std::int64_t outputs) {
+  const Tensor mix = normal(rng, x.size(1), outputs) / std::sqrt(x.size(1));
+  return (2 * x.mm(mix)).sin() + 0.1 * normal(rng, x.size(0), outputs);
+}
+
+/// The peers' networks start with zero biases.
+Workload of_network(std::shared_ptr<Trainable> model, Batch data, std::int64_t batch) {
+  std::int64_t weights = 0;
+  for (const Tensor& parameter : model->parameters()) {
+    if (parameter.dim() == 2) weights += parameter.numel();
+    if (parameter.dim() == 1) parameter.detach().zero_();
+  }
+  return {std::move(model), std::move(data), batch, batch * weights};
+}
+
+Workload mdn(Rng& rng, MdnOptions options, std::int64_t rows, std::int64_t batch) {
+  options.covariance = Covariance::diagonal;
+  const Tensor x = normal(rng, rows, options.inputs);
+  const Tensor y = signal(rng, x, options.targets) + normal(rng, rows, 1).sign();
+  return of_network(std::make_shared<MdnImpl>(options, rng), {x, y}, batch);
+}
+
+struct Entry {
+  std::string name;
+  bool standard;
+  Workload (*make)(Rng&);
+};
+
+const std::vector<Entry>& entries() {
+  using enum Activation;
+  static const std::vector<Entry> all{
+      {"mdn-small", true, [](Rng& rng) { return mdn(rng, {1, 1, 3, {20}, tanh}, 1000, 256); }},
+      {"mdn-wide", true, [](Rng& rng) { return mdn(rng, {8, 2, 10, {128, 128}, relu}, 50'000, 512); }},
+      {"mdn-odd", false, [](Rng& rng) { return mdn(rng, {13, 3, 7, {50, 37}, tanh}, 5000, 100); }},
+      {"mdn-deep", false, [](Rng& rng) { return mdn(rng, {30, 1, 5, {256, 256, 256, 256}, relu}, 20'000, 32); }},
+      {"mdn-big-batch", false, [](Rng& rng) { return mdn(rng, {4, 1, 4, {32, 32}, relu}, 200'000, 4096); }},
+  };
+  return all;
+}
+
+}  // namespace
+
+std::vector<std::string> workload_names(bool only_standard) {
+  std::vector<std::string> names;
+  for (const Entry& entry : entries()) {
+    if (entry.standard || !only_standard) names.push_back(entry.name);
+  }
+  return names;
+}
+
+Workload make_workload(const std::string& name, std::uint64_t seed) {
+  const auto found = std::ranges::find(entries(), name, &Entry::name);
+  if (found == entries().end()) {
+    throw std::invalid_argument(
+        fmt::format("there is no workload '{}'; choose from {}", name, fmt::join(workload_names(false), ", ")));
+  }
+  Rng rng(seed);
+  return found->make(rng);
+}
+
+}  // namespace credence::apps

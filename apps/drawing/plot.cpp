@@ -1,0 +1,151 @@
+#include "credence/apps/drawing/plot.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace credence::apps {
+namespace {
+
+constexpr double kSide = 300;
+constexpr double kLeft = 52;
+constexpr double kTop = 52;
+constexpr double kWidth = kLeft + kSide + 16;
+constexpr double kHeight = kTop + kSide + 72;
+
+std::string text(double x, double y, std::string_view content, std::string_view attributes = "") {
+  std::string escaped;
+  for (const char c : content) {
+    escaped += c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '&' ? "&amp;" : std::string(1, c);
+  }
+  return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, attributes, escaped);
+}
+
+double position(const Axis& axis, double value) { return kSide * (value - axis.low) / (axis.high - axis.low); }
+
+/// About five round numbers.
+std::vector<double> ticks(const Axis& axis) {
+  const double rough = (axis.high - axis.low) / 5;
+  const double power = std::pow(10, std::floor(std::log10(rough)));
+  const double step = power * (rough < 1.5 * power ? 1 : rough < 3.5 * power ? 2 : rough < 7.5 * power ? 5 : 10);
+  std::vector<double> values;
+  for (auto k = std::llround(std::ceil(axis.low / step)); static_cast<double>(k) <= axis.high / step + 1e-9; ++k) {
+    values.push_back(static_cast<double>(k) * step);
+  }
+  return values;
+}
+
+}  // namespace
+
+Plot::Plot(std::string title, std::string subtitle, Axis x, Axis y)
+    : title_(std::move(title)), subtitle_(std::move(subtitle)), x_(std::move(x)), y_(std::move(y)) {}
+
+std::string Plot::point(double x, double y) const {
+  return fmt::format("{:.1f} {:.1f}", position(x_, x), kSide - position(y_, y));
+}
+
+Plot& Plot::add(const std::string& path, bool filled, const Style& style) {
+  const std::string paint = filled ? fmt::format("fill='{}'", style.color)
+                                   : fmt::format("fill='none' stroke='{}' stroke-width='{}'", style.color, style.size);
+  marks_ += fmt::format("<path {} opacity='{:.2f}' d='{}'/>\n", paint, style.opacity, path);
+  if (!style.label.empty()) legend_.push_back(style);
+  return *this;
+}
+
+Plot& Plot::dots(Values x, Values y, const Style& style) {
+  std::string path;
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    if (std::isfinite(x[i] + y[i])) path += "M" + point(x[i], y[i]) + "h.01";
+  }
+  return add(path, false, {style.color, 2 * style.size, style.opacity, style.label});
+}
+
+Plot& Plot::line(Values x, Values y, const Style& style) {
+  std::string path;
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    if (std::isfinite(x[i] + y[i])) path += (i > 0 && std::isfinite(x[i - 1] + y[i - 1]) ? "L" : "M") + point(x[i], y[i]);
+  }
+  return add(path, false, style);
+}
+
+Plot& Plot::band(Values x, Values low, Values high, const Style& style) {
+  std::string path;
+  for (std::size_t i = 0; i < x.size(); ++i) path += (i == 0 ? "M" : "L") + point(x[i], low[i]);
+  for (std::size_t i = x.size(); i-- > 0;) path += "L" + point(x[i], high[i]);
+  return add(path, true, style);
+}
+
+Plot& Plot::shade(Values darkness, std::size_t columns, const Style& style) {
+  // Translucent layers, each covering the runs of cells above its threshold.
+  constexpr int kLayers = 8;
+  const std::size_t rows = darkness.size() / columns;
+  marks_ += fmt::format("<g transform='matrix({} 0 0 {} 0 {})'>\n", kSide / static_cast<double>(columns),
+                        -kSide / static_cast<double>(rows), kSide);
+  for (int layer = 0; layer < kLayers; ++layer) {
+    std::string path;
+    for (std::size_t row = 0; row < rows; ++row) {
+      for (std::size_t first = 0; first < columns; ++first) {
+        std::size_t last = first;
+        while (last < columns && darkness[row * columns + last] * kLayers > layer + 0.5) ++last;
+        if (last > first) path += fmt::format("M{0} {1}H{2}v1H{0}z", first, row, last);
+        first = last;
+      }
+    }
+    add(path, true, {style.color, 0, 1 - std::pow(1 - style.opacity, 1.0 / kLayers)});
+  }
+  marks_ += "</g>\n";
+  if (!style.label.empty()) legend_.push_back(style);
+  return *this;
+}
+
+std::string Plot::axes() const {
+  std::string grid;
+  std::string labels;
+  for (const double x : ticks(x_)) {
+    grid += fmt::format("M{}V0", point(x, y_.low));
+    labels += text(position(x_, x), kSide + 15, fmt::format("{:.4g}", x), "text-anchor='middle'");
+  }
+  for (const double y : ticks(y_)) {
+    grid += fmt::format("M{}H{}", point(x_.low, y), kSide);
+    labels += text(-6, kSide - position(y_, y) + 4, fmt::format("{:.4g}", y), "text-anchor='end'");
+  }
+  return fmt::format("<path stroke='#eaeef2' d='{0}'/><rect width='{1}' height='{1}' fill='none' stroke='#d1d9e0'/>\n",
+                     grid, kSide) +
+         labels + text(kSide / 2, kSide + 32, x_.label, "text-anchor='middle' font-size='12'") +
+         text(-kSide / 2, -36, y_.label, "text-anchor='middle' font-size='12' transform='rotate(-90)'");
+}
+
+std::string Plot::legend() const {
+  std::string items;
+  double x = 0;
+  for (const Style& style : legend_) {
+    items += fmt::format("<circle cx='{:.0f}' cy='{}' r='5' fill='{}' opacity='{}'/>", x + 5, kSide + 51, style.color,
+                         style.opacity) +
+             text(x + 14, kSide + 55, style.label);
+    x += 28 + 6 * static_cast<double>(style.label.size());
+  }
+  return items;
+}
+
+std::string Plot::svg() const {
+  return text(0, -28, title_, "font-size='14' font-weight='bold' fill='#1f2328'") +
+         text(0, -10, subtitle_, "font-size='12'") + axes() +
+         fmt::format("<svg width='{0}' height='{0}' stroke-linecap='round' stroke-linejoin='round'>\n{1}</svg>\n", kSide,
+                     marks_) +
+         legend();
+}
+
+std::string figure(const std::vector<Plot>& plots) {
+  std::string body;
+  for (double left = kLeft; const Plot& plot : plots) {
+    body += fmt::format("<g transform='translate({} {})'>\n{}</g>\n", left, kTop, plot.svg());
+    left += kWidth;
+  }
+  return fmt::format(
+      "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {0} {1}' width='{0}' height='{1}' "
+      "font-family='Helvetica, Arial, sans-serif' font-size='11' fill='{2}'>\n"
+      "<rect width='100%' height='100%' fill='white'/>\n{3}</svg>\n",
+      kWidth * static_cast<double>(plots.size()), kHeight, kGrey, body);
+}
+
+}  // namespace credence::apps

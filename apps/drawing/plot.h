@@ -1,0 +1,59 @@
+#pragma once
+// Plots as SVG.
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace credence::apps {
+
+using Values = std::span<const double>;
+
+struct Style {
+  std::string color;
+  double size = 1.5;  ///< A line's width or a dot's radius, in pixels.
+  double opacity = 1;
+  std::string label{};  ///< For the legend.
+};
+
+inline constexpr const char* kGrey = "#59636e";
+inline constexpr const char* kBlue = "#1f6feb";
+inline constexpr const char* kRed = "#d1242f";
+inline constexpr const char* kGreen = "#1a7f37";
+
+struct Axis {
+  std::string label;
+  double low = 0;
+  double high = 1;
+};
+
+/// One square plot. Marks take the data's units, and later ones lie on top.
+class Plot {
+ public:
+  Plot(std::string title, std::string subtitle, Axis x, Axis y);
+
+  Plot& dots(Values x, Values y, const Style& style);
+  /// NaN breaks the line.
+  Plot& line(Values x, Values y, const Style& style);
+  Plot& band(Values x, Values low, Values high, const Style& style);
+  /// Shades a grid of `columns` that fills the plot, by rows from the bottom: 0 is clear and 1 is darkest.
+  Plot& shade(Values darkness, std::size_t columns, const Style& style);
+
+  [[nodiscard]] std::string svg() const;
+
+ private:
+  [[nodiscard]] std::string point(double x, double y) const;
+  [[nodiscard]] std::string axes() const;
+  [[nodiscard]] std::string legend() const;
+  Plot& add(const std::string& path, bool filled, const Style& style);
+
+  std::string title_, subtitle_;
+  Axis x_, y_;
+  std::string marks_;
+  std::vector<Style> legend_;
+};
+
+/// A whole picture, with the plots side by side.
+std::string figure(const std::vector<Plot>& plots);
+
+}  // namespace credence::apps

@@ -1,0 +1,85 @@
+#include "credence/apps/tool/describe.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace credence::apps {
+namespace {
+
+constexpr std::size_t kMostColumnsShown = 40;
+
+/// A user's text, without the control characters that a terminal would obey.
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
+  return text;
+}
+
+std::string plain(const Json& value) {
+  if (value.is_string()) return printable(value);
+  if (value.is_number_float()) return fmt::format("{:.6g}", value.get<double>());
+  if (!value.is_array()) return value.dump();
+  std::vector<std::string> items;
+  for (const Json& item : value) items.push_back(plain(item));
+  return items.empty() ? "none" : fmt::format("{}", fmt::join(items, ","));
+}
+
+std::string reading_of(const Json& column) {
+  std::string text = column.at("kind");
+  if (column.contains("levels")) text = fmt::format("{} categories", column["levels"].size());
+  if (column.value("scale", 1.0) == 0) text = "constant";
+  if (column.value("flags_missing", false)) text += column.contains("levels") ? ", some rare or missing" : ", some missing";
+  if (column.contains("grid")) text += ", on a grid of step " + plain(column["grid"].at("step"));
+  if (column.contains("lower_cap")) text += fmt::format(", capped below at {}", column["lower_cap"].get<double>());
+  if (column.contains("upper_cap")) text += fmt::format(", capped above at {}", column["upper_cap"].get<double>());
+  return text;
+}
+
+}  // namespace
+
+std::string describe_columns(const Json& info) {
+  std::vector<std::array<std::string, 3>> lines;
+  for (const Json& column : info.at("targets")) lines.push_back({"target", plain(column.at("name")), reading_of(column)});
+  const Json& features = info.at("features");
+  for (std::size_t j = 0; j < std::min(features.size(), kMostColumnsShown); ++j) {
+    lines.push_back({"feature", plain(features[j].at("name")), reading_of(features[j])});
+  }
+  if (features.size() > kMostColumnsShown) {
+    lines.push_back({"", fmt::format("and {} more", features.size() - kMostColumnsShown), ""});
+  }
+  for (const Json& column : info.at("skipped")) {
+    lines.push_back({"skipped", plain(column.at("name")), plain(column.at("reason"))});
+  }
+  std::size_t width = 0;
+  for (const auto& line : lines) width = std::clamp<std::size_t>(line[1].size(), width, 40);
+  std::string text;
+  for (const auto& [role, name, reading] : lines) text += fmt::format("{:<9}{:<{}}  {}\n", role, name, width, reading);
+  return text;
+}
+
+std::string describe_model(const Json& info) {
+  std::vector<std::string> options;
+  for (const auto& [name, value] : info.at("options").items()) options.push_back(name + " " + plain(value));
+  std::string text = fmt::format("{:<9}{}: {}\n", "model", plain(info.at("model")), fmt::join(options, ", "));
+  const Json& training = info.at("training");
+  text += fmt::format("{:<9}{} to train on, {} held out", "rows", plain(training.at("rows")),
+                      plain(training.at("validation_rows")));
+  if (training.at("rows_without_target") > 0) {
+    text += fmt::format(", {} left out for lack of a target", plain(training["rows_without_target"]));
+  }
+  if (!training.contains("outcome")) return text + fmt::format("\n{:<9}a checkpoint\n", "training");
+  return text + fmt::format("\n{:<9}{} after {:.0f} epochs, with the weights of epoch {:.0f}\n", "training",
+                            plain(training["outcome"]), training.value("epochs", 0.0), training.value("best_epoch", 0.0));
+}
+
+std::string describe_scores(const Json& scores) {
+  std::string text;
+  for (const auto& [name, value] : scores.items()) {
+    if (!value.is_object()) text += fmt::format("{:<21}{}\n", name, plain(value));
+  }
+  for (const Json each = scores.value("targets", Json::object()); const auto& [name, own] : each.items()) {
+    text += fmt::format("\n{}\n{}", printable(name), describe_scores(own));
+  }
+  return text;
+}
+
+}  // namespace credence::apps

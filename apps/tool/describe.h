@@ -1,0 +1,14 @@
+#pragma once
+// A model's description and scores, in words for a terminal.
+
+#include "credence/datasets/encoding/columns.h"
+
+namespace credence::apps {
+
+/// How each column is read, and what was found in the targets.
+std::string describe_columns(const Json& info);
+/// The model and how it was trained.
+std::string describe_model(const Json& info);
+std::string describe_scores(const Json& scores);
+
+}  // namespace credence::apps

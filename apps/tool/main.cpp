@@ -1,0 +1,59 @@
+#include <fmt/format.h>
+
+#include <array>
+
+#include "credence/apps/tool/commands.h"
+
+namespace credence::apps {
+namespace {
+
+struct Command {
+  std::string_view name, summary;
+  void (*run)(Words);
+};
+
+constexpr std::array kCommands{
+    Command{"demo", "Solve a textbook problem and draw it", demo_command},
+    Command{"train", "Fit a model to data", train_command},
+    Command{"evaluate", "Score a model on data with known targets", evaluate_command},
+    Command{"predict", "Write each row's mean, spread, quantiles and modes", predict_command},
+    Command{"sample", "Draw from a model", sample_command},
+    Command{"export", "Write a model as TorchScript", export_command},
+    Command{"info", "Describe a model file", info_command},
+};
+
+std::string overview() {
+  std::string text = "Models that answer with a distribution.\n\nUsage: credence COMMAND [options]\n\n";
+  for (const Command& command : kCommands) text += fmt::format("  {:<10}{}\n", command.name, command.summary);
+  return text +
+         "\nFor example:\n"
+         "  credence train mdn houses.csv --target price --out price.safetensors\n"
+         "  credence predict price.safetensors new.csv\n\n"
+         "'credence COMMAND --help' lists a command's options.";
+}
+
+void dispatch(Words words) {
+  if (words.size() < 2) throw std::invalid_argument("name a command.\n\n" + overview());
+  const std::string_view name = words[1];
+  for (const Command& command : kCommands) {
+    if (command.name == name) return command.run(words.subspan(1));
+  }
+  if (name == "--version") return fmt::print("credence {}\n", CREDENCE_VERSION);
+  if (name == "--help" || name == "-h" || name == "help") return fmt::print("{}\n", overview());
+  throw std::invalid_argument(fmt::format("there is no command '{}'; see 'credence --help'", name));
+}
+
+}  // namespace
+
+void refuse_overwrite(const std::filesystem::path& output, std::span<const std::string> inputs) {
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (std::filesystem::is_regular_file(output, absent) && std::filesystem::equivalent(output, input, absent)) {
+      throw std::invalid_argument(fmt::format("writing '{}' would replace the input '{}'", output.string(), input));
+    }
+  }
+}
+
+}  // namespace credence::apps
+
+int main(int argc, char** argv) { return credence::apps::run_main(argc, argv, credence::apps::dispatch); }

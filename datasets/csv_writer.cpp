@@ -1,0 +1,72 @@
+#include "credence/datasets/csv_writer.h"
+
+#include <fmt/compile.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+namespace credence {
+namespace {
+
+bool looks_like_formula(const std::string& text) {
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const bool is_number = std::from_chars(text.data(), end, number).ptr == end;
+  return !is_number && std::string_view("=+-@\t\r").find(text.front()) != std::string_view::npos;
+}
+
+std::vector<std::string> escaped(std::vector<std::string> texts) {
+  for (std::string& text : texts) {
+    if (looks_like_formula(text)) text.insert(0, "'");
+    if (text.find_first_of(",;\t\"\r\n") == std::string::npos) continue;
+    for (std::size_t at = 0; (at = text.find('"', at)) != std::string::npos; at += 2) text.insert(at, "\"");
+    text = fmt::format("\"{}\"", text);
+  }
+  return texts;
+}
+
+std::string format_rows(const Table& table, const std::vector<std::vector<std::string>>& levels, std::int64_t first,
+                        std::int64_t last) {
+  std::string text;
+  std::array<char, 32> digits{};
+  for (std::int64_t row = first; row < last; ++row) {
+    for (std::size_t j = 0; j < table.columns.size(); ++j) {
+      const double value = table.columns[j].values[row];
+      if (std::isnan(value)) {
+        if (table.columns.size() == 1) text += "\"\"";  // An empty line would be no row.
+      } else if (table.columns[j].kind == ColumnKind::category) {
+        text += levels[j].at(static_cast<std::size_t>(value));
+      } else {
+        text.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value + 0.0));
+      }
+      text += j + 1 < table.columns.size() ? ',' : '\n';
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+void CsvWriter::write(const Table& table) {
+  if (!std::exchange(started_, true)) file_.write(fmt::format("{}\n", fmt::join(escaped(table.names()), ",")));
+  std::vector<std::vector<std::string>> levels;
+  levels.reserve(table.columns.size());
+  for (const Column& column : table.columns) levels.push_back(escaped(column.levels));
+  constexpr std::int64_t kRows = 4096;
+  for (std::int64_t first = 0; first < table.rows(); first += kRows) {
+    file_.write(format_rows(table, levels, first, std::min(first + kRows, table.rows())));
+  }
+}
+
+void write_csv(const std::filesystem::path& path, const Table& table) {
+  OutputFile file(path);
+  CsvWriter(file).write(table);
+  file.commit();
+}
+
+}  // namespace credence

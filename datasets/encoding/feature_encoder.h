@@ -1,0 +1,58 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include "credence/datasets/column_statistics.h"
+#include "credence/datasets/encoding/columns.h"
+
+namespace credence {
+
+/// How one column becomes a model's inputs.
+struct Feature {
+  /// The most common categories get an input each. The others, and those seen only once, count as missing.
+  static constexpr std::size_t kMaxLevels = 500;
+
+  std::string name;
+  ColumnKind kind = ColumnKind::number;
+  Standardization standardization{};
+  std::vector<std::string> levels{};
+  bool flags_missing = false;  ///< Whether an input says that the cell is missing.
+
+  static Feature fit(const Column& column, RowNumbers rows);
+};
+
+void to_json(Json& json, const Feature& feature);
+void from_json(const Json& json, Feature& feature);
+
+/// Turns features into inputs of about unit scale: first the numbers, then the flags, then the categories.
+///
+/// A number is standardized in float64, and past `linear_range` standard deviations it grows only logarithmically,
+/// so that one wild cell cannot swamp a network. A missing cell gives zeros, and a constant column nothing.
+class FeatureEncoder : public torch::nn::Module {
+ public:
+  explicit FeatureEncoder(std::vector<Feature> features, double linear_range = 4);
+
+  [[nodiscard]] const std::vector<Feature>& features() const { return features_; }
+  [[nodiscard]] std::vector<ColumnRequest> columns() const;
+  /// At least 1: with nothing to encode, the one input is always zero.
+  [[nodiscard]] std::int64_t width() const { return std::max<std::int64_t>(used_, 1); }
+
+  /// float32 [rows, width] on the CPU. Columns are found by name.
+  [[nodiscard]] at::Tensor encode(const Table& table, RowNumbers rows) const;
+  /// The same from float64 [rows, features], with categories as positions in `levels`. It can be traced.
+  [[nodiscard]] at::Tensor encode(const at::Tensor& raw) const;
+
+ private:
+  /// A feature's first input of each sort, or -1.
+  struct Inputs {
+    std::int64_t number = -1, flag = -1, levels = -1;
+  };
+
+  std::vector<Feature> features_;
+  double linear_range_;
+  std::vector<Inputs> inputs_;
+  std::int64_t used_ = 0;
+  at::Tensor number_source_, center_, scale_, flag_source_, level_source_, level_code_;
+};
+
+}  // namespace credence

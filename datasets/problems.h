@@ -1,0 +1,28 @@
+#pragma once
+// Generators of the textbook problems.
+
+#include <array>
+
+#include "credence/datasets/table.h"
+
+namespace credence {
+
+/// Columns x ~ U(0, 1) and t = x + 0.3 sin(2 pi x) + U(-0.1, 0.1) (Bishop, 2006, section 5.6).
+/// Each x has one t, but a t near 0.5 has three x.
+Table inverse_problem(std::int64_t rows, std::uint64_t seed);
+
+/// A planar arm of two links. Most places can be reached with the elbow up or down.
+struct RobotArm {
+  static constexpr double kUpperArm = 0.8;
+  static constexpr double kForearm = 0.5;
+
+  using Point = std::array<double, 2>;
+  static Point elbow_at(double shoulder);
+  /// The elbow's angle is measured from a straight arm.
+  static Point tip_at(double shoulder, double elbow);
+
+  /// Columns shoulder ~ U(-0.4, 2), elbow ~ U(-2.4, 2.4), and the tip's x and y.
+  static Table poses(std::int64_t rows, std::uint64_t seed);
+};
+
+}  // namespace credence

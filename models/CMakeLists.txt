@@ -1,0 +1,24 @@
+add_library(credence_kernels STATIC kernels/cpu/cpu_executor.cpp kernels/cpu/dispatch.cpp)
+credence_defaults(credence_kernels)
+target_link_libraries(credence_kernels PRIVATE OpenMP::OpenMP_CXX)
+
+function(credence_instruction_set name)
+  set(target credence_kernels_${name})
+  add_library(${target} OBJECT kernels/cpu/instruction_set.cpp)
+  credence_defaults(${target})
+  target_compile_definitions(${target} PRIVATE CREDENCE_ISA=${name} CREDENCE_ISA_NAME="${name}")
+  # Optimized in every build type: only inlining keeps the instruction sets' code apart.
+  target_compile_options(${target} PRIVATE -O3 -fno-math-errno -ffp-contract=fast ${ARGN})
+  target_link_libraries(${target} PRIVATE OpenMP::OpenMP_CXX)
+  target_sources(credence_kernels PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+credence_instruction_set(plain)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  credence_instruction_set(avx2 -mavx2 -mfma)
+  credence_instruction_set(avx512 -mavx512f -mavx512dq -mfma -mprefer-vector-width=512)
+endif()
+
+credence_library(models . distributions)
+credence_uses_torch(credence_models)
+target_link_libraries(credence_models PUBLIC credence_kernels)

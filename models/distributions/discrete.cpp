@@ -1,0 +1,51 @@
+#include "credence/models/distributions/discrete.h"
+
+#include <stdexcept>
+
+namespace credence {
+namespace {
+
+Tensor indices_like(const Tensor& log_probs) { return at::ones_like(log_probs).cumsum(-1) - 1; }
+
+}  // namespace
+
+Tensor Bernoulli::log_prob(const Tensor& value) const {
+  check_broadcast("Bernoulli's value and batch", value.sizes(), logits_.sizes());
+  const Tensor y = value.type_as(logits_);
+  return y * at::log_sigmoid(logits_) + (1 - y) * at::log_sigmoid(-logits_);
+}
+
+Tensor Bernoulli::sample(Rng& rng, at::IntArrayRef sample_shape) const {
+  return (rng.uniform_like(with_sample_axes(logits_, sample_shape)) < mean()).type_as(logits_);
+}
+
+Categorical::Categorical(const Logits& logits) {
+  const Tensor& values = logits.values;
+  if (values.dim() == 0 || values.sizes().back() == 0) {
+    throw std::invalid_argument(c10::str("Categorical: expected logits [batch..., K], got ", values.sizes()));
+  }
+  log_probs_ = values.log_softmax(-1);
+}
+
+Tensor Categorical::log_prob(const Tensor& value) const {
+  check_broadcast("Categorical's value and batch", value.sizes(), batch_shape());
+  const std::vector<Tensor> both = at::broadcast_tensors({log_probs_, value.to(at::kLong).unsqueeze(-1)});
+  return both[0].gather(-1, both[1].narrow(-1, 0, 1)).squeeze(-1);
+}
+
+Tensor Categorical::sample(Rng& rng, at::IntArrayRef sample_shape) const {
+  const Tensor cumulative = probs().detach().cumsum(-1);
+  // Scaled by the rounded total, so that the draw never lands on a class of probability zero at the end.
+  const Tensor total = with_sample_axes(cumulative.narrow(-1, -1, 1), sample_shape);
+  return (cumulative < total * rng.uniform_like(total)).sum(-1);
+}
+
+Tensor Categorical::mean() const { return (probs() * indices_like(log_probs_)).sum(-1); }
+
+Tensor Categorical::variance() const {
+  return (probs() * (indices_like(log_probs_) - mean().unsqueeze(-1)).square()).sum(-1);
+}
+
+Tensor Categorical::entropy() const { return -(probs() * log_probs_.clamp_min(-1e30)).sum(-1); }
+
+}  // namespace credence

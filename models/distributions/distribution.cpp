@@ -1,0 +1,39 @@
+#include "credence/models/distributions/distribution.h"
+
+#include <ATen/ExpandUtils.h>
+
+#include <stdexcept>
+
+namespace credence {
+
+Scale stddev(double std) {
+  if (!(std > 0)) throw std::invalid_argument(c10::str("a standard deviation must be positive, but is ", std));
+  return {at::scalar_tensor(std::log(std), at::kDouble)};
+}
+
+void check_broadcast(std::string_view who, at::IntArrayRef a, at::IntArrayRef b) {
+  if (at::is_expandable_to(a, b) || at::is_expandable_to(b, a)) return;
+  throw std::invalid_argument(
+      c10::str(who, ": the shapes ", a, " and ", b, " do not match; one must broadcast to the other"));
+}
+
+// Both helpers expand with -1, since a size read here would be frozen into a trace.
+
+Tensor with_sample_axes(const Tensor& tensor, at::IntArrayRef sample_shape) {
+  if (sample_shape.empty()) return tensor;
+  Shape shape = sample_shape.vec();
+  shape.resize(shape.size() + tensor.dim(), -1);
+  return tensor.expand(shape);
+}
+
+Tensor with_axis(const Tensor& tensor, std::int64_t axis, std::int64_t size) {
+  Shape shape(tensor.dim() + 1, -1);
+  shape.at(axis < 0 ? axis + tensor.dim() + 1 : axis) = size;
+  return tensor.unsqueeze(axis).expand(shape);
+}
+
+Tensor sum_trailing(const Tensor& tensor, std::int64_t count) {
+  return count == 0 ? tensor : tensor.flatten(-count).sum(-1);
+}
+
+}  // namespace credence

@@ -1,0 +1,133 @@
+#include "credence/models/distributions/gaussian_mixture.h"
+
+#include <ATen/Parallel.h>
+#include <torch/csrc/jit/frontend/tracer.h>
+
+#include "credence/models/fused.h"
+#include "credence/models/kernels/cpu/kernels.h"
+
+namespace credence {
+namespace {
+
+constexpr int kClimbSteps = 100;
+constexpr std::int64_t kRowsPerTask = 256;
+
+/// The log of each component's weight times its density at its mean.
+template <class Component>
+Tensor log_heights(const Mixture<Component>& mixture) {
+  const Shape event = mixture.event_shape();
+  const double d = event.empty() ? 1 : static_cast<double>(event[0]);
+  return mixture.weights().log_probs() + 0.5 * d - mixture.components().entropy();
+}
+
+/// Calls `search(some of the rows, first row)` on LibTorch's threads.
+template <class Search>
+void search_in_parallel(const Tensor& log_height, const Tensor& mean, const Tensor& precision, const Search& search) {
+  const std::array dense{log_height.contiguous(), mean.contiguous(), precision.contiguous()};
+  const std::int64_t rows = log_height.numel() / log_height.size(-1);
+  const bool scalar = mean.dim() == log_height.dim();
+  at::parallel_for(0, rows, kRowsPerTask, [&](std::int64_t begin, std::int64_t end) {
+    const auto from = [&](const Tensor& all) { return all.const_data_ptr<float>() + begin * (all.numel() / rows); };
+    search(kernels::cpu::Mixtures{.rows = end - begin,
+                                  .components = static_cast<int>(log_height.size(-1)),
+                                  .targets = scalar ? 1 : static_cast<int>(mean.size(-1)),
+                                  .full = precision.dim() > mean.dim(),
+                                  .log_height = from(dense[0]),
+                                  .mean = from(dense[1]),
+                                  .precision = from(dense[2])},
+           begin);
+  });
+}
+
+Tensor fused_quantile(const Mixture<Normal>& mixture, const Tensor& levels) {
+  const Tensor level = levels.to(at::kCPU, at::kDouble).contiguous();
+  const Tensor score = at::special_ndtri(level);
+  Shape shape = mixture.batch_shape();
+  shape.push_back(level.numel());
+  const Tensor result = at::empty(shape, at::kFloat);
+  const Normal& parts = mixture.components();
+  search_in_parallel(log_heights(mixture), parts.mean(), parts.variance().reciprocal(),
+                     [&](const kernels::cpu::Mixtures& some, std::int64_t first) {
+                       kernels::cpu::select_kernels().quantiles(
+                           some, {level.const_data_ptr<double>(), static_cast<std::size_t>(level.numel())},
+                           score.const_data_ptr<double>(), result.data_ptr<float>() + first * level.numel());
+                     });
+  return result;
+}
+
+Tensor bisected_quantile(const Mixture<Normal>& mixture, const Tensor& levels) {
+  constexpr int kHalvings = 36;
+  const Normal& parts = mixture.components();
+  const Tensor mean = parts.mean().unsqueeze(-1);
+  const Tensor std = parts.log_std().exp().unsqueeze(-1);
+  const Tensor weight = mixture.weights().probs().unsqueeze(-1);
+  const Tensor own = mean + std * at::special_ndtri(levels).type_as(mean);
+  Tensor low = own.amin(-2, true);
+  Tensor width = own.amax(-2, true) - low;
+  const Tensor slope = -std::sqrt(0.5) / std;
+  const Tensor twice_level = 2 * levels.type_as(mean);
+  for (int i = 0; i < kHalvings; ++i) {
+    width = 0.5 * width;
+    const Tensor middle = low + width;
+    low = at::where((weight * at::erfc((middle - mean) * slope)).sum(-2, true) < twice_level, middle, low);
+  }
+  return (low + 0.5 * width).squeeze(-2);
+}
+
+Peaks fused_peaks(const GaussianMixture& mixture, const Tensor& precision) {
+  const Tensor mean = mixture.components().mean();
+  Peaks found{at::empty(mean.sizes(), at::kFloat), at::empty(mean.sizes(), at::kFloat), mixture.weights().probs()};
+  search_in_parallel(log_heights(mixture), mean, precision, [&](const auto& some, std::int64_t first) {
+    const std::int64_t offset = first * some.components * some.targets;
+    kernels::cpu::select_kernels().climb(some, kClimbSteps, found.location.data_ptr<float>() + offset,
+                                         found.precision.data_ptr<float>() + offset);
+  });
+  return found;
+}
+
+Peaks reference_peaks(const GaussianMixture& mixture, const Tensor& precision) {
+  // Axes [batch..., start, component, d].
+  const bool diagonal = mixture.components().is_diagonal();
+  const Tensor mean = mixture.components().mean().unsqueeze(-3);
+  const Tensor sharpness = precision.unsqueeze(diagonal ? -3 : -4);
+  const Tensor log_height = log_heights(mixture).unsqueeze(-2).unsqueeze(-1);
+  Tensor x = mixture.components().mean();
+  Tensor local;
+  for (int i = 0; i < kClimbSteps; ++i) {
+    const Tensor offset = mean - x.unsqueeze(-2);
+    const Tensor pull = diagonal ? sharpness * offset : (sharpness * offset.unsqueeze(-2)).sum(-1);
+    const Tensor share = at::sub(log_height, (pull * offset).sum(-1, true), 0.5).softmax(-2);
+    const Tensor gradient = (share * pull).sum(-2);
+    local = diagonal ? (share * sharpness).sum(-2) : (share.unsqueeze(-1) * sharpness).sum(-3);
+    x = x + (diagonal ? gradient / local
+                      : std::get<0>(at::linalg_solve_ex(local, gradient.unsqueeze(-1))).squeeze(-1));
+  }
+  return {x, diagonal ? local : local.diagonal(0, -2, -1), mixture.weights().probs()};
+}
+
+}  // namespace
+
+Mixture<Normal> marginals(const GaussianMixture& mixture) {
+  const Normal parts = mixture.components().marginals();
+  return {Categorical{logits(with_axis(mixture.weights().log_probs(), -2, mixture.event_shape()[0]))},
+          Normal{parts.mean().mT().contiguous(), log_stddev(parts.log_std().mT().contiguous())}};
+}
+
+Tensor quantile(const Mixture<Normal>& mixture, const Tensor& levels) {
+  if (levels.dim() != 1 ||
+      (!torch::jit::tracer::isTracing() && !(levels > 0).logical_and(levels < 1).all().item<bool>())) {
+    throw std::invalid_argument("quantile: the levels must be a vector of numbers strictly between 0 and 1");
+  }
+  const at::NoGradGuard no_grad;
+  const Tensor& mean = mixture.components().mean();
+  return runs_fused(mean) ? fused_quantile(mixture, levels) : bisected_quantile(mixture, levels.type_as(mean));
+}
+
+Peaks peaks(const GaussianMixture& mixture) {
+  const at::NoGradGuard no_grad;
+  const MultivariateNormal& parts = mixture.components();
+  const Tensor precision = parts.is_diagonal() ? parts.variance().reciprocal() : parts.precision();
+  return runs_fused(precision) ? fused_peaks(mixture, precision) : reference_peaks(mixture, precision);
+}
+
+}  // namespace credence

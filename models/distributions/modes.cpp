@@ -1,0 +1,22 @@
+#include "credence/models/distributions/modes.h"
+
+namespace credence {
+
+Modes merge(const Peaks& peaks) {
+  const auto& [location, precision, weight] = peaks;
+  // Axes [..., start, other]. Coordinates are taken one by one, since short inner axes make LibTorch slow.
+  Tensor distance;
+  for (std::int64_t j = 0; j < location.sizes().back(); ++j) {
+    const Tensor at = location.narrow(-1, j, 1);
+    const Tensor sharpness = precision.narrow(-1, j, 1);
+    const Tensor term = (at - at.mT()).square() * at::maximum(sharpness, sharpness.mT());
+    distance = j == 0 ? term : distance + term;
+  }
+  // Each start joins the heaviest start near it, which gives the mode its place.
+  const Tensor leader = at::where(distance < 0.25, weight.unsqueeze(-2), -1.0).argmax(-1);
+  const auto [total, order] = at::zeros_like(weight).scatter_add(-1, leader, weight).sort(true, -1, true);
+  const Tensor place = location.gather(-2, order.unsqueeze(-1).expand_as(location));
+  return {at::where(total.unsqueeze(-1) > 0, place, NAN), total};
+}
+
+}  // namespace credence

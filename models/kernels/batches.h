@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+
+#include "credence/models/kernels/random.h"
+
+namespace credence::kernels {
+
+/// The rows of one minibatch: a stretch of a shuffled order that is computed, never stored.
+/// The shuffle is a Feistel network on a square of `side` x `side` positions, repeated until it lands on a row.
+struct Minibatch {
+  std::uint32_t rows;   ///< Of the whole data set.
+  std::uint32_t side;   ///< 0 leaves the rows in order.
+  std::uint32_t first;  ///< Position of the batch in the order.
+  int size;
+  std::uint64_t order_key;
+  std::uint64_t noise_key;
+
+  [[nodiscard]] CREDENCE_INLINE std::uint32_t row(int i) const {
+    std::uint32_t position = first + static_cast<std::uint32_t>(i);
+    if (position >= rows) position -= rows;
+    if (side == 0) return position;
+    std::uint32_t high = position / side;
+    std::uint32_t low = position % side;
+    while (true) {
+      for (unsigned round = 0; round < 4; ++round) {
+        std::uint32_t hash = (low + static_cast<std::uint32_t>(order_key >> (10 * round))) * 0x9e3779b1U;
+        hash = (hash ^ (hash >> 15U)) * 0x846ca68bU;
+        const std::uint32_t sum = high + (((hash >> 16U) * side) >> 16U);
+        high = low;
+        low = sum >= side ? sum - side : sum;
+      }
+      position = high * side + low;
+      if (position < rows) return position;
+    }
+  }
+};
+
+/// Every minibatch of a run. An epoch visits each row, and its last batch is filled up from its first, so that
+/// all steps have one shape.
+class Batches {
+ public:
+  static constexpr std::int64_t kMaxRows = 2'000'000'000;
+
+  Batches(std::int64_t rows, std::int64_t size, std::uint64_t seed)
+      : rows_(static_cast<std::uint32_t>(rows)),
+        side_(static_cast<std::uint32_t>(std::ceil(std::sqrt(static_cast<double>(rows))))),
+        size_(static_cast<int>(size < rows ? size : rows)),
+        steps_per_epoch_((rows + size_ - 1) / size_),
+        seed_(seed) {}
+
+  [[nodiscard]] CREDENCE_INLINE int size() const { return size_; }
+  [[nodiscard]] CREDENCE_INLINE std::int64_t steps_per_epoch() const { return steps_per_epoch_; }
+
+  [[nodiscard]] CREDENCE_INLINE Minibatch at(std::int64_t step) const {
+    const std::int64_t epoch = step / steps_per_epoch_;
+    return {.rows = rows_,
+            .side = steps_per_epoch_ > 1 ? side_ : 0,
+            .first = static_cast<std::uint32_t>((step - epoch * steps_per_epoch_) * size_),
+            .size = size_,
+            .order_key = derive(derive(seed_, 0), epoch),
+            .noise_key = derive(derive(seed_, 1), step)};
+  }
+
+ private:
+  std::uint32_t rows_;
+  std::uint32_t side_;
+  int size_;
+  std::int64_t steps_per_epoch_;
+  std::uint64_t seed_;
+};
+
+/// All the rows in order, for scoring.
+CREDENCE_INLINE Minibatch whole_batch(std::int64_t rows, std::uint64_t noise_key) {
+  return {static_cast<std::uint32_t>(rows), 0, 0, static_cast<int>(rows), 0, noise_key};
+}
+
+}  // namespace credence::kernels

@@ -1,0 +1,114 @@
+#pragma once
+// The likelihood of a mixture density network (Bishop, 2006, section 5.6).
+// `forward` leaves each component's own gradient in the workspace, and `backward` weighs it by responsibility.
+
+#include "credence/models/kernels/blocks/lanes.h"
+#include "credence/models/kernels/plan.h"
+#include "credence/models/kernels/special.h"
+
+namespace credence::kernels {
+
+template <class T>
+struct Bounded {
+  T value, slope;
+};
+
+/// x / sqrt(1 + (x / bound)^2): the identity near zero, and never past the bound.
+template <class T>
+CREDENCE_INLINE Bounded<T> bounded(T x, float bound) {
+  const T shrink = 1.0F / sqrt(1.0F + x * x * (1 / (bound * bound)));
+  return {x * shrink, shrink * shrink * shrink};
+}
+
+/// Stores the gradient of component k's negative log density, and its log joint in the logit's gradient.
+template <class T>
+CREDENCE_INLINE void score_component(const MixtureHead& head, const Lanes<T>& row, int k) {
+  const MixtureLayout& layout = head.layout;
+  const int mean = head.parameters[layout.mean(k)];
+  const auto residual = [&](int j) { return row.value(head.target[j]) - row.value(mean + j); };
+  int pair = head.parameters[layout.regression(k)];
+  T log_joint = row.value(head.parameters[k]);
+  for (int j = 0; j < layout.targets; ++j) {
+    const int earlier = layout.covariance == Covariance::full ? j : 0;
+    const bool own_scale = j < layout.scales();
+    const int scale = head.parameters[layout.log_scale(k) + (own_scale ? j : 0)];
+    const Bounded<T> log_std = bounded(row.value(scale), kLogScaleBound);
+    const T precision = exp(-log_std.value);
+    T surprise = residual(j);
+    for (int l = 0; l < earlier; ++l) surprise -= row.value(pair + l) * residual(l);
+    const T z = surprise * precision;
+
+    T log_density = -0.5F * z * z - log_std.value - kHalfLog2Pi;
+    T by_z = z;
+    T by_log_std = 1.0F - z * z;
+    const T side = head.side.width > 0 ? row.value(head.side[j]) : T{};
+    if (head.side.width > 0 && any(side != 0.0F)) {
+      const Tail<T> tail = normal_tail(side * z);
+      log_density = side != 0.0F ? tail.log_probability : log_density;
+      by_z = side != 0.0F ? side * tail.hazard : by_z;
+      by_log_std = side != 0.0F ? -z * by_z : by_log_std;
+    }
+
+    log_joint += log_density;
+    const T by_surprise = by_z * precision;
+    row.gradient(mean + j) = -by_surprise;
+    row.gradient(scale) = by_log_std * log_std.slope + (own_scale ? T{} : row.gradient(scale));
+    for (int l = 0; l < earlier; ++l) {
+      row.gradient(mean + l) += by_surprise * row.value(pair + l);
+      row.gradient(pair + l) = -by_surprise * residual(l);
+    }
+    pair += earlier;
+  }
+  row.gradient(head.parameters[k]) = log_joint;
+}
+
+/// Replaces the logits by the weights and the log joints by the responsibilities. Returns the loss.
+template <class T>
+CREDENCE_INLINE T normalize_components(const MixtureHead& head, const Lanes<T>& row) {
+  const Slot logits{head.parameters.first, head.layout.components};
+  T top_logit = row.value(logits[0]);
+  T top_joint = row.gradient(logits[0]);
+  for (int k = 1; k < logits.width; ++k) {
+    top_logit = max(top_logit, row.value(logits[k]));
+    top_joint = max(top_joint, row.gradient(logits[k]));
+  }
+  T weights{};
+  T joints{};
+  for (int k = 0; k < logits.width; ++k) {
+    weights += row.value(logits[k]) = exp(row.value(logits[k]) - top_logit);
+    joints += row.gradient(logits[k]) = exp(row.gradient(logits[k]) - top_joint);
+  }
+  const T per_weight = 1.0F / weights;
+  const T per_joint = 1.0F / joints;
+  for (int k = 0; k < logits.width; ++k) {
+    row.value(logits[k]) *= per_weight;
+    row.gradient(logits[k]) *= per_joint;
+  }
+  return top_logit - top_joint + log(weights * per_joint);
+}
+
+template <class T>
+CREDENCE_INLINE void weigh_component(const MixtureHead& head, const Lanes<T>& row, int k) {
+  const MixtureLayout& layout = head.layout;
+  const T share = row.weight * row.gradient(head.parameters[k]);
+  const auto weigh = [&](int first, int count) {
+    for (int i = first; i < first + count; ++i) row.gradient(head.parameters[i]) *= share;
+  };
+  row.gradient(head.parameters[k]) = row.weight * row.value(head.parameters[k]) - share;
+  weigh(layout.mean(k), layout.targets);
+  weigh(layout.log_scale(k), layout.scales());
+  weigh(layout.regression(k), layout.pairs());
+}
+
+template <class T>
+CREDENCE_INLINE T forward(const MixtureHead& head, const Lanes<T>& row) {
+  for (int k = 0; k < head.layout.components; ++k) score_component(head, row, k);
+  return normalize_components(head, row);
+}
+
+template <class T>
+CREDENCE_INLINE void backward(const MixtureHead& head, const Lanes<T>& row) {
+  for (int k = 0; k < head.layout.components; ++k) weigh_component(head, row, k);
+}
+
+}  // namespace credence::kernels

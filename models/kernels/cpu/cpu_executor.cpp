@@ -1,0 +1,155 @@
+// Owns the CPU path's memory and decides how a call's work is divided.
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+#include <utility>
+
+#include "credence/models/kernels/cpu/kernels.h"
+
+namespace credence::kernels {
+namespace {
+
+using cpu::Piece;
+
+std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
+
+/// Floats on cache-line boundaries. Growing it discards them for zeros.
+class Memory {
+ public:
+  float* at_least(std::int64_t size) {
+    if (size > size_) {
+      data_.reset(new (kAlignment) float[size]());
+      size_ = size;
+    }
+    return data_.get();
+  }
+
+ private:
+  static constexpr std::align_val_t kAlignment{64};
+  struct Free {
+    void operator()(float* data) const { ::operator delete[](data, kAlignment); }
+  };
+  std::unique_ptr<float, Free> data_;
+  std::int64_t size_ = 0;
+};
+
+class CpuExecutor final : public Executor {
+ public:
+  CpuExecutor(Plan plan, int threads, const cpu::Kernels& kernels)
+      : plan_(std::move(plan)),
+        blocks_(plan_.blocks),
+        kernels_(kernels),
+        threads_(std::clamp(threads, 1, cpu::Team::kMaxThreads)) {
+    const int panel = kernels_.panel;
+    for (int index = 0; std::cmp_less(index, blocks_.size()); ++index) {
+      auto* layer = std::get_if<Dense>(&blocks_[index]);
+      if (layer == nullptr) continue;
+      const auto append = [&](int which, std::int64_t size) {
+        pieces_.push_back({index, which, size_, static_cast<int>(size)});
+        size_ += size;
+      };
+      layer->weight = size_;
+      for (int p = 0; p * panel < layer->in.width; ++p) append(p, std::int64_t{layer->out.width} * panel);
+      layer->bias = size_;
+      append(Piece::kBias, divide_up(layer->out.width, panel) * panel);
+    }
+  }
+
+  void write(Buffer buffer, const float* from) override {
+    float* to = data(buffer);
+    for_each_run([&](std::int64_t flat, std::int64_t own, int n) { std::copy_n(from + flat, n, to + own); });
+  }
+
+  void read(Buffer buffer, float* to) override {
+    const float* from = data(buffer);
+    for_each_run([&](std::int64_t flat, std::int64_t own, int n) { std::copy_n(from + own, n, to + flat); });
+  }
+
+  double train(const Rows& rows, const Steps& steps) override {
+    const int batch = steps.batches.size();
+    const int threads = threads_for(batch);
+    // Threads exchange either their gradients of all the weights or their rows' workspace, whichever is less.
+    const bool by_weights = size_ * threads > std::int64_t{4} * batch * plan_.features;
+    const auto share = static_cast<int>(divide_up(divide_up(batch, kernels_.panel), threads));
+    const cpu::Training state{data(Buffer::weights),
+                              data(Buffer::moment1),
+                              data(Buffer::moment2),
+                              steps.adam.average ? data(Buffer::average) : nullptr,
+                              gradients_.at_least(by_weights ? size_ : size_ * threads),
+                              by_weights};
+    return kernels_.train(program(), team(threads, by_weights ? share : tile_for(share)), rows, steps, state);
+  }
+
+  double loss(const Rows& rows, Buffer weights, std::uint64_t noise_key) override {
+    return kernels_.forward(program(), team_for(rows), rows, data(weights), noise_key, {}, nullptr);
+  }
+
+  void forward(const Rows& rows, Slot slot, float* to) override {
+    kernels_.forward(program(), team_for(rows), rows, data(Buffer::weights), 0, slot, to);
+  }
+
+  [[nodiscard]] std::string name() const override { return kernels_.name; }
+
+ private:
+  float* data(Buffer buffer) { return buffers_.at(static_cast<int>(buffer)).at_least(size_); }
+  [[nodiscard]] cpu::Program program() const { return {blocks_, plan_.inputs, pieces_, plan_.features, size_}; }
+
+  /// A thread pays for the waiting that it causes only if it has a few microseconds of work.
+  [[nodiscard]] int threads_for(std::int64_t rows) const {
+    constexpr std::int64_t kWorkPerThread = 50'000;
+    const std::int64_t wanted = std::min(rows * size_ / kWorkPerThread, divide_up(rows, kernels_.panel));
+    return static_cast<int>(std::clamp<std::int64_t>(wanted, 1, threads_));
+  }
+
+  /// Even tiles that stay in the second-level cache, yet have rows enough to reuse each weight.
+  [[nodiscard]] int tile_for(std::int64_t panels) const {
+    constexpr int kFloats = 40'000;
+    const int most = std::clamp(kFloats / (2 * plan_.features), 64, 256) / kernels_.panel;
+    return static_cast<int>(divide_up(panels, divide_up(panels, most)));
+  }
+
+  cpu::Team team(int threads, int tile) {
+    return {threads, tile, workspace_.at_least(std::int64_t{2} * threads * tile * kernels_.panel * plan_.features)};
+  }
+
+  cpu::Team team_for(const Rows& rows) {
+    const int threads = threads_for(rows.count);
+    return team(threads, tile_for(divide_up(divide_up(rows.count, kernels_.panel), threads)));
+  }
+
+  /// Calls `copy(offset in the module's order, offset in ours, count)` for each run that both have in one piece.
+  template <class Copy>
+  void for_each_run(const Copy& copy) const {
+    const int panel = kernels_.panel;
+    for (const Piece& piece : pieces_) {
+      const auto& layer = std::get<Dense>(plan_.blocks[piece.block]);
+      if (piece.panel == Piece::kBias) {
+        copy(layer.bias, piece.offset, layer.out.width);
+        continue;
+      }
+      const int input = piece.panel * panel;
+      for (std::int64_t o = 0; o < layer.out.width; ++o) {
+        copy(layer.weight + o * layer.in.width + input, piece.offset + o * panel,
+             std::min(panel, layer.in.width - input));
+      }
+    }
+  }
+
+  Plan plan_;
+  std::vector<Block> blocks_;  // with offsets into our buffers
+  std::vector<Piece> pieces_;
+  std::int64_t size_ = 0;
+  const cpu::Kernels& kernels_;
+  int threads_;
+  std::array<Memory, kBuffers.size()> buffers_;
+  Memory gradients_, workspace_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executor> make_cpu_executor(Plan plan, int threads, const std::string& instruction_set) {
+  return std::make_unique<CpuExecutor>(std::move(plan), threads, cpu::select_kernels(instruction_set));
+}
+
+}  // namespace credence::kernels

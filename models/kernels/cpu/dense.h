@@ -1,0 +1,114 @@
+#pragma once
+// A dense layer on a tile: its outputs, the gradient of its inputs, and the gradient of its parameters.
+
+#include "credence/models/kernels/blocks/activation.h"
+#include "credence/models/kernels/cpu/tile.h"
+
+namespace credence::kernels::cpu::CREDENCE_ISA {
+
+inline void dense_forward(const Dense& layer, const float* weights, const Tile& tile) {
+  const Scalars<false> matrix{weights + layer.weight, std::ptrdiff_t{layer.out.width} * kPanel};
+  const float* bias = weights + layer.bias;
+  const int panels = tile.panels();
+  for_each_block(layer.out.width, [&]<int Height>(int first) {
+    for (int panel = 0; panel < panels; ++panel) {
+      Vec* out = tile.value(panel, layer.out.first);
+      product_block<Height, kVectors>(matrix, tile.value(panel, layer.in.first), first, layer.in.width,
+                                      [=](int o, int v, Vec sum) { out[o * kVectors + v] = sum + bias[o]; });
+    }
+  });
+  const Activation activation = layer.activation;
+  if (activation == Activation::identity) return;
+  for (int panel = 0; panel < panels; ++panel) {
+    Vec* out = tile.value(panel, layer.out.first);
+    for (int i = 0, n = layer.out.width * kVectors; i < n; ++i) out[i] = activate(activation, out[i]);
+  }
+}
+
+/// Takes the gradient of `out` back through the activation, in place, and on to `in`.
+inline void dense_backward(const Dense& layer, const float* weights, const Tile& tile) {
+  const Activation activation = layer.activation;
+  const int panels = tile.panels();
+  for (int panel = 0; panel < panels && activation != Activation::identity; ++panel) {
+    const Vec* out = tile.value(panel, layer.out.first);
+    Vec* gradient = tile.gradient(panel, layer.out.first);
+    for (int i = 0, n = layer.out.width * kVectors; i < n; ++i) {
+      gradient[i] = deactivate(activation, gradient[i], out[i]);
+    }
+  }
+  if (!layer.input_gradient) return;
+  for (int input = 0; input < layer.in.width; input += kPanel) {
+    const Scalars<true> matrix{weights + layer.weight + std::ptrdiff_t{input} * layer.out.width, kPanel * kPanel};
+    for (int panel = 0; panel < panels; ++panel) {
+      Vec* in = tile.gradient(panel, layer.in[input]);
+      for_each_block(min(kPanel, layer.in.width - input), [&]<int Height>(int first) {
+        product_block<Height, kVectors>(matrix, tile.gradient(panel, layer.out.first), first, layer.out.width,
+                                        [=](int i, int v, Vec sum) { in[i * kVectors + v] = sum; });
+      });
+    }
+  }
+}
+
+/// For each output, sums over the rows its gradient times `factor(panel, v)`, into every `stride`th of `to`.
+template <class Factor>
+CREDENCE_INLINE void sum_over_rows(const Dense& layer, const Tile& tile, const Factor& factor, bool add, float* to,
+                                   int stride) {
+  const int panels = tile.panels();
+  for (int o = 0; o < layer.out.width; ++o, to += stride) {
+    Vec sum[kVectors] = {};
+    for (int panel = 0; panel < panels; ++panel) {
+      for (int v = 0; v < kVectors; ++v) sum[v] += tile.gradient(panel, layer.out[o])[v] * factor(panel, v);
+    }
+    *to = sum_lanes(sum[0] + sum[1]) + (add ? *to : 0);
+  }
+}
+
+/// The gradient of one panel of weights, whose `inputs` fit `Width` vectors.
+template <int Width>
+void weight_gradient(const Dense& layer, const Tile& tile, Slot inputs, bool add, Vec* to) {
+  constexpr int kDepth = 256;
+  Vec by_row[kDepth * kVectors];
+  for (int start = 0; start < tile.rows; start += kDepth, add = true) {
+    const int depth = min(kDepth, tile.rows - start);
+    for (int row = 0; row < depth; row += kLanes) {
+      const Vec* from = tile.value((start + row) / kPanel, inputs.first) + row % kPanel / kLanes;
+      for (int v = 0; v < Width; ++v) {
+        Vec square[kLanes];
+        for (int i = 0, j = v * kLanes; i < kLanes; ++i, ++j) {
+          square[i] = j < inputs.width ? from[j * kVectors] : Vec{};
+        }
+        transpose(square);
+        for (int i = 0; i < kLanes; ++i) by_row[(row + i) * kVectors + v] = square[i];
+      }
+    }
+    const Scalars<false> gradient{scalars(tile.gradient(start / kPanel, layer.out.first)),
+                                  tile.panel_size() * kLanes};
+    for_each_block<Width == 1 ? 8 : kHeight>(layer.out.width, [&]<int Height>(int first) {
+      product_block<Height, Width>(gradient, by_row, first, depth, [=](int o, int v, Vec sum) {
+        to[o * kVectors + v] = add ? to[o * kVectors + v] + sum : sum;
+      });
+    });
+  }
+}
+
+/// Writes the tile's gradient of a piece into the flat buffer `gradients`, or adds it. Padding stays zero.
+inline void piece_gradient(const Dense& layer, const Piece& piece, const Tile& tile, bool add, float* gradients) {
+  float* to = gradients + piece.offset;
+  if (piece.panel == Piece::kBias) {
+    sum_over_rows(layer, tile, [](int, int) { return 1.0F; }, add, to, 1);
+    return;
+  }
+  const Slot inputs{layer.in[piece.panel * kPanel], min(kPanel, layer.in.width - piece.panel * kPanel)};
+  if (inputs.width > kLanes) {
+    weight_gradient<kVectors>(layer, tile, inputs, add, vectors(to));
+  } else if (inputs.width > kLanes / 4) {
+    weight_gradient<1>(layer, tile, inputs, add, vectors(to));
+  } else {  // Too few inputs to fill a vector.
+    for (int i = 0; i < inputs.width; ++i) {
+      const auto input = [&](int panel, int v) { return tile.value(panel, inputs[i])[v]; };
+      sum_over_rows(layer, tile, input, add, to + i, kPanel);
+    }
+  }
+}
+
+}  // namespace credence::kernels::cpu::CREDENCE_ISA

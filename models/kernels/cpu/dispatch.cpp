@@ -1,0 +1,50 @@
+#include <stdexcept>
+
+#include "credence/models/kernels/cpu/kernels.h"
+
+namespace credence::kernels {
+namespace cpu {
+
+namespace plain {
+extern const Kernels kKernels;
+}
+namespace avx2 {
+extern const Kernels kKernels;
+}
+namespace avx512 {
+extern const Kernels kKernels;
+}
+
+namespace {
+
+const std::vector<const Kernels*>& supported() {
+  static const auto all = [] {
+    std::vector<const Kernels*> found;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) found.push_back(&avx512::kKernels);
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) found.push_back(&avx2::kKernels);
+#endif
+    found.push_back(&plain::kKernels);
+    return found;
+  }();
+  return all;
+}
+
+}  // namespace
+
+const Kernels& select_kernels(const std::string& instruction_set) {
+  for (const Kernels* kernels : supported()) {
+    if (instruction_set.empty() || instruction_set == kernels->name) return *kernels;
+  }
+  throw std::invalid_argument("this processor cannot run the instruction set '" + instruction_set + "'");
+}
+
+}  // namespace cpu
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names;
+  for (const cpu::Kernels* kernels : cpu::supported()) names.emplace_back(kernels->name);
+  return names;
+}
+
+}  // namespace credence::kernels

@@ -1,0 +1,11 @@
+// Compiled once for each instruction set, whose namespace is CREDENCE_ISA.
+
+#include "credence/models/kernels/cpu/mixture_search.h"
+#include "credence/models/kernels/cpu/worker.h"
+
+namespace credence::kernels::cpu::CREDENCE_ISA {
+
+extern const Kernels kKernels;
+const Kernels kKernels{CREDENCE_ISA_NAME, kPanel, run_training, run_forward, quantiles, climb};
+
+}  // namespace credence::kernels::cpu::CREDENCE_ISA

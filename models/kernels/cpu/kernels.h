@@ -1,0 +1,84 @@
+#pragma once
+// The boundary between portable code and the kernels, which are compiled once for each instruction set.
+// Only plain data crosses it, so that no library template is ever instantiated with instructions that the
+// processor may lack.
+//
+// Every matrix is stored in panels: (a, b) stands at [a / panel][b][a % panel]. In a workspace `a` is the row,
+// so that SIMD lanes run across rows; in a weight matrix it is the input. No product needs to repack the weights.
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "credence/models/kernels/executor.h"
+
+namespace credence::kernels::cpu {
+
+/// A run of a flat buffer that one thread reduces and updates: a layer's bias, or one panel of its weights.
+struct Piece {
+  static constexpr int kBias = -1;
+
+  int block;
+  int panel;
+  std::int64_t offset;
+  int size;  ///< A multiple of the panel width.
+};
+
+/// A plan whose `Dense` offsets point into the executor's own buffers.
+struct Program {
+  std::span<const Block> blocks;
+  std::span<const Slot> inputs;
+  std::span<const Piece> pieces;
+  int features;
+  std::int64_t size;  ///< Of a flat buffer.
+};
+
+/// The threads of a call and their memory.
+struct Team {
+  static constexpr int kMaxThreads = 256;
+
+  int threads;
+  int tile;  ///< The panels of rows that a thread takes through the blocks at once.
+  /// Thread after thread, the values of a tile; then likewise the gradients.
+  float* workspace;
+};
+
+struct Training {
+  float* weights;
+  float* moment1;
+  float* moment2;
+  float* average;
+  /// One flat buffer for each thread, which they sum. With `by_weights` there is just one: the tiles hold the whole
+  /// batch, and each thread finds the gradient of its own pieces from all the rows.
+  float* gradients;
+  bool by_weights;
+};
+
+/// Mixtures of normals, as row-major arrays.
+struct Mixtures {
+  std::int64_t rows;
+  int components;
+  int targets;
+  bool full;                ///< Whether `precision` is [rows, K, d, d] and not [rows, K, d].
+  const float* log_height;  ///< [rows, K]: the log of a component's weight times its density at its mean.
+  const float* mean;        ///< [rows, K, d]
+  const float* precision;
+};
+
+struct Kernels {
+  const char* name;
+  int panel;
+  /// Each returns the mean loss.
+  double (*train)(const Program&, const Team&, const Rows&, const Steps&, const Training&);
+  double (*forward)(const Program&, const Team&, const Rows&, const float* weights, std::uint64_t noise_key,
+                    Slot output, float* to);
+  /// For one target. `scores` are the standard normal's quantiles at `levels`; `to` is [rows, levels].
+  void (*quantiles)(const Mixtures&, std::span<const double> levels, const double* scores, float* to);
+  /// Climbs from each component's mean. Writes where it ends and the precision there, both [rows, K, d].
+  void (*climb)(const Mixtures&, int iterations, float* location, float* precision);
+};
+
+/// The kernels of that name, or the best that this processor runs.
+const Kernels& select_kernels(const std::string& instruction_set = {});
+
+}  // namespace credence::kernels::cpu

@@ -1,0 +1,85 @@
+#pragma once
+// A thread's rows in the workspace, and the copies between them and row-major arrays.
+
+#include "credence/models/kernels/blocks/lanes.h"
+#include "credence/models/kernels/cpu/kernels.h"
+#include "credence/models/kernels/cpu/product.h"
+
+namespace credence::kernels::cpu::CREDENCE_ISA {
+
+CREDENCE_INLINE Vec* vectors(float* data) { return reinterpret_cast<Vec*>(data); }
+CREDENCE_INLINE const float* scalars(const Vec* data) { return reinterpret_cast<const float*>(data); }
+CREDENCE_INLINE int panels_for(int count) { return (count - 1 + kPanel) / kPanel; }
+
+struct Tile {
+  Vec* values;
+  Vec* gradients;
+  int features;
+  int first;  ///< Position in the batch.
+  int rows;
+
+  [[nodiscard]] int panels() const { return panels_for(rows); }
+  [[nodiscard]] std::ptrdiff_t panel_size() const { return std::ptrdiff_t{features} * kVectors; }
+  [[nodiscard]] Vec* value(int panel, int feature) const {
+    return values + panel * panel_size() + feature * kVectors;
+  }
+  [[nodiscard]] Vec* gradient(int panel, int feature) const {
+    return gradients + panel * panel_size() + feature * kVectors;
+  }
+
+  /// Vector `v` of a panel, for an element-wise block.
+  [[nodiscard]] CREDENCE_INLINE Lanes<Vec> lanes(int panel, int v, const Minibatch& batch) const {
+    BitsVec row;
+    for (int i = 0; i < kLanes; ++i) row[i] = i;
+    row += static_cast<std::uint32_t>(first + panel * kPanel + v * kLanes);
+    const Vec weight = splat<Vec>(1.0F / static_cast<float>(batch.size));
+    return {value(panel, 0) + v, gradient(panel, 0) + v, kVectors,
+            row < static_cast<std::uint32_t>(first + rows) ? weight : Vec{}, row_key(batch.noise_key, row)};
+  }
+};
+
+/// Copies the rows `index[0 .. kLanes)` of a row-major array into one vector of each feature.
+CREDENCE_INLINE void gather_lanes(const float* data, int width, const std::uint32_t* index, Vec* to) {
+  int j = 0;
+  for (; j + kLanes <= width; j += kLanes) {
+    Vec square[kLanes];
+    for (int i = 0; i < kLanes; ++i) square[i] = load_unaligned(data + std::size_t{index[i]} * width + j);
+    transpose(square);
+    for (int i = 0; i < kLanes; ++i) to[(j + i) * kVectors] = square[i];
+  }
+  for (; j < width; ++j) {
+    Vec column;
+    for (int i = 0; i < kLanes; ++i) column[i] = data[std::size_t{index[i]} * width + j];
+    to[j * kVectors] = column;
+  }
+}
+
+/// Fills the input slots. Padding repeats the last row, so that it computes nothing that the batch does not.
+inline void gather(const Program& program, const Rows& data, const Minibatch& batch, const Tile& tile) {
+  constexpr int kAhead = 128;  // rows whose cache misses overlap
+  std::uint32_t index[kAhead];
+  for (int start = 0; start < tile.rows; start += kAhead) {
+    const int count = min(kAhead, tile.panels() * kPanel - start);
+    for (int i = 0; i < count; ++i) index[i] = batch.row(tile.first + min(start + i, tile.rows - 1));
+    for (std::size_t input = 0; input < program.inputs.size(); ++input) {
+      const Slot slot = program.inputs[input];
+      const float* rows = data.inputs[input];
+      for (int i = 0; i < count; ++i) __builtin_prefetch(rows + std::size_t{index[i]} * slot.width);
+      for (int i = 0; i < count; i += kLanes) {
+        Vec* to = tile.value((start + i) / kPanel, slot.first) + i % kPanel / kLanes;
+        gather_lanes(rows, slot.width, index + i, to);
+      }
+    }
+  }
+}
+
+/// Copies a slot to the tile's rows of a row-major array.
+inline void scatter(const Tile& tile, Slot slot, float* to) {
+  for (int i = 0; i < tile.rows; ++i) {
+    const float* from = scalars(tile.value(i / kPanel, slot.first)) + i % kPanel;
+    float* row = to + std::ptrdiff_t{tile.first + i} * slot.width;
+    for (int j = 0; j < slot.width; ++j) row[j] = from[j * kPanel];
+  }
+}
+
+}  // namespace credence::kernels::cpu::CREDENCE_ISA

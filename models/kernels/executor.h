@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "credence/models/kernels/adam.h"
+#include "credence/models/kernels/batches.h"
+#include "credence/models/kernels/plan.h"
+
+namespace credence::kernels {
+
+/// The flat buffers that an executor owns, each with one number for every parameter.
+enum class Buffer : std::uint8_t { weights, moment1, moment2, average };
+inline constexpr std::array kBuffers{Buffer::weights, Buffer::moment1, Buffer::moment2, Buffer::average};
+
+/// A plan's inputs on the executor's device, each row-major [rows, its slot's width].
+struct Rows {
+  std::int64_t count = 0;
+  std::array<const float*, Plan::kMaxInputs> inputs{};
+};
+
+/// Steps `first` to `first + count - 1` of a run.
+struct Steps {
+  Batches batches;
+  AdamOptions adam;
+  std::int64_t first = 0;
+  std::int64_t count = 1;
+};
+
+/// Runs a plan on one device, in float32. Every pointer is to that device's memory. Buffers start at zero.
+class Executor {
+ public:
+  virtual ~Executor() = default;
+
+  /// Copy a buffer in or out, in the order of the module's flattened parameters.
+  virtual void write(Buffer buffer, const float* from) = 0;
+  virtual void read(Buffer buffer, float* to) = 0;
+
+  /// Takes the steps and returns their mean loss.
+  virtual double train(const Rows& rows, const Steps& steps) = 0;
+  /// The mean loss of all the rows under `weights`.
+  virtual double loss(const Rows& rows, Buffer weights, std::uint64_t noise_key) = 0;
+  /// Writes the values of `slot` to `to`, as [rows, width].
+  virtual void forward(const Rows& rows, Slot slot, float* to) = 0;
+
+  /// Says what runs the plan, such as "avx2".
+  [[nodiscard]] virtual std::string name() const = 0;
+};
+
+/// The instruction sets that this processor has kernels for, the best first.
+std::vector<std::string> instruction_sets();
+
+/// Uses at most `threads`, and by default the best instruction set.
+std::unique_ptr<Executor> make_cpu_executor(Plan plan, int threads, const std::string& instruction_set = {});
+
+}  // namespace credence::kernels

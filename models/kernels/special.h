@@ -1,0 +1,35 @@
+#pragma once
+// Special functions of the blocks, for either number type.
+
+#include "credence/models/kernels/number.h"
+
+namespace credence::kernels {
+
+template <class T>
+CREDENCE_INLINE T tanh(T x) {
+  return 1.0F - 2.0F / (exp(2.0F * x) + 1.0F);
+}
+
+/// P(Z > x) exp(x^2 / 2) for x >= 0, which neither underflows nor loses digits in the tail.
+/// The polynomial is a Chebyshev fit; the relative error is under 1e-6.
+template <class T>
+CREDENCE_INLINE T scaled_normal_tail(T x) {
+  const T t = 3.0F / (3.0F + x);
+  return t * exp(polynomial(t, -2.01755095F, 1.00001323F, 0.38839522F, 0.118061207F, -0.100338779F, 0.0559091456F, -0.439131081F, 0.233555302F, 0.322658628F, -0.350315154F, 0.0955960006F));
+}
+
+template <class T>
+struct Tail {
+  T log_probability;  ///< log P(Z > x)
+  T hazard;           ///< Minus its derivative.
+};
+
+template <class T>
+CREDENCE_INLINE Tail<T> normal_tail(T x) {
+  const T scaled = scaled_normal_tail(abs(x));
+  const T bell = x > 0.0F ? splat<T>(1.0F) : exp(-0.5F * x * x);
+  const T mass = x > 0.0F ? scaled : 1.0F - scaled * bell;
+  return {log(mass) - (x > 0.0F ? 0.5F * x * x : T{}), 0.398942280F * bell / mass};
+}
+
+}  // namespace credence::kernels

@@ -1,0 +1,106 @@
+#include "credence/models/mdn.h"
+
+#include <stdexcept>
+
+#include "credence/models/mixture_predictive.h"
+
+namespace credence {
+namespace {
+
+constexpr std::int64_t kMaxComponents = 1000;
+constexpr std::int64_t kMaxTargets = 1000;
+
+kernels::MixtureLayout layout_of(const MdnOptions& options) {
+  if (options.components < 1 || options.components > kMaxComponents) {
+    throw std::invalid_argument(
+        c10::str("components must be between 1 and ", kMaxComponents, ", but is ", options.components));
+  }
+  if (options.targets < 1 || options.targets > kMaxTargets) {
+    throw std::invalid_argument(c10::str("an MDN takes 1 to ", kMaxTargets, " targets, not ", options.targets));
+  }
+  return {static_cast<int>(options.components), static_cast<int>(options.targets), options.covariance};
+}
+
+/// Spreads [..., d (d - 1) / 2] over the strict lower triangle of [..., d, d], row by row.
+Tensor lower_triangle(const Tensor& entries, std::int64_t d) {
+  std::vector<Tensor> rows;
+  rows.reserve(d);
+  for (std::int64_t j = 0; j < d; ++j) {
+    rows.push_back(at::constant_pad_nd(entries.narrow(-1, j * (j - 1) / 2, j), {0, d - j}));
+  }
+  return at::stack(rows, -2);
+}
+
+bool has_open_intervals(const Batch& batch) {
+  return batch.size() == 3 && (batch[2] - batch[1]).isinf().any().item<bool>();
+}
+
+}  // namespace
+
+MdnImpl::MdnImpl(const MdnOptions& options, Rng rng)
+    : options_(options),
+      layout_(layout_of(options)),
+      network_(register_module(
+          "network", DenseStack(options.inputs, options.hidden, layout_.size(), options.activation, rng))) {
+  // Components that start apart share out the data, where alike ones would stay alike for long.
+  const at::NoGradGuard no_grad;
+  const Tensor& bias = network_->layers().back().bias;
+  if (bias.is_meta()) return;
+  const Tensor levels = (at::arange(options.components) + 0.5) / options.components;
+  bias.slice(0, layout_.mean(0), layout_.log_scale(0))
+      .view({options.components, options.targets})
+      .copy_(at::special_ndtri(levels).unsqueeze(1));
+}
+
+GaussianMixture MdnImpl::head(const Tensor& outputs) const {
+  const std::int64_t k = layout_.components;
+  const auto part = [&](int first, int width) { return outputs.narrow(-1, first, k * width).unflatten(-1, {k, width}); };
+  const Tensor raw = part(layout_.log_scale(0), layout_.scales());
+  const Tensor log_std = raw * (1 + (raw / kLogScaleBound).square()).rsqrt();
+  const Tensor regression =
+      layout_.pairs() > 0 ? lower_triangle(part(layout_.regression(0), layout_.pairs()), layout_.targets) : Tensor{};
+  return {Categorical{logits(outputs.narrow(-1, 0, k))},
+          MultivariateNormal{part(layout_.mean(0), layout_.targets), log_stddev(log_std), regression}};
+}
+
+void MdnImpl::check_batch(const Batch& batch) const {
+  if (batch.size() != 2 && batch.size() != 3) {
+    throw std::invalid_argument("an MDN trains on {x, y} or on {x, lower, upper}");
+  }
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    const std::array expected{batch[0].size(0), i == 0 ? options_.inputs : options_.targets};
+    if (batch[i].sizes() != at::IntArrayRef(expected)) {
+      throw std::invalid_argument(c10::str("this MDN expects ", i == 0 ? "inputs " : "targets ",
+                                           at::IntArrayRef(expected), ", but got ", batch[i].sizes()));
+    }
+  }
+}
+
+Tensor MdnImpl::loss(const Batch& batch, Rng& rng) {
+  check_batch(batch);
+  const GaussianMixture mixture = forward(batch[0]);
+  if (batch.size() == 2) return -mixture.log_prob(batch[1]).mean();
+  const Tensor width = batch[2] - batch[1];
+  const Tensor spread = batch[1] + width * rng.uniform_like(width);
+  if (!has_open_intervals(batch)) return -mixture.log_prob(spread).mean();
+  const auto or_spread = [&](const Tensor& end) { return at::where(width.isinf(), end, spread); };
+  return -mixture.log_prob_between(or_spread(batch[1]), or_spread(batch[2])).mean();
+}
+
+std::optional<kernels::Plan> MdnImpl::plan(const Batch& data) const {
+  check_batch(data);
+  if (layout_.pairs() > 0 && has_open_intervals(data)) return std::nullopt;
+  PlanBuilder builder(*this);
+  const kernels::Slot x = builder.input(options_.inputs);
+  const kernels::Slot y = builder.input(options_.targets);
+  const kernels::Slot side = data.size() == 3 ? builder.input(options_.targets) : kernels::Slot{};
+  if (side.width > 0) builder.add(kernels::Spread{y, side});
+  builder.add(kernels::MixtureHead{network_->plan(builder, x), y, side, layout_});
+  return builder.plan();
+}
+
+std::unique_ptr<Predictive> MdnImpl::predictive(const Tensor& x, at::ScalarType dtype) const {
+  return std::make_unique<MixturePredictive>(head(network_->forward(x).to(dtype)));
+}
+
+}  // namespace credence

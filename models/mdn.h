@@ -1,0 +1,53 @@
+#pragma once
+
+#include "credence/models/dense_stack.h"
+#include "credence/models/density_model.h"
+#include "credence/models/distributions/gaussian_mixture.h"
+
+namespace credence {
+
+struct MdnOptions {
+  std::int64_t inputs = 1;
+  std::int64_t targets = 1;
+  std::int64_t components = 5;
+  std::vector<std::int64_t> hidden{64, 64};
+  Activation activation = Activation::relu;
+  Covariance covariance = Covariance::full;
+
+  /// Lists the options that a user may set, for the model file and the command line.
+  void visit(auto&& option) {
+    option("components", components, "Gaussians in the mixture");
+    option("hidden", hidden, "Widths of the hidden layers");
+    option("activation", activation, "relu, tanh or elu");
+    option("covariance", covariance, "Of several targets: isotropic, diagonal or full");
+  }
+};
+
+/// A mixture density network (Bishop, 1994): p(y | x) = sum over k of pi_k(x) N(y | mu_k(x), Sigma_k(x)).
+/// Give it inputs and targets of about unit scale: the log of each scale is bounded smoothly by `kLogScaleBound`.
+class MdnImpl final : public DensityModel {
+ public:
+  using Options = MdnOptions;
+
+  MdnImpl(const MdnOptions& options, Rng rng);
+
+  /// From x [batch..., inputs], a mixture with that batch shape and the event shape [targets].
+  [[nodiscard]] GaussianMixture forward(const Tensor& x) const { return head(network_->forward(x)); }
+
+  Tensor loss(const Batch& batch, Rng& rng) override;
+  [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
+  [[nodiscard]] std::unique_ptr<Predictive> predictive(const Tensor& x, at::ScalarType dtype) const override;
+
+  [[nodiscard]] const MdnOptions& options() const { return options_; }
+
+ private:
+  [[nodiscard]] GaussianMixture head(const Tensor& outputs) const;
+  void check_batch(const Batch& batch) const;
+
+  MdnOptions options_;
+  kernels::MixtureLayout layout_;
+  DenseStack network_;
+};
+TORCH_MODULE(Mdn);
+
+}  // namespace credence

@@ -1,0 +1,45 @@
+#include "credence/models/rng.h"
+
+#include <ATen/ATen.h>
+#include <ATen/CPUGeneratorImpl.h>
+
+#include "credence/models/kernels/random.h"
+
+namespace credence {
+
+std::optional<at::Generator> Rng::generator(at::Device device) {
+  if (!seed_) return std::nullopt;
+  for (const at::Generator& generator : generators_) {
+    if (generator.device() == device) return generator;
+  }
+  at::Generator& fresh = generators_.emplace_back(at::globalContext().defaultGenerator(device).clone());
+  // The CPU generator keeps only 32 bits, so all 64 are mixed into them.
+  fresh.set_current_seed(kernels::derive(*seed_, 0));
+  return fresh;
+}
+
+Rng Rng::shapes_only() {
+  Rng rng;
+  rng.parameter_device_ = at::kMeta;
+  return rng;
+}
+
+Tensor Rng::parameter(at::IntArrayRef shape, double bound) {
+  const Tensor fresh = at::empty(shape, at::device(parameter_device_).dtype(at::kFloat));
+  return fresh.is_meta() ? fresh : fresh.uniform_(-bound, bound, generator(at::kCPU));
+}
+
+Tensor Rng::normal_like(const Tensor& like) {
+  const auto layout = at::MemoryFormat::Contiguous;
+  if (!seed_) return at::randn_like(like, at::TensorOptions{}, layout);
+  return at::empty_like(like, {}, layout).normal_(0, 1, generator(like.device()));
+}
+
+Tensor Rng::uniform_like(const Tensor& like) {
+  const auto layout = at::MemoryFormat::Contiguous;
+  const Tensor draw = seed_ ? at::empty_like(like, {}, layout).uniform_(0, 1, generator(like.device()))
+                            : at::rand_like(like, at::TensorOptions{}, layout);
+  return draw.clamp_min(like.scalar_type() == at::kDouble ? 0x1p-54 : 0x1p-25);
+}
+
+}  // namespace credence

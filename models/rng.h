@@ -1,0 +1,40 @@
+#pragma once
+
+#include <ATen/core/Generator.h>
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace credence {
+
+using at::Tensor;
+
+/// A seeded source of noise for any device. Whatever draws takes one as an argument.
+/// Draws take the shape, dtype and device of a tensor, so that a trace freezes none of them.
+class Rng {
+ public:
+  explicit Rng(std::uint64_t seed) : seed_(seed) {}
+  /// Draws from LibTorch's default generators, which `torch::manual_seed` seeds. For tracing.
+  static Rng global() { return {}; }
+  /// Makes parameters that have shapes but no memory, to learn a model's size before building it.
+  static Rng shapes_only();
+
+  /// A fresh float32 parameter, uniform within `bound` of zero.
+  Tensor parameter(at::IntArrayRef shape, double bound);
+  Tensor normal_like(const Tensor& like);
+  /// Strictly between 0 and 1.
+  Tensor uniform_like(const Tensor& like);
+  /// For LibTorch's own random functions.
+  std::optional<at::Generator> generator(at::Device device);
+
+ private:
+  Rng() = default;
+
+  std::optional<std::uint64_t> seed_;
+  std::vector<at::Generator> generators_;
+  at::DeviceType parameter_device_ = at::kCPU;
+};
+
+}  // namespace credence

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include <optional>
+#include <vector>
+
+#include "credence/models/kernels/plan.h"
+#include "credence/models/rng.h"
+
+namespace credence {
+
+/// Tensors with one row for each example, such as {x, y}. A data set has the same form as a minibatch.
+using Batch = std::vector<Tensor>;
+
+/// A module that knows its own loss.
+class Trainable : public torch::nn::Module {
+ public:
+  /// The mean loss of the rows: the reference path.
+  virtual Tensor loss(const Batch& batch, Rng& rng) = 0;
+
+  /// The same loss on batches from `data`, for the fused path. Nothing, if the blocks do not cover it.
+  [[nodiscard]] virtual std::optional<kernels::Plan> plan(const Batch& /*data*/) const { return std::nullopt; }
+};
+
+}  // namespace credence

@@ -1,0 +1,38 @@
+#pragma once
+// The two ways in which the trainer takes steps. Not part of the public interface.
+
+#include "credence/models/kernels/executor.h"
+#include "credence/training/trainer.h"
+
+namespace credence::training {
+
+using kernels::Buffer;
+
+/// What a run works on, all on one device and in the module's dtype.
+struct Problem {
+  torch::nn::Module& module;
+  std::vector<Tensor> parameters;  ///< Those that require a gradient.
+  Batch training;
+  Batch scored;  ///< The validation rows, or else a few training rows.
+};
+
+/// Owns the weights during a run. Buffers are flat, in the order of `Problem::parameters`.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  /// Returns the steps' mean loss.
+  virtual double train(const kernels::Steps& steps) = 0;
+  /// The mean loss of the scored rows.
+  virtual double score(Buffer weights, std::uint64_t noise_key) = 0;
+  /// Both copy.
+  virtual Tensor read(Buffer buffer) = 0;
+  virtual void write(Buffer buffer, const Tensor& values) = 0;
+  [[nodiscard]] virtual std::string name() const = 0;
+};
+
+/// Null if the model, its dtype or its device has no fused path.
+std::unique_ptr<Engine> make_fused_engine(const Problem& problem, const Trainable& model);
+std::unique_ptr<Engine> make_reference_engine(const Problem& problem, Trainer::Loss loss);
+
+}  // namespace credence::training

@@ -1,0 +1,54 @@
+#include <ATen/Parallel.h>
+
+#include "credence/models/fused.h"
+#include "credence/training/engine.h"
+
+namespace credence::training {
+namespace {
+
+class FusedEngine final : public Engine {
+ public:
+  FusedEngine(const Problem& problem, const kernels::Plan& plan)
+      : training_(rows_of(problem.training, plan)),
+        scored_(rows_of(problem.scored, plan)),
+        size_(plan.parameters),
+        options_(problem.parameters.front().options()),
+        executor_(kernels::make_cpu_executor(plan, at::get_num_threads())) {}
+
+  double train(const kernels::Steps& steps) override { return executor_->train(training_, steps); }
+
+  double score(Buffer weights, std::uint64_t noise_key) override {
+    return executor_->loss(scored_, weights, noise_key);
+  }
+
+  Tensor read(Buffer buffer) override {
+    Tensor values = at::empty({size_}, options_);
+    executor_->read(buffer, values.data_ptr<float>());
+    return values;
+  }
+
+  void write(Buffer buffer, const Tensor& values) override {
+    executor_->write(buffer, values.to(options_).contiguous().const_data_ptr<float>());
+  }
+
+  [[nodiscard]] std::string name() const override { return "fused (" + executor_->name() + ")"; }
+
+ private:
+  kernels::Rows training_, scored_;
+  std::int64_t size_;
+  at::TensorOptions options_;
+  std::unique_ptr<kernels::Executor> executor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_fused_engine(const Problem& problem, const Trainable& model) {
+  const auto is_float = [](const Tensor& tensor) { return tensor.is_cpu() && tensor.scalar_type() == at::kFloat; };
+  const bool none_frozen = problem.parameters.size() == model.parameters().size();
+  if (!none_frozen || !std::ranges::all_of(problem.training, is_float)) return nullptr;
+  const std::optional<kernels::Plan> plan = model.plan(problem.training);
+  if (!plan || !model.plan(problem.scored)) return nullptr;
+  return std::make_unique<FusedEngine>(problem, *plan);
+}
+
+}  // namespace credence::training

@@ -1,0 +1,165 @@
+#include "credence/training/pipeline/density_task.h"
+
+#include <fmt/format.h>
+
+#include <numbers>
+
+namespace credence {
+namespace {
+
+/// In training, a target beyond this many standard deviations counts as "at least that far", which float32 can hold.
+constexpr double kWildTarget = 1e4;
+
+}  // namespace
+
+DensityTask::DensityTask(const Json& description, const Maker& make_model)
+    : features_(register_module("features", std::make_shared<FeatureEncoder>(description.at("features").get<std::vector<Feature>>()))),
+      targets_(register_module(
+          "targets", std::make_shared<TargetEncoder>(description.at("targets").get<std::vector<Target>>()))),
+      model_(register_module("model", make_model(features_->width(), std::ssize(targets_->targets())))) {}
+
+Batch DensityTask::encode(const Table& table, RowNumbers rows) const {
+  const auto [lower, upper] = targets_->interval(targets_->read(table, rows));
+  const Tensor low = at::where(lower < -kWildTarget, -HUGE_VAL, lower.clamp_max(kWildTarget));
+  const Tensor high = at::where(upper > kWildTarget, HUGE_VAL, upper.clamp_min(-kWildTarget));
+  return {features_->encode(table, rows), low.to(at::kFloat), high.to(at::kFloat)};
+}
+
+Tensor DensityTask::log_prob(const Predictive& answer, const Tensor& y) const {
+  const TargetEncoder::Interval seen = targets_->interval(y);
+  const Tensor score =
+      targets_->has_ties() ? answer.log_prob_between(seen.lower, seen.upper) : answer.log_prob(seen.lower);
+  return score + targets_->log_jacobian(seen);
+}
+
+std::pair<Tensor, Tensor> DensityTask::mean_and_std(const Predictive& answer) const {
+  const auto [lower, upper] = targets_->has_caps() ? targets_->caps() : TargetEncoder::Interval{};
+  const Moments moments = answer.moments(lower, upper);
+  return {targets_->unstandardize(moments.mean), targets_->observed_std(moments.variance)};
+}
+
+Tensor DensityTask::quantile(const Predictive& answer, const Tensor& levels) const {
+  return targets_->summarize(answer.quantile(levels).mT()).mT();
+}
+
+Modes DensityTask::modes(const Predictive& answer) const {
+  // Peaks that are observed as one value, such as all those past a cap, are one mode.
+  Peaks peaks = answer.peaks();
+  peaks.location = targets_->standardize(targets_->summarize(peaks.location)).type_as(peaks.weight);
+  const Modes merged = merge(peaks);
+  const Tensor weight = merged.weight.to(at::kDouble);
+  return {targets_->summarize(merged.location), weight / weight.sum(-1, true)};
+}
+
+Table DensityTask::predict(const Table& table, RowNumbers rows, const PredictOptions& options) const {
+  const auto answer = model_->predictive(features_->encode(table, rows), at::kFloat);
+  const auto [mean, std] = mean_and_std(*answer);
+  const Tensor quantiles = quantile(*answer, at::tensor(options.quantiles, at::kDouble));
+  const std::vector<Target>& targets = targets_->targets();
+  Table result;
+  const auto add = [&](std::int64_t j, const std::string& suffix, const Tensor& all) {
+    result.columns.push_back(number_column(targets[j].name + "_" + suffix, all.select(1, j)));
+  };
+  for (std::int64_t j = 0; j < std::ssize(targets); ++j) {
+    add(j, "mean", mean);
+    add(j, "std", std);
+    for (std::int64_t q = 0; q < std::ssize(options.quantiles); ++q) {
+      add(j, fmt::format("q{}", options.quantiles[q]), quantiles.select(2, q));
+    }
+  }
+  if (options.modes == 0) return result;
+  const Modes found = modes(*answer);
+  const std::int64_t extra = options.modes - found.weight.size(1);
+  const Tensor location = at::constant_pad_nd(found.location, {0, 0, 0, extra}, NAN);
+  const Tensor weight = at::constant_pad_nd(found.weight, {0, extra});
+  for (std::int64_t k = 0; k < options.modes; ++k) {
+    for (std::int64_t j = 0; j < std::ssize(targets); ++j) add(j, fmt::format("mode{}", k + 1), location.select(1, k));
+    result.columns.push_back(number_column(fmt::format("mode{}_weight", k + 1), weight.select(1, k)));
+  }
+  return result;
+}
+
+Table DensityTask::sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const {
+  const auto answer = model_->predictive(features_->encode(table, rows), at::kFloat);
+  const Tensor draws = targets_->observe(answer->sample(rng, {count})).transpose(0, 1);
+  Table result;
+  for (const Target& target : targets_->targets()) {
+    result.columns.push_back(number_column(target.name, draws.select(2, std::ssize(result.columns))));
+  }
+  return result;
+}
+
+/// Twice the pinball loss, integrated over the quantiles. The levels crowd towards the tails.
+Tensor DensityTask::crps(const Predictive& answer, const Tensor& y) const {
+  constexpr int kLevels = 48;
+  const Tensor angle = (at::arange(kLevels, at::kDouble) + 0.5) * (std::numbers::pi / kLevels);
+  const Tensor level = 0.5 * (1 - angle.cos());
+  const Tensor miss = y.unsqueeze(-1) - quantile(answer, level);
+  return at::maximum(miss * level, miss * (level - 1)).matmul(2 * angle.sin() / angle.sin().sum());
+}
+
+/// The chance that a value's PIT, drawn at random within its cell or cap, lies between 5% and 95%.
+Tensor DensityTask::coverage(const Predictive& answer, const Tensor& y) const {
+  const TargetEncoder::Interval seen = targets_->interval(y);
+  const Tensor from = answer.cdf(seen.lower);
+  const Tensor to = answer.cdf(seen.upper);
+  return at::where(to - from > 1e-9, (to.clamp(0.05, 0.95) - from.clamp(0.05, 0.95)) / (to - from),
+                   from == from.clamp(0.05, 0.95));
+}
+
+NamedTensors DensityTask::score(const Table& table, RowNumbers rows) const {
+  const Tensor x = features_->encode(table, rows);
+  const Tensor y = targets_->read(table, rows);
+  const auto precise = model_->predictive(x, at::kDouble);
+  const auto quick = model_->predictive(x, at::kFloat);
+  const bool estimated = targets_->has_ties() && !precise->integrates_exactly();
+  return {{"nll", -log_prob(*precise, y).sum()},
+          {"estimated", at::scalar_tensor(estimated, at::kDouble)},
+          {"squared_error", (y - mean_and_std(*precise).first).square().sum(0)},
+          {"crps", crps(*quick, y).sum(0)},
+          {"coverage", coverage(*precise, y).sum(0)}};
+}
+
+Json DensityTask::scores(const NamedTensors& sums, std::int64_t rows) const {
+  const auto of_targets = [&](std::int64_t first, std::int64_t last) {
+    const auto mean = [&](const char* name) { return (sums.at(name).slice(0, first, last) / rows).mean().item<double>(); };
+    return Json{{"rmse", std::sqrt(mean("squared_error"))}, {"crps", mean("crps")}, {"coverage_90", mean("coverage")}};
+  };
+  const std::int64_t d = std::ssize(targets_->targets());
+  Json result{{"nll", (sums.at("nll") / rows).item<double>()}};
+  if (sums.at("estimated").item<double>() > 0) result["nll_kind"] = "estimate";
+  result.update(of_targets(0, d));
+  for (std::int64_t j = 0; d > 1 && j < d; ++j) result["targets"][targets_->targets()[j].name] = of_targets(j, j + 1);
+  return result;
+}
+
+std::vector<ScriptMethod> DensityTask::script_methods() const {
+  const ScriptArgument x = features_argument(features_->features());
+  const ScriptArgument y = rows_argument("y", std::ssize(targets_->targets()));
+  const auto method = [&](std::string name, std::vector<ScriptArgument> arguments, auto body) {
+    return ScriptMethod{std::move(name), std::move(arguments), [this, body](const Batch& in) -> Batch {
+                          return body(*model_->predictive(features_->encode(in[0]), at::kDouble), in.back());
+                        }};
+  };
+  const auto mean = [this](const Predictive& answer, const Tensor&) { return Batch{mean_and_std(answer).first}; };
+  return {
+      method("forward", {x}, mean),
+      method("mean", {x}, mean),
+      method("std", {x}, [this](const Predictive& answer, const Tensor&) { return Batch{mean_and_std(answer).second}; }),
+      method("log_prob", {x, y}, [this](const Predictive& answer, const Tensor& at) { return Batch{log_prob(answer, at)}; }),
+      method("quantile", {x, levels_argument()},
+             [this](const Predictive& answer, const Tensor& levels) { return Batch{quantile(answer, levels)}; }),
+      method("sample", {x},
+             [this](const Predictive& answer, const Tensor&) {
+               Rng rng = Rng::global();
+               return Batch{targets_->observe(answer.sample(rng, {}))};
+             }),
+      method("modes", {x},
+             [this](const Predictive& answer, const Tensor&) {
+               const Modes found = modes(answer);
+               return Batch{found.location, found.weight};
+             }),
+  };
+}
+
+}  // namespace credence

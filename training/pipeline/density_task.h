@@ -1,0 +1,43 @@
+#pragma once
+
+#include "credence/datasets/encoding/feature_encoder.h"
+#include "credence/datasets/encoding/target_encoder.h"
+#include "credence/models/density_model.h"
+#include "credence/training/pipeline/task.h"
+
+namespace credence {
+
+/// Numeric targets, by any `DensityModel`.
+class DensityTask final : public Task {
+ public:
+  using Maker = std::function<std::shared_ptr<DensityModel>(std::int64_t inputs, std::int64_t targets)>;
+
+  /// `description` has "features" and "targets".
+  DensityTask(const Json& description, const Maker& make_model);
+
+  [[nodiscard]] Trainable& model() const override { return *model_; }
+  [[nodiscard]] std::vector<ColumnRequest> features() const override { return features_->columns(); }
+  [[nodiscard]] std::vector<ColumnRequest> targets() const override { return targets_->columns(); }
+  [[nodiscard]] Batch encode(const Table& table, RowNumbers rows) const override;
+  [[nodiscard]] Table predict(const Table& table, RowNumbers rows, const PredictOptions& options) const override;
+  [[nodiscard]] Table sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const override;
+  [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows) const override;
+  [[nodiscard]] Json scores(const NamedTensors& sums, std::int64_t rows) const override;
+  [[nodiscard]] std::vector<ScriptMethod> script_methods() const override;
+
+ private:
+  // The tool and the export share these. All take and give float64 in the user's units.
+  [[nodiscard]] Tensor log_prob(const Predictive& answer, const Tensor& y) const;
+  [[nodiscard]] std::pair<Tensor, Tensor> mean_and_std(const Predictive& answer) const;
+  [[nodiscard]] Tensor quantile(const Predictive& answer, const Tensor& levels) const;
+  [[nodiscard]] Modes modes(const Predictive& answer) const;
+
+  [[nodiscard]] Tensor crps(const Predictive& answer, const Tensor& y) const;
+  [[nodiscard]] Tensor coverage(const Predictive& answer, const Tensor& y) const;
+
+  std::shared_ptr<FeatureEncoder> features_;
+  std::shared_ptr<TargetEncoder> targets_;
+  std::shared_ptr<DensityModel> model_;
+};
+
+}  // namespace credence

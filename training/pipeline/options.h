@@ -1,0 +1,51 @@
+#pragma once
+// What a user may ask of a pipeline.
+
+#include <filesystem>
+
+#include "credence/datasets/encoding/columns.h"
+#include "credence/training/trainer.h"
+
+namespace credence {
+
+/// Training options that default to what suits the model and the size of the table.
+struct TrainChoices {
+  std::optional<std::int64_t> epochs{};
+  std::optional<std::int64_t> batch_size{};
+  std::optional<double> learning_rate{};
+  std::optional<double> weight_decay{};
+  std::optional<double> validation{};
+  std::optional<at::Device> device{};
+  std::uint64_t seed = 0;
+  bool fused = true;
+
+  /// `defaults`, with what was chosen here.
+  [[nodiscard]] TrainOptions over(TrainOptions defaults) const;
+};
+
+struct FitOptions {
+  /// Columns go by name, or by position from 1.
+  std::vector<std::string> targets{};
+  /// By default all the other columns, except identifiers, row numbers and `ignore`.
+  std::vector<std::string> features{};
+  std::vector<std::string> ignore{};
+
+  /// The model's own options, such as {{"components", 3}, {"hidden", {32, 32}}}.
+  Json model = Json::object();
+  TrainChoices training{};
+  Callbacks callbacks{};
+
+  /// If set, a checkpoint is written there every `callbacks.checkpoint_seconds` and when training stops.
+  std::filesystem::path checkpoint{};
+  bool resume = false;  ///< Continues from `checkpoint`.
+
+  /// Kept in the model file for the caller, as the tool keeps how it read the table.
+  Json notes = Json::object();
+};
+
+struct PredictOptions {
+  std::vector<double> quantiles{0.05, 0.5, 0.95};
+  std::int64_t modes = 1;
+};
+
+}  // namespace credence

@@ -1,0 +1,162 @@
+#include "credence/training/pipeline/pipeline.h"
+
+#include <fmt/format.h>
+
+#include "credence/training/pipeline/model_file.h"
+#include "credence/training/pipeline/roles.h"
+
+namespace credence {
+namespace {
+
+/// Few enough rows for their intermediate tensors to stay in the cache.
+constexpr std::int64_t kChunk = 4096;
+constexpr std::int64_t kMaxOutputs = 1000;
+
+/// Calls `body` once even without rows, so that an empty result has its columns.
+void for_each_chunk(RowNumbers rows, std::int64_t size, const auto& body) {
+  const at::NoGradGuard no_grad;
+  std::int64_t first = 0;
+  do {
+    body(rows.subspan(first, std::min(size, std::ssize(rows) - first)));
+    first += size;
+  } while (first < std::ssize(rows));
+}
+
+void append(Table& all, Table more) {
+  if (all.columns.empty()) {
+    all = std::move(more);
+    return;
+  }
+  for (std::size_t j = 0; j < all.columns.size(); ++j) {
+    std::vector<double>& values = all.columns[j].values;
+    values.insert(values.end(), more.columns[j].values.begin(), more.columns[j].values.end());
+  }
+}
+
+void check_options(const PredictOptions& options) {
+  if (options.modes < 0 || options.modes > kMaxOutputs) {
+    throw std::invalid_argument(fmt::format("modes must be between 0 and {}, but is {}", kMaxOutputs, options.modes));
+  }
+  if (std::ssize(options.quantiles) > kMaxOutputs) {
+    throw std::invalid_argument(fmt::format("there may be at most {} quantiles", kMaxOutputs));
+  }
+  for (const double level : options.quantiles) {
+    if (!(level > 0 && level < 1)) {
+      throw std::invalid_argument(fmt::format("quantiles must lie strictly between 0 and 1, but one is {}", level));
+    }
+  }
+}
+
+std::shared_ptr<Task> restore_task(const ModelFile& file) {
+  const Family& family = find_family(file.description.at("model").get<std::string>());
+  // Shapes first: the options must not be able to ask for more memory than the file's tensors take.
+  const NamedTensors shapes = named_tensors(family.build(file.description, Rng::shapes_only())->model());
+  const auto same = [](const auto& a, const auto& b) { return a.first == b.first && a.second.sizes() == b.second.sizes(); };
+  if (!std::ranges::equal(shapes, file.model, same)) throw std::invalid_argument("its tensors do not fit its options");
+  auto task = family.build(file.description, Rng(0));
+  const at::NoGradGuard no_grad;
+  for (const auto& [name, tensor] : named_tensors(task->model())) tensor.copy_(file.model.at(name));
+  return task;
+}
+
+}  // namespace
+
+Pipeline::Pipeline(Json description, std::shared_ptr<Task> task)
+    : description_(std::move(description)), task_(std::move(task)) {
+  task_->to(at::Device(at::kCPU));
+  task_->eval();
+  for (const Tensor& parameter : task_->parameters()) parameter.set_requires_grad(false);
+}
+
+Pipeline Pipeline::load(const std::filesystem::path& path) {
+  const ModelFile file = read_model_file(path);
+  const auto refuse = [&](const std::exception& why) {
+    return std::invalid_argument(fmt::format("cannot use the model file '{}': {}", path.string(), why.what()));
+  };
+  try {
+    return {file.description, restore_task(file)};
+  } catch (const Json::exception& why) {
+    throw refuse(why);
+  } catch (const std::invalid_argument& why) {
+    throw refuse(why);
+  }
+}
+
+void Pipeline::save(const std::filesystem::path& path) const {
+  write_model_file(path, {description_, named_tensors(task_->model())});
+}
+
+void Pipeline::export_torchscript(const std::filesystem::path& path) const {
+  write_torchscript(path, *task_, task_->script_methods(), description_);
+}
+
+std::vector<ColumnRequest> Pipeline::features() const { return task_->features(); }
+std::vector<ColumnRequest> Pipeline::targets() const { return task_->targets(); }
+
+Table Pipeline::predict(const Table& table, const PredictOptions& options) const {
+  check_options(options);
+  Table result;
+  for_each_chunk(all_rows(table.rows()), kChunk,
+                 [&](RowNumbers rows) { append(result, task_->predict(table, rows, options)); });
+  return result;
+}
+
+Table Pipeline::sample(const Table& table, std::int64_t count, Rng& rng) const {
+  if (count < 1) throw std::invalid_argument(fmt::format("the number of draws must be positive, but is {}", count));
+  Table result;
+  for_each_chunk(all_rows(table.rows()), std::max<std::int64_t>(1, kChunk / count), [&](RowNumbers rows) {
+    for (std::int64_t done = 0; done < count; done += kChunk) {
+      append(result, task_->sample(table, rows, std::min(kChunk, count - done), rng));
+    }
+  });
+  return result;
+}
+
+Table Pipeline::sample(std::int64_t count, Rng& rng) const {
+  if (const auto needed = features(); !needed.empty()) {
+    throw std::invalid_argument(fmt::format(
+        "this model draws for given features, such as '{}': it needs a table of them", needed.front().name));
+  }
+  return sample(Table{{{"", {NAN}}}}, count, rng);
+}
+
+Json Pipeline::evaluate(const Table& table) const {
+  std::optional<Table> once = table;
+  return evaluate([&] { return std::exchange(once, std::nullopt); });
+}
+
+Json Pipeline::evaluate(const std::function<std::optional<Table>()>& next) const {
+  NamedTensors sums;
+  std::int64_t seen = 0;
+  std::int64_t scored = 0;
+  while (const std::optional<Table> table = next()) {
+    const std::vector<std::int64_t> complete = complete_rows(require_columns(*table, targets()), table->rows());
+    seen += table->rows();
+    scored += std::ssize(complete);
+    if (complete.empty()) continue;
+    for_each_chunk(complete, kChunk, [&](RowNumbers rows) {
+      for (const auto& [name, sum] : task_->score(*table, rows)) sums[name] = sums.contains(name) ? sums[name] + sum : sum;
+    });
+  }
+  if (scored == 0) throw std::invalid_argument("no row has a value for the target, so there is nothing to evaluate");
+  Json result{{"rows", scored}};
+  if (seen > scored) result["rows_without_target"] = seen - scored;
+  result.update(task_->scores(sums, scored));
+  return result;
+}
+
+std::map<std::string, std::int64_t> Pipeline::unknown_categories(const Table& table) const {
+  std::map<std::string, std::int64_t> counts;
+  auto next = description_.at("features").begin();
+  for (const Column* column : require_columns(table, features())) {
+    const Json& feature = *next++;
+    if (!feature.contains("levels")) continue;
+    const std::vector<std::int64_t> codes = match_levels(*column, feature["levels"]);
+    for (const double value : column->values) {
+      if (!std::isnan(value) && codes.at(static_cast<std::size_t>(value)) < 0) ++counts[column->name];
+    }
+  }
+  return counts;
+}
+
+}  // namespace credence

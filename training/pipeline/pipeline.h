@@ -1,0 +1,58 @@
+#pragma once
+
+#include "credence/training/pipeline/options.h"
+
+namespace credence {
+
+class Task;
+
+/// A trained model with the encoding of its columns. It takes tables and answers in the user's units.
+/// Columns are found by name. Copies share one model, and any number of threads may use it at once.
+/// Bad input throws `std::invalid_argument`.
+class Pipeline {
+ public:
+  /// Reads a model file or a checkpoint.
+  static Pipeline load(const std::filesystem::path& path);
+  void save(const std::filesystem::path& path) const;
+  /// Writes a TorchScript module that needs nothing of Credence.
+  void export_torchscript(const std::filesystem::path& path) const;
+
+  /// The model, its options, its columns and how it was trained.
+  [[nodiscard]] const Json& info() const { return description_; }
+  [[nodiscard]] std::vector<ColumnRequest> features() const;
+  [[nodiscard]] std::vector<ColumnRequest> targets() const;
+
+  /// One row for each row of the table. The targets need not be there.
+  [[nodiscard]] Table predict(const Table& table, const PredictOptions& options = {}) const;
+
+  /// `count` draws for the table's first row, then for its second, and so on.
+  [[nodiscard]] Table sample(const Table& table, std::int64_t count, Rng& rng) const;
+  /// For a model without features.
+  [[nodiscard]] Table sample(std::int64_t count, Rng& rng) const;
+
+  /// Scores the rows that have their targets: "rows", "nll", and more by the kind of target.
+  [[nodiscard]] Json evaluate(const Table& table) const;
+  /// The same, for a table that comes in batches until `next` gives nothing.
+  [[nodiscard]] Json evaluate(const std::function<std::optional<Table>()>& next) const;
+
+  /// For each feature, the cells that hold a category which the model has not learned. They count as missing.
+  [[nodiscard]] std::map<std::string, std::int64_t> unknown_categories(const Table& table) const;
+
+  /// For `fit` and `load`: a task, and the description that it was built from.
+  Pipeline(Json description, std::shared_ptr<Task> task);
+
+ private:
+  Json description_;
+  std::shared_ptr<Task> task_;
+};
+
+struct Fitted {
+  Pipeline pipeline;
+  TrainSummary summary;
+};
+
+/// Trains the model of that name, such as "mdn", on the rows that have their targets.
+/// If training diverges it throws `std::runtime_error`, and there is no model.
+Fitted fit(std::string_view model, const Table& table, const FitOptions& options);
+
+}  // namespace credence

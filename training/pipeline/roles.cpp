@@ -1,0 +1,79 @@
+#include "credence/training/pipeline/roles.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+namespace credence {
+namespace {
+
+bool named_like_an_identifier(const std::string& name, std::size_t position) {
+  static const std::set<std::string> usual{"", "#", "id", "no", "no.", "nr", "index", "row", "rownames", "unnamed: 0"};
+  const std::string folded = fold(name);
+  const bool unnamed_first = position == 0 && name == "1";
+  return usual.contains(folded) || unnamed_first || name.ends_with("Id") || name.ends_with("ID") ||
+         folded.ends_with("_id") || folded.ends_with(" id");
+}
+
+bool all_whole_and_distinct(std::vector<double> values) {
+  std::ranges::sort(values);
+  return std::ranges::all_of(values, [](double value) { return value == std::round(value); }) &&
+         std::ranges::adjacent_find(values) == values.end();
+}
+
+/// Why the column cannot help, or nothing.
+std::optional<std::string> reason_to_skip(const Table& table, std::size_t position, bool is_only_feature) {
+  constexpr std::size_t kFewRows = 20;
+  const Column& column = table.columns[position];
+  const auto present = static_cast<std::size_t>(std::ranges::count_if(column.values, [](double v) { return !std::isnan(v); }));
+  if (present == 0) return "it is empty";
+  if (column.kind == ColumnKind::category) {
+    if (column.levels.size() > std::max(kFewRows, present / 2)) return "most of its cells differ, as names or dates do";
+  } else if (!is_only_feature && present == column.values.size() && present > kFewRows &&
+             named_like_an_identifier(column.name, position) && all_whole_and_distinct(column.values)) {
+    return "it numbers the rows";
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
+  const std::vector<std::string> names = table.names();
+  std::set<std::size_t> taken;
+  const auto take = [&](const std::vector<std::string>& references) {
+    std::vector<const Column*> columns;
+    for (const std::string& reference : references) {
+      const std::size_t position = resolve_column(names, reference, table.source);
+      if (!taken.insert(position).second) {
+        throw std::invalid_argument(fmt::format(
+            "the column '{}' is named twice among the targets, features and ignored columns", names[position]));
+      }
+      columns.push_back(&table.columns[position]);
+    }
+    return columns;
+  };
+  ColumnChoice choice;
+  choice.roles.targets = take(options.targets);
+  choice.roles.features = take(options.features);
+  take(options.ignore);
+  for (std::size_t position = 0; options.features.empty() && position < names.size(); ++position) {
+    if (taken.contains(position)) continue;
+    if (const auto reason = reason_to_skip(table, position, taken.size() + 1 == names.size())) {
+      choice.skipped.push_back({{"name", names[position]}, {"reason", *reason}});
+    } else {
+      choice.roles.features.push_back(&table.columns[position]);
+    }
+  }
+  return choice;
+}
+
+std::vector<std::int64_t> complete_rows(const std::vector<const Column*>& columns, std::int64_t rows) {
+  std::vector<std::int64_t> complete = all_rows(rows);
+  for (const Column* column : columns) {
+    std::erase_if(complete, [&](std::int64_t row) { return std::isnan(column->values.at(row)); });
+  }
+  return complete;
+}
+
+}  // namespace credence

@@ -1,0 +1,133 @@
+#include "credence/training/pipeline/torchscript.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <torch/csrc/jit/api/module.h>
+#include <torch/csrc/jit/frontend/tracer.h>
+#include <torch/csrc/jit/passes/common_subexpression_elimination.h>
+#include <torch/csrc/jit/passes/constant_pooling.h>
+
+#include <sstream>
+
+#include "credence/datasets/output_file.h"
+
+namespace credence {
+namespace {
+
+constexpr std::int64_t kExampleRows = 3;
+
+std::string raise_if(std::string_view condition, std::string_view message) {
+  return fmt::format("    assert not ({}), {}\n", condition, message);
+}
+
+// TorchScript knows a dtype by its number.
+std::string require_float64(const std::string& name) {
+  return raise_if(fmt::format("{}.dtype != {}", name, static_cast<int>(at::kDouble)),
+                  fmt::format("'{} must be float64'", name));
+}
+
+std::string require_matrix(const std::string& name, std::int64_t width) {
+  return require_float64(name) +
+         raise_if(fmt::format("{0}.dim() != 2 or {0}.size(1) != {1}", name, width),
+                  fmt::format("'{0} must have shape [rows, {1}], but has ' + str({0}.size())", name, width)) +
+         fmt::format("    {0}_ = {0}\n", name);
+}
+
+void add_traced(torch::jit::Module& script, const ScriptMethod& method) {
+  torch::jit::Stack examples;
+  for (const ScriptArgument& argument : method.arguments) examples.emplace_back(argument.example);
+  const auto run = [&](const torch::jit::Stack& stack) -> torch::jit::Stack {
+    Batch inputs;
+    for (const c10::IValue& value : stack) inputs.push_back(value.toTensor());
+    const Batch outputs = method.body(inputs);
+    if (outputs.size() == 1) return {outputs.front()};
+    return {c10::ivalue::Tuple::create(std::vector<c10::IValue>(outputs.begin(), outputs.end()))};
+  };
+  const auto unnamed = [](const Tensor& /*tensor*/) { return std::string(); };
+  const auto graph = torch::jit::tracer::trace(examples, run, unnamed, true, false, &script).first->graph;
+  torch::jit::ConstantPooling(graph);
+  torch::jit::EliminateCommonSubexpression(graph);
+  const c10::QualifiedName name(script.type()->name().value_or(c10::QualifiedName{}), "_" + method.name);
+  script.type()->addMethod(script._ivalue()->compilation_unit()->create_function(name, graph));
+}
+
+std::string guard_source(const ScriptMethod& method) {
+  std::vector<std::string> parameters, checked;
+  std::string guards, epilogues;
+  for (const ScriptArgument& argument : method.arguments) {
+    parameters.push_back(argument.name + ": " + argument.type);
+    checked.push_back(argument.name + "_");
+    guards += argument.guard;
+    epilogues += argument.epilogue;
+    if (argument.example.dim() == 2 && checked.size() > 1) {
+      guards += raise_if(fmt::format("{}.size(0) != {}.size(0)", checked.front(), checked.back()),
+                         "'the arguments must have the same number of rows'");
+    }
+  }
+  return fmt::format("def {0}(self, {1}):\n{2}    result = self._{0}({3})\n{4}    return result\n", method.name,
+                     fmt::join(parameters, ", "), guards, fmt::join(checked, ", "), epilogues);
+}
+
+}  // namespace
+
+ScriptArgument rows_argument(const std::string& name, std::int64_t width) {
+  return {name, at::zeros({kExampleRows, width}, at::kDouble),
+          require_matrix(name, width) + raise_if(fmt::format("bool(torch.any(torch.isnan({})))", name),
+                                                 fmt::format("'{} must not hold NaN'", name))};
+}
+
+ScriptArgument features_argument(const std::vector<Feature>& features) {
+  std::string guard = require_matrix("x", std::ssize(features)) +
+                      raise_if("bool(torch.any(torch.isinf(x)))", "'x must not hold an infinity'");
+  for (std::size_t j = 0; j < features.size(); ++j) {
+    if (features[j].kind != ColumnKind::category) continue;
+    const std::size_t levels = features[j].levels.size();
+    guard += fmt::format("    code = torch.select(x, 1, {})\n", j) +
+             raise_if(fmt::format("bool(torch.any((code < 0) | (code >= {}) | (torch.frac(code) > 0)))", levels),
+                      fmt::format("'column {} of x must hold NaN or a whole number from 0 and below {}'", j, levels));
+  }
+  return {"x", at::zeros({kExampleRows, std::ssize(features)}, at::kDouble), guard};
+}
+
+ScriptArgument levels_argument() {
+  return {.name = "q",
+          .example = at::tensor({0.25, 0.75}, at::kDouble),
+          .guard = "    if isinstance(q, float):\n"
+                   "        levels = x.new_full((), q)\n"
+                   "    else:\n"
+                   "        levels = q.to(x.device)\n" +
+                   require_float64("levels") +
+                   raise_if("levels.dim() > 1 or not bool(torch.all((levels > 0) & (levels < 1)))",
+                            "'q must be a number or a vector, strictly between 0 and 1'") +
+                   "    q_ = levels.reshape(-1)\n",
+          .type = "Union[float, Tensor]",
+          .epilogue = "    if levels.dim() == 0:\n        result = result.squeeze(-1)\n"};
+}
+
+void write_torchscript(const std::filesystem::path& path, const torch::nn::Module& module,
+                       const std::vector<ScriptMethod>& methods, const Json& description) {
+  OutputFile file(path);
+  const at::NoGradGuard no_grad;
+  torch::jit::Module script("CredenceModel");
+  script.register_attribute("training", c10::BoolType::get(), false);
+  // As attributes, tensors follow `to(device)`; a trace would otherwise freeze them as constants.
+  const auto add = [&](const auto& tensors) {
+    for (const auto& item : tensors) {
+      std::string name = item.key();
+      std::ranges::replace(name, '.', '_');
+      script.register_buffer(name, item.value());
+    }
+  };
+  add(module.named_parameters());
+  add(module.named_buffers());
+  for (const ScriptMethod& method : methods) {
+    add_traced(script, method);
+    script.define(guard_source(method));
+  }
+  std::ostringstream bytes;
+  script.save(bytes, {{"credence.json", description.dump(2)}});
+  file.write(bytes.view());
+  file.commit();
+}
+
+}  // namespace credence

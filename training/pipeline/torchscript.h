@@ -1,0 +1,38 @@
+#pragma once
+// Export. A method is traced from the reference path, so no mathematics is written twice. A trace drops every
+// check, so a scripted guard stands in front of it.
+
+#include <filesystem>
+
+#include "credence/datasets/encoding/feature_encoder.h"
+#include "credence/models/trainable.h"
+
+namespace credence {
+
+/// Its source is made of fixed words and numbers, never of a user's text.
+struct ScriptArgument {
+  std::string name;
+  Tensor example;               ///< To trace with.
+  std::string guard;            ///< Statements that check `name` and leave a tensor in `name_`.
+  std::string type = "Tensor";
+  std::string epilogue{};       ///< Statements that may change `result`.
+};
+
+struct ScriptMethod {
+  std::string name;
+  std::vector<ScriptArgument> arguments;
+  std::function<Batch(const Batch&)> body;
+};
+
+/// float64 [rows, width] without NaN. Any but the first argument must have the first one's rows.
+ScriptArgument rows_argument(const std::string& name, std::int64_t width);
+/// `x`: float64 [rows, features], with NaN for missing and valid category codes.
+ScriptArgument features_argument(const std::vector<Feature>& features);
+/// `q`: a number or a float64 vector, strictly between 0 and 1. A number drops the result's last axis.
+ScriptArgument levels_argument();
+
+/// Writes a TorchScript module with the tensors of `module`, and `description` as the extra file credence.json.
+void write_torchscript(const std::filesystem::path& path, const torch::nn::Module& module,
+                       const std::vector<ScriptMethod>& methods, const Json& description);
+
+}  // namespace credence

@@ -1,0 +1,60 @@
+#include "credence/training/train_options.h"
+
+#include <fmt/format.h>
+#include <torch/cuda.h>
+
+#include <charconv>
+#include <cmath>
+#include <stdexcept>
+
+namespace credence {
+namespace {
+
+void require(bool holds, std::string_view option, std::string_view rule, auto value) {
+  if (!holds) throw std::invalid_argument(fmt::format("{} must be {}, but is {}", option, rule, value));
+}
+
+}  // namespace
+
+void TrainOptions::validate() const {
+  constexpr std::int64_t kMost = 1'000'000'000;
+  const auto count = [](std::string_view option, std::int64_t value) {
+    require(value >= 1 && value <= kMost, option, "between 1 and a billion", value);
+  };
+  const auto amount = [](std::string_view option, double value) {
+    require(value >= 0 && std::isfinite(value), option, "0 or more", value);
+  };
+  count("epochs", epochs.value_or(1));
+  count("max_steps", max_steps);
+  count("the batch size", batch_size);
+  count("check_every", check_every.value_or(1));
+  count("patience", patience);
+  count("stalls", stalls);
+  require(learning_rate > 0 && std::isfinite(learning_rate), "the learning rate", "positive", learning_rate);
+  amount("the weight decay", weight_decay);
+  amount("max_gradient_norm", max_gradient_norm);
+  amount("tolerance", tolerance);
+  const double share = validation.value_or(0);
+  require(share >= 0 && share < 1, "the validation fraction", "at least 0 and below 1", share);
+  if (schedule == Schedule::cosine && !epochs) throw std::invalid_argument("the cosine schedule needs epochs");
+}
+
+at::Device parse_device(const std::string& name) {
+  if (name == "cpu") return at::kCPU;
+  if (name == "auto") return torch::cuda::is_available() ? at::Device(at::kCUDA, 0) : at::Device(at::kCPU);
+  unsigned index = 0;
+  const char* const end = name.data() + name.size();
+  const auto has_index = [&] {
+    const auto [stop, error] = std::from_chars(name.data() + 5, end, index);
+    return stop == end && error == std::errc{};
+  };
+  if (name != "cuda" && !(name.starts_with("cuda:") && has_index())) {
+    throw std::invalid_argument(fmt::format("the device must be auto, cpu, cuda or cuda:N, but is '{}'", name));
+  }
+  if (const auto count = static_cast<unsigned>(torch::cuda::device_count()); index >= count) {
+    throw std::invalid_argument(fmt::format("the device '{}' is not available: LibTorch finds {} GPUs", name, count));
+  }
+  return {at::kCUDA, static_cast<at::DeviceIndex>(index)};
+}
+
+}  // namespace credence

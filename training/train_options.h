@@ -1,0 +1,51 @@
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace credence {
+
+enum class Schedule : std::uint8_t {
+  plateau,   ///< Halves the rate each time the loss stalls.
+  cosine,    ///< Falls to zero over `epochs`.
+  constant,
+};
+
+struct TrainOptions {
+  /// Exactly this many. By default the run ends when the loss has stalled `stalls` times.
+  std::optional<std::int64_t> epochs{};
+  /// Ends a run without `epochs` that is still improving.
+  std::int64_t max_steps = 1'000'000;
+  std::int64_t batch_size = 128;
+  double learning_rate = 3e-3;
+  Schedule schedule = Schedule::plateau;
+  double weight_decay = 0;
+  double max_gradient_norm = 5;  ///< 0 for no clipping.
+  /// Validates and keeps a running average of the weights, which has less noise than the latest ones.
+  bool average_weights = true;
+
+  /// The share of the rows to hold out; 0 for none. By default 15%, up to 20,000 rows, and none of under 20 rows.
+  std::optional<double> validation{};
+  /// Steps between checks of the loss. By default whole epochs of 50 steps or more, and at most 2,000 steps.
+  std::optional<std::int64_t> check_every{};
+  /// The loss has stalled after `patience` checks that did not lower it by `tolerance`.
+  std::int64_t patience = 10;
+  double tolerance = 1e-3;
+  std::int64_t stalls = 4;
+
+  std::uint64_t seed = 0;
+  /// The module is moved there. By default it trains where it is.
+  std::optional<at::Device> device{};
+  bool fused = true;  ///< False forces the reference path.
+
+  /// Throws `std::invalid_argument`, naming the option.
+  void validate() const;
+};
+
+/// Reads "auto", "cpu", "cuda" or "cuda:N". Throws `std::invalid_argument` if there is no such device.
+at::Device parse_device(const std::string& name);
+
+}  // namespace credence

@@ -1,0 +1,103 @@
+#include "credence/training/trainer.h"
+
+#include "credence/training/run.h"
+
+namespace credence {
+namespace {
+
+std::int64_t count_rows(const Batch& data) {
+  if (data.empty() || data.front().dim() == 0 || data.front().size(0) == 0) {
+    throw std::invalid_argument("there are no rows to train on");
+  }
+  const std::int64_t rows = data.front().size(0);
+  if (rows > kernels::Batches::kMaxRows) {
+    throw std::invalid_argument(c10::str("the trainer takes at most ", kernels::Batches::kMaxRows, " rows"));
+  }
+  for (const Tensor& tensor : data) {
+    if (tensor.dim() == 0 || tensor.size(0) != rows) {
+      throw std::invalid_argument(
+          c10::str("the data's tensors differ in rows: ", data.front().sizes(), " and ", tensor.sizes()));
+    }
+  }
+  return rows;
+}
+
+Batch transformed(Batch data, const auto& transform) {
+  for (Tensor& tensor : data) tensor = transform(tensor);
+  return data;
+}
+
+}  // namespace
+
+NamedTensors named_tensors(const torch::nn::Module& module) {
+  NamedTensors all;
+  for (const auto& item : module.named_parameters()) all[item.key()] = item.value();
+  for (const auto& item : module.named_buffers()) all[item.key()] = item.value();
+  return all;
+}
+
+Split split_rows(std::int64_t rows, const TrainOptions& options) {
+  options.validate();
+  const double share = options.validation.value_or(rows < 20 ? 0 : std::min(0.15, 2e4 / static_cast<double>(rows)));
+  const std::int64_t held = share == 0 ? 0 : std::max<std::int64_t>(1, std::llround(share * static_cast<double>(rows)));
+  if (held >= rows) throw std::invalid_argument("the validation fraction leaves no rows to train on");
+  // Selection sampling: each row is held out with the probability that is left.
+  Split split;
+  const std::uint64_t key = kernels::derive(options.seed, 3);
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const bool hold = std::cmp_less(kernels::derive(key, row) % (rows - row), held - std::ssize(split.validation));
+    (hold ? split.validation : split.training).push_back(row);
+  }
+  return split;
+}
+
+Trainer::Trainer(torch::nn::Module& module, Loss loss, const TrainOptions& options, Callbacks callbacks)
+    : module_(module), loss_(std::move(loss)), options_(options), callbacks_(std::move(callbacks)) {
+  options_.validate();
+}
+
+Trainer::Trainer(Trainable& model, const TrainOptions& options, Callbacks callbacks)
+    : Trainer(model, std::bind_front(&Trainable::loss, &model), options, std::move(callbacks)) {
+  if (options.fused) planner_ = &model;
+}
+
+Trainer& Trainer::resume(TrainState state) {
+  resumed_ = std::move(state);
+  return *this;
+}
+
+TrainSummary Trainer::fit(const Batch& data) {
+  const Split split = split_rows(count_rows(data), options_);
+  if (split.validation.empty()) return fit(data, {});
+  const auto take = [&](const std::vector<std::int64_t>& rows) {
+    const Tensor index = at::tensor(rows, at::kLong);
+    return transformed(data, [&](const Tensor& all) { return all.index_select(0, index.to(all.device())); });
+  };
+  return fit(take(split.training), take(split.validation));
+}
+
+TrainSummary Trainer::fit(const Batch& training, const Batch& validation) {
+  constexpr std::int64_t kScoredTrainingRows = 512;
+  const bool validates = !validation.empty();
+  const std::int64_t rows = count_rows(training);
+  if (validates) count_rows(validation);
+  if (options_.device) module_.to(*options_.device);
+  std::vector<Tensor> parameters = module_.parameters();
+  std::erase_if(parameters, [](const Tensor& parameter) { return !parameter.requires_grad(); });
+  if (parameters.empty()) throw std::invalid_argument("the module has no parameters to train");
+
+  const auto resident = [&like = parameters.front()](const Tensor& data) {
+    return data.detach().to(like.device(), (data.is_floating_point() ? like : data).scalar_type()).contiguous();
+  };
+  const auto some = [&](const Tensor& all) { return all.slice(0, 0, rows, 1 + rows / kScoredTrainingRows); };
+  const training::Problem problem{module_, parameters, transformed(training, resident),
+                                  transformed(validates ? validation : transformed(training, some), resident)};
+  auto engine = planner_ != nullptr ? training::make_fused_engine(problem, *planner_) : nullptr;
+  if (!engine) engine = training::make_reference_engine(problem, loss_);
+
+  training::Run run(problem, *engine, options_, validates);
+  if (const auto state = std::exchange(resumed_, std::nullopt)) run.restore(*state);
+  return run.finish(callbacks_);
+}
+
+}  // namespace credence
