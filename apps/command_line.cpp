@@ -1,14 +1,14 @@
 #include "credence/apps/command_line.h"
 
-#include <c10/util/Exception.h>
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <sstream>
 #include <stdexcept>
+
+#include <c10/util/Exception.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #define CXXOPTS_NO_REGEX  // which alone would double the time to compile and to start
 #include <cxxopts.hpp>
@@ -24,9 +24,10 @@ template <class T>
 T parse(const std::string& name, const std::string& text) {
   T value{};
   const char* const end = text.data() + text.size();
-  if (const auto [stop, error] = std::from_chars(text.data(), end, value); stop != end || error != std::errc{}) {
-    throw std::invalid_argument(
-        fmt::format("{} takes a {}number, not '{}'", spelled(name), std::is_integral_v<T> ? "whole " : "", text));
+  if (const auto [stop, error] = std::from_chars(text.data(), end, value);
+      stop != end || error != std::errc{}) {
+    throw std::invalid_argument(fmt::format("{} takes a {}number, not '{}'", spelled(name),
+                                            std::is_integral_v<T> ? "whole " : "", text));
   }
   return value;
 }
@@ -34,7 +35,8 @@ T parse(const std::string& name, const std::string& text) {
 template <class T>
 std::vector<T> parse_each(const std::string& name, const std::vector<std::string>& texts) {
   std::vector<T> values(texts.size());
-  std::ranges::transform(texts, values.begin(), [&](const std::string& text) { return parse<T>(name, text); });
+  std::ranges::transform(texts, values.begin(),
+                         [&](const std::string& text) { return parse<T>(name, text); });
   return values;
 }
 
@@ -43,7 +45,8 @@ cxxopts::ParseResult parse_options(const Usage& usage, Words words) {
   parser.custom_help(fmt::format("{} [options]", fmt::join(usage.arguments, " "))).set_width(110);
   std::vector<std::string> groups{""};
   for (const auto& [name, value, help, group] : usage.options) {
-    parser.add_options(group)(name, help, value.empty() ? cxxopts::value<bool>() : cxxopts::value<std::string>(), value);
+    parser.add_options(group)(name, help,
+                              value.empty() ? cxxopts::value<bool>() : cxxopts::value<std::string>(), value);
     if (std::ranges::count(groups, group) == 0) groups.push_back(group);
   }
   parser.add_options()("h,help", "Show this help");
@@ -68,12 +71,12 @@ CommandLine::CommandLine(const Usage& usage, Words words) {
   arguments_ = result.unmatched();
   const std::vector<std::string>& expected = usage.arguments;
   if (arguments_.size() < expected.size() && !expected[arguments_.size()].starts_with('[')) {
-    throw std::invalid_argument(
-        fmt::format("{} is missing: {} {}", expected[arguments_.size()], usage.command, fmt::join(expected, " ")));
+    throw std::invalid_argument(fmt::format("{} is missing: {} {}", expected[arguments_.size()],
+                                            usage.command, fmt::join(expected, " ")));
   }
   if (arguments_.size() > expected.size() && (expected.empty() || !expected.back().ends_with("...]"))) {
-    throw std::invalid_argument(
-        fmt::format("'{}' is one argument too many; see '{} --help'", arguments_[expected.size()], usage.command));
+    throw std::invalid_argument(fmt::format("'{}' is one argument too many; see '{} --help'",
+                                            arguments_[expected.size()], usage.command));
   }
 }
 
@@ -90,7 +93,8 @@ std::optional<std::int64_t> CommandLine::integer(const std::string& name, std::i
   if (!has(name)) return std::nullopt;
   const auto value = parse<std::int64_t>(name, required(name));
   if (value < least) {
-    throw std::invalid_argument(fmt::format("{} must be at least {}, but is {}", spelled(name), least, value));
+    throw std::invalid_argument(
+        fmt::format("{} must be at least {}, but is {}", spelled(name), least, value));
   }
   return value;
 }
@@ -113,7 +117,9 @@ std::vector<std::int64_t> CommandLine::integers(const std::string& name) const {
   return parse_each<std::int64_t>(name, texts(name));
 }
 
-std::vector<double> CommandLine::numbers(const std::string& name) const { return parse_each<double>(name, texts(name)); }
+std::vector<double> CommandLine::numbers(const std::string& name) const {
+  return parse_each<double>(name, texts(name));
+}
 
 int run_main(int argc, const char* const* argv, const std::function<void(Words)>& body) {
   const auto fail = [&](int status, const char* message) {

@@ -20,7 +20,8 @@ void ProgressBar::draw(const Check& check, double done) {
   if (now - drawn_at_ < std::chrono::milliseconds(100)) return;
   drawn_at_ = now;
   visible_ = true;
-  std::string line = fmt::format("[{:<{}}]", std::string(static_cast<std::size_t>(done * kWidth), '='), kWidth);
+  std::string line =
+      fmt::format("[{:<{}}]", std::string(static_cast<std::size_t>(done * kWidth), '='), kWidth);
   if (check.step > 0) line += fmt::format(" epoch {:.0f}  loss {:.3f}", check.epoch, check.training_loss);
   if (!std::isnan(check.validation_loss)) line += fmt::format("  validation {:.3f}", check.validation_loss);
   fmt::print(stderr, "\r{}\033[K", line);

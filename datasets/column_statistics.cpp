@@ -1,22 +1,24 @@
 #include "credence/datasets/column_statistics.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <vector>
 
+#include <fmt/format.h>
+
 namespace credence {
 namespace {
 
 double order_statistic(std::vector<double>& values, double share) {
-  const auto at = values.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size() - 1));
+  const auto at =
+      values.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size() - 1));
   std::nth_element(values.begin(), at, values.end());
   return *at;
 }
 
-/// At most 20,000 of the values, which fix a quantile well enough. The golden ratio spreads them over any period.
+/// At most 20,000 of the values, which fix a quantile well enough. The golden ratio spreads them over any
+/// period.
 std::vector<double> thinned(std::span<const double> values) {
   constexpr std::size_t kEnough = 20'000;
   if (values.size() <= kEnough) return {values.begin(), values.end()};
@@ -34,7 +36,8 @@ struct Tally {
 };
 
 std::vector<Tally> tally(std::span<const double> values) {
-  std::vector<double> sorted(values.begin(), values.end());
+  std::vector<double> sorted(values.size());
+  std::ranges::copy(values, sorted.begin());
   std::ranges::sort(sorted);
   std::vector<Tally> distinct;
   for (const double value : sorted) {
@@ -48,12 +51,14 @@ std::vector<Tally> tally(std::span<const double> values) {
 bool is_cap(auto first, auto last, double rows) {
   const auto neighbours_end = first + std::min<std::ptrdiff_t>(6, last - first);
   return first->count >= std::max(5.0, 0.001 * rows) &&
-         std::all_of(first + 1, neighbours_end, [&](const Tally& other) { return first->count >= 3 * other.count; });
+         std::all_of(first + 1, neighbours_end,
+                     [&](const Tally& other) { return first->count >= 3 * other.count; });
 }
 
-/// The step near `guess` whose grid through `distinct[anchor]` holds 99% of the rows. The walk goes outward and
-/// refines the step as it goes, since a file may give the values to few digits, as with thirds.
-std::optional<double> refined_step(std::span<const Tally> distinct, std::ptrdiff_t anchor, double guess, double rows) {
+/// The step near `guess` whose grid through `distinct[anchor]` holds 99% of the rows. The walk goes outward
+/// and refines the step as it goes, since a file may give the values to few digits, as with thirds.
+std::optional<double> refined_step(std::span<const Tally> distinct, std::ptrdiff_t anchor, double guess,
+                                   double rows) {
   double step = guess;
   double baseline = 0;
   double missed = 0;
@@ -118,7 +123,8 @@ Standardization standardization_of(std::span<const double> values, double reach)
   some = thinned(distances);
   const double spread = order_statistic(some, 0.9);
 
-  // About the median and in units of the spread, so that neither a large offset nor a tiny scale costs digits.
+  // About the median and in units of the spread, so that neither a large offset nor a tiny scale costs
+  // digits.
   double count = 0;
   double sum = 0;
   double squares = 0;
@@ -134,7 +140,8 @@ Standardization standardization_of(std::span<const double> values, double reach)
 }
 
 Ties ties_of(std::span<const double> values) {
-  constexpr std::size_t kContinuous = 20;  // With fewer distinct values, a common extreme is just a common cell.
+  constexpr std::size_t kContinuous =
+      20;  // With fewer distinct values, a common extreme is just a common cell.
   const std::vector<Tally> distinct = tally(values);
   if (distinct.size() < kContinuous) {
     if (const auto grid = grid_of(distinct); grid || distinct.size() < 4) return {.grid = grid};

@@ -11,8 +11,8 @@ struct Standardization {
   double scale = 0;  ///< 0 for a constant column.
 };
 
-/// The mean and standard deviation of the ordinary values: those within `reach` times the distance from the median
-/// that nine in ten values keep to. One wild value would otherwise squeeze all the others together.
+/// The mean and standard deviation of the ordinary values: those within `reach` times the distance from the
+/// median that nine in ten values keep to. One wild value would otherwise squeeze all the others together.
 Standardization standardization_of(std::span<const double> values, double reach);
 
 /// The values `origin + k * step`.
@@ -28,8 +28,8 @@ struct Ties {
   std::optional<double> upper_cap{};
 };
 
-/// A cap is an extreme value that at least 5 rows and 0.1% of the rows share, three times as many as any of its
-/// neighbours. A grid holds 99% of the other rows, if at least 5% of them repeat a value.
+/// A cap is an extreme value that at least 5 rows and 0.1% of the rows share, three times as many as any of
+/// its neighbours. A grid holds 99% of the other rows, if at least 5% of them repeat a value.
 Ties ties_of(std::span<const double> values);
 
 }  // namespace credence

@@ -1,14 +1,14 @@
 #include "credence/datasets/csv_writer.h"
 
-#include <fmt/compile.h>
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <utility>
+
+#include <fmt/compile.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace credence {
 namespace {
@@ -30,8 +30,8 @@ std::vector<std::string> escaped(std::vector<std::string> texts) {
   return texts;
 }
 
-std::string format_rows(const Table& table, const std::vector<std::vector<std::string>>& levels, std::int64_t first,
-                        std::int64_t last) {
+std::string format_rows(const Table& table, const std::vector<std::vector<std::string>>& levels,
+                        std::int64_t first, std::int64_t last) {
   std::string text;
   std::array<char, 32> digits{};
   for (std::int64_t row = first; row < last; ++row) {
@@ -53,7 +53,8 @@ std::string format_rows(const Table& table, const std::vector<std::vector<std::s
 }  // namespace
 
 void CsvWriter::write(const Table& table) {
-  if (!std::exchange(started_, true)) file_.write(fmt::format("{}\n", fmt::join(escaped(table.names()), ",")));
+  if (!std::exchange(started_, true))
+    file_.write(fmt::format("{}\n", fmt::join(escaped(table.names()), ",")));
   std::vector<std::vector<std::string>> levels;
   levels.reserve(table.columns.size());
   for (const Column& column : table.columns) levels.push_back(escaped(column.levels));

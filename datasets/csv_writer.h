@@ -5,8 +5,8 @@
 
 namespace credence {
 
-/// Writes tables with the same columns as one CSV file. Numbers keep all their digits, and missing cells are empty.
-/// Text that a spreadsheet would run as a formula gets an apostrophe in front.
+/// Writes tables with the same columns as one CSV file. Numbers keep all their digits, and missing cells are
+/// empty. Text that a spreadsheet would run as a formula gets an apostrophe in front.
 class CsvWriter {
  public:
   explicit CsvWriter(OutputFile& file) : file_(file) {}

@@ -1,12 +1,12 @@
 #include "credence/datasets/output_file.h"
 
-#include <fmt/format.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <random>
 #include <stdexcept>
 #include <system_error>
+
+#include <fmt/format.h>
+#include <unistd.h>
 
 namespace credence {
 

@@ -11,7 +11,9 @@ namespace {
 class Draws {
  public:
   explicit Draws(std::uint64_t seed) : engine_(seed) {}
-  double uniform(double low, double high) { return low + (high - low) * static_cast<double>(engine_() >> 11U) * 0x1p-53; }
+  double uniform(double low, double high) {
+    return low + (high - low) * static_cast<double>(engine_() >> 11U) * 0x1p-53;
+  }
 
  private:
   std::mt19937_64 engine_;
@@ -19,7 +21,8 @@ class Draws {
 
 /// A table whose rows `make_row(draws)` gives.
 template <std::size_t N>
-Table generate(const std::array<const char*, N>& names, std::int64_t rows, std::uint64_t seed, const auto& make_row) {
+Table generate(const std::array<const char*, N>& names, std::int64_t rows, std::uint64_t seed,
+               const auto& make_row) {
   Table table;
   for (const char* name : names) table.columns.push_back({name, {}});
   Draws draws(seed);

@@ -15,8 +15,8 @@ endfunction()
 
 credence_instruction_set(plain)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  credence_instruction_set(avx2 -mavx2 -mfma)
-  credence_instruction_set(avx512 -mavx512f -mavx512dq -mfma -mprefer-vector-width=512)
+  credence_instruction_set(avx2 -mavx2 -mfma -mprfchw)
+  credence_instruction_set(avx512 -mavx512f -mavx512dq -mfma -mprfchw -mprefer-vector-width=512)
 endif()
 
 credence_library(models . distributions)

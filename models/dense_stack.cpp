@@ -1,8 +1,8 @@
 #include "credence/models/dense_stack.h"
 
-#include <ATen/Parallel.h>
-
 #include <stdexcept>
+
+#include <ATen/Parallel.h>
 
 namespace credence {
 namespace {
@@ -28,7 +28,8 @@ void check_widths(const std::vector<std::int64_t>& widths) {
   std::int64_t weights = 0;
   for (std::size_t i = 0; i < widths.size(); ++i) {
     if (widths[i] < 1 || widths[i] > kMaxWidth) {
-      throw std::invalid_argument(c10::str("a layer needs 1 to ", kMaxWidth, " units, but one has ", widths[i]));
+      throw std::invalid_argument(
+          c10::str("a layer needs 1 to ", kMaxWidth, " units, but one has ", widths[i]));
     }
     if (i > 0) weights += widths[i - 1] * widths[i];
     if (i > kMaxLayers || weights > kMaxWeights) {
@@ -40,8 +41,8 @@ void check_widths(const std::vector<std::int64_t>& widths) {
 
 }  // namespace
 
-DenseStackImpl::DenseStackImpl(std::int64_t inputs, const std::vector<std::int64_t>& hidden, std::int64_t outputs,
-                               Activation activation, Rng& rng) {
+DenseStackImpl::DenseStackImpl(std::int64_t inputs, const std::vector<std::int64_t>& hidden,
+                               std::int64_t outputs, Activation activation, Rng& rng) {
   std::vector<std::int64_t> widths = hidden;
   widths.insert(widths.begin(), inputs);
   widths.push_back(outputs);

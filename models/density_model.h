@@ -32,12 +32,13 @@ class Predictive {
 
 /// A model of p(y | x), for inputs and targets of about unit scale.
 ///
-/// It trains on {x, y}, or on {x, lower, upper} where a target is known only to lie in an interval: a finite one
-/// is a cell, over which the value is spread, and an infinite one is everything past a cap.
+/// It trains on {x, y}, or on {x, lower, upper} where a target is known only to lie in an interval: a finite
+/// one is a cell, over which the value is spread, and an infinite one is everything past a cap.
 class DensityModel : public Trainable {
  public:
   /// The network runs in its own dtype, and the answer has `dtype`.
-  [[nodiscard]] virtual std::unique_ptr<Predictive> predictive(const Tensor& x, at::ScalarType dtype) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Predictive> predictive(const Tensor& x,
+                                                               at::ScalarType dtype) const = 0;
 };
 
 }  // namespace credence

@@ -1,9 +1,9 @@
 #include "credence/models/fused.h"
 
-#include <torch/csrc/jit/frontend/tracer.h>
-
 #include <algorithm>
 #include <stdexcept>
+
+#include <torch/csrc/jit/frontend/tracer.h>
 
 namespace credence {
 
@@ -38,8 +38,8 @@ std::int64_t PlanBuilder::offset_of(const Tensor& parameter) const {
 }
 
 bool runs_fused(const Tensor& input) {
-  return input.is_cpu() && input.scalar_type() == at::kFloat && input.numel() > 0 && !at::GradMode::is_enabled() &&
-         !torch::jit::tracer::isTracing();
+  return input.is_cpu() && input.scalar_type() == at::kFloat && input.numel() > 0 &&
+         !at::GradMode::is_enabled() && !torch::jit::tracer::isTracing();
 }
 
 Tensor flatten(const std::vector<Tensor>& tensors) {

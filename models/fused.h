@@ -15,6 +15,8 @@ class PlanBuilder {
   /// The slot of the next tensor of a batch.
   kernels::Slot input(std::int64_t width);
   kernels::Slot slot(std::int64_t width);
+  /// Reserves `count` random draws for each row, and returns the first one's number.
+  int draws(int count) { return std::exchange(draws_, draws_ + count); }
   /// Adds a dense layer, whose tensors are parameters of the module, and returns its output.
   kernels::Slot dense(kernels::Slot in, const Tensor& weight, const Tensor& bias, Activation activation);
   void add(const kernels::Block& block) { plan_.blocks.push_back(block); }
@@ -26,9 +28,11 @@ class PlanBuilder {
 
   std::vector<Tensor> parameters_;
   kernels::Plan plan_;
+  int draws_ = 0;
 };
 
-/// Whether a kernel may stand in for tensor operations on `input`: float32 on the CPU, with no gradient and no trace.
+/// Whether a kernel may stand in for tensor operations on `input`: float32 on the CPU, with no gradient and
+/// no trace.
 bool runs_fused(const Tensor& input);
 
 /// The tensors end to end, as a new vector.

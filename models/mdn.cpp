@@ -16,7 +16,8 @@ kernels::MixtureLayout layout_of(const MdnOptions& options) {
         c10::str("components must be between 1 and ", kMaxComponents, ", but is ", options.components));
   }
   if (options.targets < 1 || options.targets > kMaxTargets) {
-    throw std::invalid_argument(c10::str("an MDN takes 1 to ", kMaxTargets, " targets, not ", options.targets));
+    throw std::invalid_argument(
+        c10::str("an MDN takes 1 to ", kMaxTargets, " targets, not ", options.targets));
   }
   return {static_cast<int>(options.components), static_cast<int>(options.targets), options.covariance};
 }
@@ -54,11 +55,14 @@ MdnImpl::MdnImpl(const MdnOptions& options, Rng rng)
 
 GaussianMixture MdnImpl::head(const Tensor& outputs) const {
   const std::int64_t k = layout_.components;
-  const auto part = [&](int first, int width) { return outputs.narrow(-1, first, k * width).unflatten(-1, {k, width}); };
+  const auto part = [&](int first, int width) {
+    return outputs.narrow(-1, first, k * width).unflatten(-1, {k, width});
+  };
   const Tensor raw = part(layout_.log_scale(0), layout_.scales());
   const Tensor log_std = raw * (1 + (raw / kLogScaleBound).square()).rsqrt();
   const Tensor regression =
-      layout_.pairs() > 0 ? lower_triangle(part(layout_.regression(0), layout_.pairs()), layout_.targets) : Tensor{};
+      layout_.pairs() > 0 ? lower_triangle(part(layout_.regression(0), layout_.pairs()), layout_.targets)
+                          : Tensor{};
   return {Categorical{logits(outputs.narrow(-1, 0, k))},
           MultivariateNormal{part(layout_.mean(0), layout_.targets), log_stddev(log_std), regression}};
 }
@@ -94,7 +98,7 @@ std::optional<kernels::Plan> MdnImpl::plan(const Batch& data) const {
   const kernels::Slot x = builder.input(options_.inputs);
   const kernels::Slot y = builder.input(options_.targets);
   const kernels::Slot side = data.size() == 3 ? builder.input(options_.targets) : kernels::Slot{};
-  if (side.width > 0) builder.add(kernels::Spread{y, side});
+  if (side.width > 0) builder.add(kernels::Spread{y, side, builder.draws(y.width)});
   builder.add(kernels::MixtureHead{network_->plan(builder, x), y, side, layout_});
   return builder.plan();
 }

@@ -24,7 +24,8 @@ struct MdnOptions {
 };
 
 /// A mixture density network (Bishop, 1994): p(y | x) = sum over k of pi_k(x) N(y | mu_k(x), Sigma_k(x)).
-/// Give it inputs and targets of about unit scale: the log of each scale is bounded smoothly by `kLogScaleBound`.
+/// Give it inputs and targets of about unit scale: the log of each scale is bounded smoothly by
+/// `kLogScaleBound`.
 class MdnImpl final : public DensityModel {
  public:
   using Options = MdnOptions;

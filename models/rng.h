@@ -1,11 +1,11 @@
 #pragma once
 
-#include <ATen/core/Generator.h>
-#include <ATen/core/Tensor.h>
-
 #include <cstdint>
 #include <optional>
 #include <vector>
+
+#include <ATen/core/Generator.h>
+#include <ATen/core/Tensor.h>
 
 namespace credence {
 
@@ -16,6 +16,7 @@ using at::Tensor;
 class Rng {
  public:
   explicit Rng(std::uint64_t seed) : seed_(seed) {}
+  virtual ~Rng() = default;
   /// Draws from LibTorch's default generators, which `torch::manual_seed` seeds. For tracing.
   static Rng global() { return {}; }
   /// Makes parameters that have shapes but no memory, to learn a model's size before building it.
@@ -23,9 +24,9 @@ class Rng {
 
   /// A fresh float32 parameter, uniform within `bound` of zero.
   Tensor parameter(at::IntArrayRef shape, double bound);
-  Tensor normal_like(const Tensor& like);
+  virtual Tensor normal_like(const Tensor& like);
   /// Strictly between 0 and 1.
-  Tensor uniform_like(const Tensor& like);
+  virtual Tensor uniform_like(const Tensor& like);
   /// For LibTorch's own random functions.
   std::optional<at::Generator> generator(at::Device device);
 

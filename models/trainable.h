@@ -1,9 +1,9 @@
 #pragma once
 
-#include <torch/nn/module.h>
-
 #include <optional>
 #include <vector>
+
+#include <torch/nn/module.h>
 
 #include "credence/models/kernels/plan.h"
 #include "credence/models/rng.h"
@@ -20,7 +20,9 @@ class Trainable : public torch::nn::Module {
   virtual Tensor loss(const Batch& batch, Rng& rng) = 0;
 
   /// The same loss on batches from `data`, for the fused path. Nothing, if the blocks do not cover it.
-  [[nodiscard]] virtual std::optional<kernels::Plan> plan(const Batch& /*data*/) const { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<kernels::Plan> plan(const Batch& /*data*/) const {
+    return std::nullopt;
+  }
 };
 
 }  // namespace credence

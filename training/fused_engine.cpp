@@ -43,7 +43,9 @@ class FusedEngine final : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> make_fused_engine(const Problem& problem, const Trainable& model) {
-  const auto is_float = [](const Tensor& tensor) { return tensor.is_cpu() && tensor.scalar_type() == at::kFloat; };
+  const auto is_float = [](const Tensor& tensor) {
+    return tensor.is_cpu() && tensor.scalar_type() == at::kFloat;
+  };
   const bool none_frozen = problem.parameters.size() == model.parameters().size();
   if (!none_frozen || !std::ranges::all_of(problem.training, is_float)) return nullptr;
   const std::optional<kernels::Plan> plan = model.plan(problem.training);

@@ -7,7 +7,8 @@
 
 namespace credence::training {
 
-/// Counts how often a falling loss has stalled. It looks at differences only, so the loss may have either sign.
+/// Counts how often a falling loss has stalled. It looks at differences only, so the loss may have either
+/// sign.
 struct Plateau {
   double mark = INFINITY;  ///< The loss at the last real improvement.
   std::int64_t waited = 0;

@@ -14,9 +14,11 @@ class ReferenceEngine final : public Engine {
   }
 
   double train(const kernels::Steps& steps) override {
-    // Dropout and its like draw from the default generator, so it follows the run's seed, and is then put back.
+    // Dropout and its like draw from the default generator, so it follows the run's seed, and is then put
+    // back.
     at::Generator shared = at::globalContext().defaultGenerator(device());
-    const auto restore = c10::make_scope_exit([&shared, state = shared.get_state()] { shared.set_state(state); });
+    const auto restore =
+        c10::make_scope_exit([&shared, state = shared.get_state()] { shared.set_state(state); });
     const at::AutoGradMode with_grad(true);
     problem_.module.train();
     unflatten(buffer(Buffer::weights), problem_.parameters);
@@ -59,7 +61,7 @@ class ReferenceEngine final : public Engine {
   [[nodiscard]] Batch gather(const kernels::Minibatch& batch) const {
     Tensor index = at::empty({batch.size}, at::kLong);
     auto* rows = index.data_ptr<std::int64_t>();
-    for (int i = 0; i < batch.size; ++i) rows[i] = batch.row(i);
+    for (int i = 0; i < batch.size; ++i) rows[i] = batch.row(static_cast<std::uint32_t>(i));
     index = index.to(device());
     Batch gathered;
     for (const Tensor& all : problem_.training) gathered.push_back(all.index_select(0, index));
@@ -82,9 +84,9 @@ class ReferenceEngine final : public Engine {
     const kernels::AdamStep step = adam.at(t);
     if (adam.max_norm > 0) gradient.mul_(adam.max_norm / gradient.norm().clamp_min(adam.max_norm));
     const Tensor count = gradient.new_full({}, t + 1, at::kFloat);
-    at::_fused_adamw_({buffer(Buffer::weights)}, {gradient}, {buffer(Buffer::moment1)}, {buffer(Buffer::moment2)},
-                      {}, {count}, step.rate, kernels::kBeta1, kernels::kBeta2, adam.weight_decay,
-                      kernels::kAdamEpsilon, /*amsgrad=*/false, /*maximize=*/false);
+    at::_fused_adamw_({buffer(Buffer::weights)}, {gradient}, {buffer(Buffer::moment1)},
+                      {buffer(Buffer::moment2)}, {}, {count}, step.rate, kernels::kBeta1, kernels::kBeta2,
+                      adam.weight_decay, kernels::kAdamEpsilon, /*amsgrad=*/false, /*maximize=*/false);
     if (adam.average) buffer(Buffer::average).lerp_(buffer(Buffer::weights), step.average_share);
     unflatten(buffer(Buffer::weights), problem_.parameters);
   }

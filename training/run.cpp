@@ -26,7 +26,8 @@ std::int64_t default_check_every(std::int64_t steps_per_epoch) {
   return std::min((kFewest + steps_per_epoch - 1) / steps_per_epoch * steps_per_epoch, kMost);
 }
 
-const Tensor& entry(const NamedTensors& tensors, const std::string& name, std::optional<at::IntArrayRef> shape = {}) {
+const Tensor& entry(const NamedTensors& tensors, const std::string& name,
+                    std::optional<at::IntArrayRef> shape = {}) {
   const auto found = tensors.find(name);
   if (found == tensors.end() || (shape && found->second.sizes() != *shape)) {
     throw std::invalid_argument("the checkpoint is not of this model: its '" + name + "' does not fit");
@@ -73,7 +74,8 @@ TrainSummary Run::finish(const Callbacks& callbacks) {
 Outcome Run::advance(const Callbacks& callbacks) {
   constexpr double kSecondsPerCall = 0.1;
   Stopwatch since_checkpoint;
-  std::int64_t stride = 1;  // Grows until a call is long enough to cost nothing, yet short enough to interrupt.
+  std::int64_t stride =
+      1;  // Grows until a call is long enough to cost nothing, yet short enough to interrupt.
   while (true) {
     if (!options_.epochs && plateau_.stalls >= options_.stalls) return Outcome::converged;
     if (step_ >= last_step_) return Outcome::completed;
@@ -82,8 +84,8 @@ Outcome Run::advance(const Callbacks& callbacks) {
     const std::int64_t count = std::min({stride, last_step_ - step_, check_every_ - step_ % check_every_});
     const Stopwatch call;
     take_steps(count);
-    stride = std::clamp<std::int64_t>(std::llround(kSecondsPerCall * static_cast<double>(count) / call.seconds()),
-                                      1, check_every_);
+    stride = std::clamp<std::int64_t>(
+        std::llround(kSecondsPerCall * static_cast<double>(count) / call.seconds()), 1, check_every_);
     if (!std::isfinite(loss_sum_)) return Outcome::diverged;
 
     if (step_ % check_every_ == 0) {
@@ -177,8 +179,8 @@ TrainState Run::state() const {
   state.optimizer["losses"] = at::tensor({loss_sum_, first_score_, plateau_.mark}, at::kDouble);
   std::vector<double> history;
   for (const Check& c : history_) {
-    history.insert(history.end(),
-                   {static_cast<double>(c.step), c.epoch, c.training_loss, c.validation_loss, c.learning_rate});
+    history.insert(history.end(), {static_cast<double>(c.step), c.epoch, c.training_loss, c.validation_loss,
+                                   c.learning_rate});
   }
   state.optimizer["history"] = at::tensor(history, at::kDouble).view({std::ssize(history_), kCheckFields});
   return state;
@@ -193,7 +195,8 @@ void Run::restore(const TrainState& state) {
   best_ = snapshot(Buffer::weights);
 
   for (const Buffer buffer : kernels::kBuffers) {
-    engine_.write(buffer, entry(state.optimizer, kBufferNames.at(static_cast<int>(buffer)), best_.flat.sizes()));
+    engine_.write(buffer,
+                  entry(state.optimizer, kBufferNames.at(static_cast<int>(buffer)), best_.flat.sizes()));
   }
   const std::vector<Tensor> buffers = problem_.module.buffers();
   for (std::size_t i = 0; i < buffers.size(); ++i) {
@@ -211,7 +214,8 @@ void Run::restore(const TrainState& state) {
   first_score_ = losses[1];
   plateau_ = {losses[2], counts[2], counts[3]};
   for (std::int64_t i = 0; i < history.size(0); ++i) {
-    history_.push_back({std::llround(history[i][0]), history[i][1], history[i][2], history[i][3], history[i][4]});
+    history_.push_back(
+        {std::llround(history[i][0]), history[i][1], history[i][2], history[i][3], history[i][4]});
   }
 }
 

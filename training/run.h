@@ -5,8 +5,8 @@
 
 namespace credence::training {
 
-/// One run of the trainer: when to step, check, lower the rate and stop. It depends on nothing but the step count
-/// and its own saved state, so a resumed run equals an uninterrupted one.
+/// One run of the trainer: when to step, check, lower the rate and stop. It depends on nothing but the step
+/// count and its own saved state, so a resumed run equals an uninterrupted one.
 class Run {
  public:
   Run(const Problem& problem, Engine& engine, const TrainOptions& options, bool validates);

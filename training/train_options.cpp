@@ -1,11 +1,11 @@
 #include "credence/training/train_options.h"
 
-#include <fmt/format.h>
-#include <torch/cuda.h>
-
 #include <charconv>
 #include <cmath>
 #include <stdexcept>
+
+#include <fmt/format.h>
+#include <torch/cuda.h>
 
 namespace credence {
 namespace {
@@ -36,7 +36,8 @@ void TrainOptions::validate() const {
   amount("tolerance", tolerance);
   const double share = validation.value_or(0);
   require(share >= 0 && share < 1, "the validation fraction", "at least 0 and below 1", share);
-  if (schedule == Schedule::cosine && !epochs) throw std::invalid_argument("the cosine schedule needs epochs");
+  if (schedule == Schedule::cosine && !epochs)
+    throw std::invalid_argument("the cosine schedule needs epochs");
 }
 
 at::Device parse_device(const std::string& name) {
@@ -49,10 +50,12 @@ at::Device parse_device(const std::string& name) {
     return stop == end && error == std::errc{};
   };
   if (name != "cuda" && !(name.starts_with("cuda:") && has_index())) {
-    throw std::invalid_argument(fmt::format("the device must be auto, cpu, cuda or cuda:N, but is '{}'", name));
+    throw std::invalid_argument(
+        fmt::format("the device must be auto, cpu, cuda or cuda:N, but is '{}'", name));
   }
   if (const auto count = static_cast<unsigned>(torch::cuda::device_count()); index >= count) {
-    throw std::invalid_argument(fmt::format("the device '{}' is not available: LibTorch finds {} GPUs", name, count));
+    throw std::invalid_argument(
+        fmt::format("the device '{}' is not available: LibTorch finds {} GPUs", name, count));
   }
   return {at::kCUDA, static_cast<at::DeviceIndex>(index)};
 }

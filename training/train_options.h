@@ -1,16 +1,16 @@
 #pragma once
 
-#include <c10/core/Device.h>
-
 #include <cstdint>
 #include <optional>
 #include <string>
 
+#include <c10/core/Device.h>
+
 namespace credence {
 
 enum class Schedule : std::uint8_t {
-  plateau,   ///< Halves the rate each time the loss stalls.
-  cosine,    ///< Falls to zero over `epochs`.
+  plateau,  ///< Halves the rate each time the loss stalls.
+  cosine,   ///< Falls to zero over `epochs`.
   constant,
 };
 
@@ -27,7 +27,8 @@ struct TrainOptions {
   /// Validates and keeps a running average of the weights, which has less noise than the latest ones.
   bool average_weights = true;
 
-  /// The share of the rows to hold out; 0 for none. By default 15%, up to 20,000 rows, and none of under 20 rows.
+  /// The share of the rows to hold out; 0 for none. By default 15%, up to 20,000 rows, and none of under 20
+  /// rows.
   std::optional<double> validation{};
   /// Steps between checks of the loss. By default whole epochs of 50 steps or more, and at most 2,000 steps.
   std::optional<std::int64_t> check_every{};

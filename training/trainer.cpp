@@ -38,14 +38,17 @@ NamedTensors named_tensors(const torch::nn::Module& module) {
 
 Split split_rows(std::int64_t rows, const TrainOptions& options) {
   options.validate();
-  const double share = options.validation.value_or(rows < 20 ? 0 : std::min(0.15, 2e4 / static_cast<double>(rows)));
-  const std::int64_t held = share == 0 ? 0 : std::max<std::int64_t>(1, std::llround(share * static_cast<double>(rows)));
+  const double share =
+      options.validation.value_or(rows < 20 ? 0 : std::min(0.15, 2e4 / static_cast<double>(rows)));
+  const std::int64_t held =
+      share == 0 ? 0 : std::max<std::int64_t>(1, std::llround(share * static_cast<double>(rows)));
   if (held >= rows) throw std::invalid_argument("the validation fraction leaves no rows to train on");
   // Selection sampling: each row is held out with the probability that is left.
   Split split;
   const std::uint64_t key = kernels::derive(options.seed, 3);
   for (std::int64_t row = 0; row < rows; ++row) {
-    const bool hold = std::cmp_less(kernels::derive(key, row) % (rows - row), held - std::ssize(split.validation));
+    const bool hold =
+        std::cmp_less(kernels::derive(key, row) % (rows - row), held - std::ssize(split.validation));
     (hold ? split.validation : split.training).push_back(row);
   }
   return split;
@@ -87,11 +90,14 @@ TrainSummary Trainer::fit(const Batch& training, const Batch& validation) {
   if (parameters.empty()) throw std::invalid_argument("the module has no parameters to train");
 
   const auto resident = [&like = parameters.front()](const Tensor& data) {
-    return data.detach().to(like.device(), (data.is_floating_point() ? like : data).scalar_type()).contiguous();
+    return data.detach()
+        .to(like.device(), (data.is_floating_point() ? like : data).scalar_type())
+        .contiguous();
   };
   const auto some = [&](const Tensor& all) { return all.slice(0, 0, rows, 1 + rows / kScoredTrainingRows); };
-  const training::Problem problem{module_, parameters, transformed(training, resident),
-                                  transformed(validates ? validation : transformed(training, some), resident)};
+  const training::Problem problem{
+      module_, parameters, transformed(training, resident),
+      transformed(validates ? validation : transformed(training, some), resident)};
   auto engine = planner_ != nullptr ? training::make_fused_engine(problem, *planner_) : nullptr;
   if (!engine) engine = training::make_reference_engine(problem, loss_);
 

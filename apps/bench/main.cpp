@@ -1,10 +1,10 @@
 // Times training steps through the public trainer, as peers/time_steps.py times the peers.
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <chrono>
 #include <filesystem>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "credence/apps/bench/workloads.h"
@@ -25,7 +25,8 @@ void load_data(const std::filesystem::path& path, Batch& data) {
   const Tensor ours = at::cat(data, 1);
   std::error_code error;
   if (std::filesystem::file_size(path, error) != ours.nbytes()) {
-    throw std::invalid_argument(fmt::format("'{}' must hold {} float32 numbers", path.string(), ours.numel()));
+    throw std::invalid_argument(
+        fmt::format("'{}' must hold {} float32 numbers", path.string(), ours.numel()));
   }
   const Tensor all = at::from_file(path.string(), false, ours.numel(), at::kFloat).view(ours.sizes());
   for (std::int64_t first = 0; Tensor& part : data) {
@@ -40,7 +41,8 @@ double loss_of_fresh_batches(const Workload& workload, at::Device device) {
   Rng rng(1);
   double total = 0;
   for (int i = 0; i < kBatches; ++i) {
-    const Tensor rows = at::randint(workload.data[0].size(0), {workload.batch}, rng.generator(at::kCPU), at::kLong);
+    const Tensor rows =
+        at::randint(workload.data[0].size(0), {workload.batch}, rng.generator(at::kCPU), at::kLong);
     Batch batch;
     for (const Tensor& all : workload.data) batch.push_back(all.index_select(0, rows).to(device));
     total += workload.model->loss(batch, rng).item<double>();
@@ -50,7 +52,8 @@ double loss_of_fresh_batches(const Workload& workload, at::Device device) {
 
 nlohmann::ordered_json time_steps(const std::string& name, const CommandLine& line) {
   Workload workload = make_workload(name, seed_of(line));
-  if (const auto folder = line.text("data")) load_data(std::filesystem::path(*folder) / (name + ".f32"), workload.data);
+  if (const auto folder = line.text("data"))
+    load_data(std::filesystem::path(*folder) / (name + ".f32"), workload.data);
   const at::Device device = parse_device(line.text("device").value_or("cpu"));
   const std::int64_t steps =
       device.is_cuda() ? 200 : std::clamp<std::int64_t>(4'000'000'000 / workload.multiply_adds, 3, 1000);
@@ -70,14 +73,16 @@ nlohmann::ordered_json time_steps(const std::string& name, const CommandLine& li
                                .seed = seed_of(line),
                                .device = device,
                                .fused = !line.has("reference")};
-  const TrainSummary summary = Trainer(*workload.model, peers_job, {.on_progress = note_time}).fit(workload.data);
+  const TrainSummary summary =
+      Trainer(*workload.model, peers_job, {.on_progress = note_time}).fit(workload.data);
   if (times.size() <= kRuns) throw std::runtime_error(name + " diverged");
 
   const Tensor runs = at::tensor(times, at::kDouble).diff();
   const auto rounded = [](double value, double parts) { return std::round(value * parts) / parts; };
   return {{"peer", "credence"},
           {"workload", name},
-          {"us_per_step", rounded(1e6 * runs.slice(0, 1).median().item<double>() / static_cast<double>(steps), 10)},
+          {"us_per_step",
+           rounded(1e6 * runs.slice(0, 1).median().item<double>() / static_cast<double>(steps), 10)},
           {"first_run_s", rounded(runs[0].item<double>(), 10)},
           {"steps", summary.steps},
           {"loss", rounded(loss_of_fresh_batches(workload, device), 1000)},
@@ -85,17 +90,18 @@ nlohmann::ordered_json time_steps(const std::string& name, const CommandLine& li
 }
 
 void bench(Words words) {
-  const CommandLine line({"credence-bench",
-                          {"steps", "[WORKLOAD...]"},
-                          fmt::format("Times a training step: warm, at a constant rate, the median of 5 runs.\nWorkloads: {}",
-                                      fmt::join(workload_names(false), ", ")),
-                          {{"device", "D", "cpu, cuda or cuda:N (default cpu)"},
-                           {"json", "", "Print one line of JSON for each workload"},
-                           {"data", "DIR", "Train on DIR/WORKLOAD.f32, as peers/compare.py writes it"},
-                           {"reference", "", "Time the reference path"},
-                           kSeedOption,
-                           kThreadsOption}},
-                         words);
+  const CommandLine line(
+      {"credence-bench",
+       {"steps", "[WORKLOAD...]"},
+       fmt::format("Times a training step: warm, at a constant rate, the median of 5 runs.\nWorkloads: {}",
+                   fmt::join(workload_names(false), ", ")),
+       {{"device", "D", "cpu, cuda or cuda:N (default cpu)"},
+        {"json", "", "Print one line of JSON for each workload"},
+        {"data", "DIR", "Train on DIR/WORKLOAD.f32, as peers/compare.py writes it"},
+        {"reference", "", "Time the reference path"},
+        kSeedOption,
+        kThreadsOption}},
+      words);
   if (line.arguments()[0] != "steps") throw std::invalid_argument("the benchmark must be 'steps'");
   apply_threads(line);
   std::vector<std::string> names(line.arguments().begin() + 1, line.arguments().end());

@@ -8,7 +8,9 @@
 namespace credence::apps {
 namespace {
 
-Tensor normal(Rng& rng, std::int64_t rows, std::int64_t columns) { return rng.normal_like(at::empty({rows, columns})); }
+Tensor normal(Rng& rng, std::int64_t rows, std::int64_t columns) {
+  return rng.normal_like(at::empty({rows, columns}));
+}
 
 /// A smooth function of x, with a little noise.
 Tensor signal(Rng& rng, const Tensor& x, std::int64_t outputs) {
@@ -45,7 +47,8 @@ const std::vector<Entry>& entries() {
       {"mdn-small", true, [](Rng& rng) { return mdn(rng, {1, 1, 3, {20}, tanh}, 1000, 256); }},
       {"mdn-wide", true, [](Rng& rng) { return mdn(rng, {8, 2, 10, {128, 128}, relu}, 50'000, 512); }},
       {"mdn-odd", false, [](Rng& rng) { return mdn(rng, {13, 3, 7, {50, 37}, tanh}, 5000, 100); }},
-      {"mdn-deep", false, [](Rng& rng) { return mdn(rng, {30, 1, 5, {256, 256, 256, 256}, relu}, 20'000, 32); }},
+      {"mdn-deep", false,
+       [](Rng& rng) { return mdn(rng, {30, 1, 5, {256, 256, 256, 256}, relu}, 20'000, 32); }},
       {"mdn-big-batch", false, [](Rng& rng) { return mdn(rng, {4, 1, 4, {32, 32}, relu}, 200'000, 4096); }},
   };
   return all;
@@ -64,8 +67,8 @@ std::vector<std::string> workload_names(bool only_standard) {
 Workload make_workload(const std::string& name, std::uint64_t seed) {
   const auto found = std::ranges::find(entries(), name, &Entry::name);
   if (found == entries().end()) {
-    throw std::invalid_argument(
-        fmt::format("there is no workload '{}'; choose from {}", name, fmt::join(workload_names(false), ", ")));
+    throw std::invalid_argument(fmt::format("there is no workload '{}'; choose from {}", name,
+                                            fmt::join(workload_names(false), ", ")));
   }
   Rng rng(seed);
   return found->make(rng);

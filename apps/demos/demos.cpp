@@ -26,9 +26,13 @@ std::vector<double> values_of(const Tensor& tensor) {
 std::function<Tensor(const Tensor&)> fit_least_squares(const Tensor& x, const Tensor& y, std::uint64_t seed) {
   Rng rng(seed);
   DenseStack network(x.size(1), std::vector<std::int64_t>{32, 32}, y.size(1), Activation::tanh, rng);
-  const auto standardize = [mean = x.mean(0), std = x.std(0, true)](const Tensor& at) { return (at - mean) / std; };
+  const auto standardize = [mean = x.mean(0), std = x.std(0, true)](const Tensor& at) {
+    return (at - mean) / std;
+  };
   // The log, because the trainer's tolerance is in nats.
-  const auto loss = [&](const Batch& batch, Rng&) { return 0.5 * at::mse_loss(network(batch[0]), batch[1]).log(); };
+  const auto loss = [&](const Batch& batch, Rng&) {
+    return 0.5 * at::mse_loss(network(batch[0]), batch[1]).log();
+  };
   Trainer(*network, loss, {.learning_rate = 0.01, .patience = 4, .seed = seed}).fit({standardize(x), y});
   return [=](const Tensor& at) {
     const at::NoGradGuard no_grad;

@@ -12,11 +12,14 @@ constexpr std::int64_t kGridPoints = 200;
 
 /// Both models of one direction of the problem.
 struct Comparison {
-  Comparison(const Table& train, const Table& test, const std::string& input, const std::string& target, std::uint64_t seed)
+  Comparison(const Table& train, const Table& test, const std::string& input, const std::string& target,
+             std::uint64_t seed)
       : mdn(fit("mdn", train, {.targets = {target}, .training = {.seed = seed}}).pipeline),
         mdn_nll(mdn.evaluate(test)["nll"]) {
     const auto network = fit_least_squares(matrix_of(train, {input}), matrix_of(train, {target}), seed);
-    const auto errors = [&](const Table& rows) { return matrix_of(rows, {target}) - network(matrix_of(rows, {input})); };
+    const auto errors = [&](const Table& rows) {
+      return matrix_of(rows, {target}) - network(matrix_of(rows, {input}));
+    };
     const Normal noise{at::zeros({}), stddev(errors(train).square().mean().sqrt())};
     least_squares_nll = -noise.log_prob(errors(test)).mean().item<double>();
 
@@ -66,15 +69,19 @@ void inverse_demo(const DemoOptions& options) {
   const Axis t_axis{"t", -0.1, 1.1};
   const Style data{kGrey, 1.3, 0.4, "data"};
   const Style least_squares{kRed, 2.2, 1, "least squares"};
-  const auto nll = [](const char* model, double value) { return fmt::format("{}: test NLL {:.2f}", model, value); };
+  const auto nll = [](const char* model, double value) {
+    return fmt::format("{}: test NLL {:.2f}", model, value);
+  };
 
-  Plot first("Forward: one answer", nll("Least squares", forward.least_squares_nll) + fmt::format("; MDN {:.2f}", forward.mdn_nll),
+  Plot first("Forward: one answer",
+             nll("Least squares", forward.least_squares_nll) + fmt::format("; MDN {:.2f}", forward.mdn_nll),
              x_axis, t_axis);
   first.dots(x, t, data)
       .line(forward.grid, forward.least_squares, least_squares)
       .band(forward.grid, values_of(forward.predicted, "t_q0.05"), values_of(forward.predicted, "t_q0.95"),
             {kBlue, 0, 0.25, "MDN 90% interval"});
-  Plot second("Inverse: the mean is no answer", nll("Least squares", inverse.least_squares_nll), t_axis, x_axis);
+  Plot second("Inverse: the mean is no answer", nll("Least squares", inverse.least_squares_nll), t_axis,
+              x_axis);
   second.dots(t, x, data).line(inverse.grid, inverse.least_squares, least_squares);
   Plot third("Inverse: the MDN finds all three", nll("MDN", inverse.mdn_nll), t_axis, x_axis);
   third.shade(darkness(inverse.mdn, t_axis), kGridPoints, {kBlue, 0, 0.75, "density"})

@@ -12,7 +12,8 @@ struct Poses {
   std::vector<double> shoulder, elbow;
 
   static Poses mode(const Table& predicted, int k) {
-    return {values_of(predicted, fmt::format("shoulder_mode{}", k)), values_of(predicted, fmt::format("elbow_mode{}", k))};
+    return {values_of(predicted, fmt::format("shoulder_mode{}", k)),
+            values_of(predicted, fmt::format("elbow_mode{}", k))};
   }
 
   /// How far each tip lands from its goal.
@@ -38,7 +39,8 @@ struct Poses {
   }
 };
 
-/// Of the goals that the training poses reach clearly both ways, the share for which the two top modes are those ways.
+/// Of the goals that the training poses reach clearly both ways, the share for which the two top modes are
+/// those ways.
 double share_with_both_elbows(const Table& test, const Table& predicted) {
   const Tensor shoulder = matrix_of(test, {"shoulder"}).squeeze(1);
   const Tensor elbow = matrix_of(test, {"elbow"}).squeeze(1);
@@ -47,7 +49,8 @@ double share_with_both_elbows(const Table& test, const Table& predicted) {
   const auto inside = [](const Tensor& angle) { return (angle > -0.3) & (angle < 1.9); };
   const Tensor two_ways = inside(shoulder) & inside(mirrored) & (elbow.abs() > 0.5);
   const Tensor opposite = matrix_of(predicted, {"elbow_mode1", "elbow_mode2"}).prod(1) < 0;
-  const Tensor reached = (Poses::mode(predicted, 1).misses(test) < 0.05) & (Poses::mode(predicted, 2).misses(test) < 0.05);
+  const Tensor reached =
+      (Poses::mode(predicted, 1).misses(test) < 0.05) & (Poses::mode(predicted, 2).misses(test) < 0.05);
   return (opposite & reached).masked_select(two_ways).to(at::kDouble).mean().item<double>();
 }
 
@@ -56,8 +59,10 @@ double share_with_both_elbows(const Table& test, const Table& predicted) {
 void robot_arm_demo(const DemoOptions& options) {
   const Table train = RobotArm::poses(5000, 2 * options.seed);
   const Table test = RobotArm::poses(5000, 2 * options.seed + 1);
-  const Pipeline mdn = fit("mdn", train, {.targets = {"shoulder", "elbow"}, .training = {.seed = options.seed}}).pipeline;
-  const auto network = fit_least_squares(matrix_of(train, {"x", "y"}), matrix_of(train, {"shoulder", "elbow"}), options.seed);
+  const Pipeline mdn =
+      fit("mdn", train, {.targets = {"shoulder", "elbow"}, .training = {.seed = options.seed}}).pipeline;
+  const auto network =
+      fit_least_squares(matrix_of(train, {"x", "y"}), matrix_of(train, {"shoulder", "elbow"}), options.seed);
   const auto least_squares = [&](const Table& goals) {
     const Tensor angles = network(matrix_of(goals, {"x", "y"}));
     return Poses{values_of(angles.select(1, 0)), values_of(angles.select(1, 1))};
@@ -76,12 +81,13 @@ void robot_arm_demo(const DemoOptions& options) {
       100 * share_with_both_elbows(test, predicted));
   write_csv(options.folder / "robot-arm.csv", train);
 
-  const std::vector<double> goal_x{0.85, 0.1}, goal_y{0.35, 1.0};
+  const std::vector<double> goal_x{0.65}, goal_y{0.55};
   const Table goals{{{"x", goal_x}, {"y", goal_y}}};
   const Table answers = mdn.predict(goals, {.modes = 2});
   const auto workspace = [&](const char* title, double miss) {
     return Plot(title, fmt::format("Median miss {:.3f}", miss), {"x", -0.5, 1.4}, {"y", -0.5, 1.4})
-        .dots(Values(values_of(train, "x")).first(1500), Values(values_of(train, "y")).first(1500), {kGrey, 1.1, 0.2})
+        .dots(Values(values_of(train, "x")).first(1500), Values(values_of(train, "y")).first(1500),
+              {kGrey, 1.1, 0.2})
         .dots(goal_x, goal_y, {"#bf8700", 8, 0.8, "goal"});
   };
   Plot first = workspace("Least squares averages two poses", mean_miss);

@@ -1,8 +1,8 @@
 #include "credence/apps/drawing/plot.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
+
+#include <fmt/format.h>
 
 namespace credence::apps {
 namespace {
@@ -21,15 +21,21 @@ std::string text(double x, double y, std::string_view content, std::string_view 
   return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, attributes, escaped);
 }
 
-double position(const Axis& axis, double value) { return kSide * (value - axis.low) / (axis.high - axis.low); }
+double position(const Axis& axis, double value) {
+  return kSide * (value - axis.low) / (axis.high - axis.low);
+}
 
 /// About five round numbers.
 std::vector<double> ticks(const Axis& axis) {
   const double rough = (axis.high - axis.low) / 5;
   const double power = std::pow(10, std::floor(std::log10(rough)));
-  const double step = power * (rough < 1.5 * power ? 1 : rough < 3.5 * power ? 2 : rough < 7.5 * power ? 5 : 10);
+  const double step = power * (rough < 1.5 * power   ? 1
+                               : rough < 3.5 * power ? 2
+                               : rough < 7.5 * power ? 5
+                                                     : 10);
   std::vector<double> values;
-  for (auto k = std::llround(std::ceil(axis.low / step)); static_cast<double>(k) <= axis.high / step + 1e-9; ++k) {
+  for (auto k = std::llround(std::ceil(axis.low / step)); static_cast<double>(k) <= axis.high / step + 1e-9;
+       ++k) {
     values.push_back(static_cast<double>(k) * step);
   }
   return values;
@@ -45,8 +51,9 @@ std::string Plot::point(double x, double y) const {
 }
 
 Plot& Plot::add(const std::string& path, bool filled, const Style& style) {
-  const std::string paint = filled ? fmt::format("fill='{}'", style.color)
-                                   : fmt::format("fill='none' stroke='{}' stroke-width='{}'", style.color, style.size);
+  const std::string paint =
+      filled ? fmt::format("fill='{}'", style.color)
+             : fmt::format("fill='none' stroke='{}' stroke-width='{}'", style.color, style.size);
   marks_ += fmt::format("<path {} opacity='{:.2f}' d='{}'/>\n", paint, style.opacity, path);
   if (!style.label.empty()) legend_.push_back(style);
   return *this;
@@ -63,7 +70,8 @@ Plot& Plot::dots(Values x, Values y, const Style& style) {
 Plot& Plot::line(Values x, Values y, const Style& style) {
   std::string path;
   for (std::size_t i = 0; i < x.size(); ++i) {
-    if (std::isfinite(x[i] + y[i])) path += (i > 0 && std::isfinite(x[i - 1] + y[i - 1]) ? "L" : "M") + point(x[i], y[i]);
+    if (std::isfinite(x[i] + y[i]))
+      path += (i > 0 && std::isfinite(x[i - 1] + y[i - 1]) ? "L" : "M") + point(x[i], y[i]);
   }
   return add(path, false, style);
 }
@@ -109,8 +117,10 @@ std::string Plot::axes() const {
     grid += fmt::format("M{}H{}", point(x_.low, y), kSide);
     labels += text(-6, kSide - position(y_, y) + 4, fmt::format("{:.4g}", y), "text-anchor='end'");
   }
-  return fmt::format("<path stroke='#eaeef2' d='{0}'/><rect width='{1}' height='{1}' fill='none' stroke='#d1d9e0'/>\n",
-                     grid, kSide) +
+  return fmt::format(
+             "<path stroke='#eaeef2' d='{0}'/><rect width='{1}' height='{1}' fill='none' "
+             "stroke='#d1d9e0'/>\n",
+             grid, kSide) +
          labels + text(kSide / 2, kSide + 32, x_.label, "text-anchor='middle' font-size='12'") +
          text(-kSide / 2, -36, y_.label, "text-anchor='middle' font-size='12' transform='rotate(-90)'");
 }
@@ -119,8 +129,8 @@ std::string Plot::legend() const {
   std::string items;
   double x = 0;
   for (const Style& style : legend_) {
-    items += fmt::format("<circle cx='{:.0f}' cy='{}' r='5' fill='{}' opacity='{}'/>", x + 5, kSide + 51, style.color,
-                         style.opacity) +
+    items += fmt::format("<circle cx='{:.0f}' cy='{}' r='5' fill='{}' opacity='{}'/>", x + 5, kSide + 51,
+                         style.color, style.opacity) +
              text(x + 14, kSide + 55, style.label);
     x += 28 + 6 * static_cast<double>(style.label.size());
   }
@@ -130,8 +140,9 @@ std::string Plot::legend() const {
 std::string Plot::svg() const {
   return text(0, -28, title_, "font-size='14' font-weight='bold' fill='#1f2328'") +
          text(0, -10, subtitle_, "font-size='12'") + axes() +
-         fmt::format("<svg width='{0}' height='{0}' stroke-linecap='round' stroke-linejoin='round'>\n{1}</svg>\n", kSide,
-                     marks_) +
+         fmt::format(
+             "<svg width='{0}' height='{0}' stroke-linecap='round' stroke-linejoin='round'>\n{1}</svg>\n",
+             kSide, marks_) +
          legend();
 }
 

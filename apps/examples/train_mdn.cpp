@@ -6,7 +6,8 @@
 int main(int argc, char** argv) {
   using namespace credence;
   return apps::run_main(argc, argv, [](apps::Words words) {
-    const apps::Example example("train_mdn", "Trains a mixture density network on the inverse problem.", words);
+    const apps::Example example("train_mdn", "Trains a mixture density network on the inverse problem.",
+                                words);
     const Table train = inverse_problem(1000, 2 * example.seed());
     const Table test = inverse_problem(20'000, 2 * example.seed() + 1);
 

@@ -14,7 +14,8 @@ struct Demo {
 };
 
 constexpr std::array kDemos{
-    Demo{"inverse", "Least squares beside an MDN, where one input has three answers (the default)", inverse_demo},
+    Demo{"inverse", "Least squares beside an MDN, where one input has three answers (the default)",
+         inverse_demo},
     Demo{"robot-arm", "Joint angles from the tip's place: elbow up or elbow down", robot_arm_demo},
 };
 
@@ -23,19 +24,23 @@ constexpr std::array kDemos{
 void demo_command(Words words) {
   std::string list;
   for (const Demo& demo : kDemos) list += fmt::format("\n  {:<13}{}", demo.name, demo.summary);
-  const CommandLine line({"credence demo",
-                          {"[NAME]"},
-                          "Solves a textbook problem, prints the figures, and writes a picture.\n\nNAME is one of:" + list,
-                          {{"out", "DIR", "Where to write (default credence-demo)"}, kSeedOption, kThreadsOption}},
-                         words);
+  const CommandLine line(
+      {"credence demo",
+       {"[NAME]"},
+       "Solves a textbook problem, prints the figures, and writes a picture.\n\nNAME is one of:" + list,
+       {{"out", "DIR", "Where to write (default credence-demo)"}, kSeedOption, kThreadsOption}},
+      words);
   apply_threads(line);
   const std::string_view name = line.arguments().empty() ? kDemos[0].name : line.arguments()[0];
   const auto* demo = std::ranges::find(kDemos, name, &Demo::name);
-  if (demo == kDemos.end()) throw std::invalid_argument(fmt::format("there is no demo '{}'; choose from:{}", name, list));
+  if (demo == kDemos.end())
+    throw std::invalid_argument(fmt::format("there is no demo '{}'; choose from:{}", name, list));
   const DemoOptions options{line.text("out").value_or("credence-demo"), seed_of(line)};
   std::error_code error;
   std::filesystem::create_directories(options.folder, error);
-  if (error) throw std::invalid_argument(fmt::format("cannot make '{}': {}", options.folder.string(), error.message()));
+  if (error)
+    throw std::invalid_argument(
+        fmt::format("cannot make '{}': {}", options.folder.string(), error.message()));
   demo->run(options);
 }
 

@@ -27,10 +27,13 @@ std::string reading_of(const Json& column) {
   std::string text = column.at("kind");
   if (column.contains("levels")) text = fmt::format("{} categories", column["levels"].size());
   if (column.value("scale", 1.0) == 0) text = "constant";
-  if (column.value("flags_missing", false)) text += column.contains("levels") ? ", some rare or missing" : ", some missing";
+  if (column.value("flags_missing", false))
+    text += column.contains("levels") ? ", some rare or missing" : ", some missing";
   if (column.contains("grid")) text += ", on a grid of step " + plain(column["grid"].at("step"));
-  if (column.contains("lower_cap")) text += fmt::format(", capped below at {}", column["lower_cap"].get<double>());
-  if (column.contains("upper_cap")) text += fmt::format(", capped above at {}", column["upper_cap"].get<double>());
+  if (column.contains("lower_cap"))
+    text += fmt::format(", capped below at {}", column["lower_cap"].get<double>());
+  if (column.contains("upper_cap"))
+    text += fmt::format(", capped above at {}", column["upper_cap"].get<double>());
   return text;
 }
 
@@ -38,7 +41,8 @@ std::string reading_of(const Json& column) {
 
 std::string describe_columns(const Json& info) {
   std::vector<std::array<std::string, 3>> lines;
-  for (const Json& column : info.at("targets")) lines.push_back({"target", plain(column.at("name")), reading_of(column)});
+  for (const Json& column : info.at("targets"))
+    lines.push_back({"target", plain(column.at("name")), reading_of(column)});
   const Json& features = info.at("features");
   for (std::size_t j = 0; j < std::min(features.size(), kMostColumnsShown); ++j) {
     lines.push_back({"feature", plain(features[j].at("name")), reading_of(features[j])});
@@ -52,7 +56,8 @@ std::string describe_columns(const Json& info) {
   std::size_t width = 0;
   for (const auto& line : lines) width = std::clamp<std::size_t>(line[1].size(), width, 40);
   std::string text;
-  for (const auto& [role, name, reading] : lines) text += fmt::format("{:<9}{:<{}}  {}\n", role, name, width, reading);
+  for (const auto& [role, name, reading] : lines)
+    text += fmt::format("{:<9}{:<{}}  {}\n", role, name, width, reading);
   return text;
 }
 
@@ -68,7 +73,8 @@ std::string describe_model(const Json& info) {
   }
   if (!training.contains("outcome")) return text + fmt::format("\n{:<9}a checkpoint\n", "training");
   return text + fmt::format("\n{:<9}{} after {:.0f} epochs, with the weights of epoch {:.0f}\n", "training",
-                            plain(training["outcome"]), training.value("epochs", 0.0), training.value("best_epoch", 0.0));
+                            plain(training["outcome"]), training.value("epochs", 0.0),
+                            training.value("best_epoch", 0.0));
 }
 
 std::string describe_scores(const Json& scores) {

@@ -1,6 +1,6 @@
-#include <fmt/format.h>
-
 #include <array>
+
+#include <fmt/format.h>
 
 #include "credence/apps/tool/commands.h"
 
@@ -48,8 +48,10 @@ void dispatch(Words words) {
 void refuse_overwrite(const std::filesystem::path& output, std::span<const std::string> inputs) {
   for (const std::string& input : inputs) {
     std::error_code absent;
-    if (std::filesystem::is_regular_file(output, absent) && std::filesystem::equivalent(output, input, absent)) {
-      throw std::invalid_argument(fmt::format("writing '{}' would replace the input '{}'", output.string(), input));
+    if (std::filesystem::is_regular_file(output, absent) &&
+        std::filesystem::equivalent(output, input, absent)) {
+      throw std::invalid_argument(
+          fmt::format("writing '{}' would replace the input '{}'", output.string(), input));
     }
   }
 }

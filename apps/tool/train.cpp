@@ -1,6 +1,6 @@
-#include <fmt/format.h>
-
 #include <csignal>
+
+#include <fmt/format.h>
 
 #include "credence/apps/progress_bar.h"
 #include "credence/apps/runtime_options.h"
@@ -51,21 +51,26 @@ Usage train_usage(Words words) {
        {"learning-rate", "X", "Adam's first rate; it halves when the loss stalls", "Training"},
        {"weight-decay", "X", "Decoupled weight decay", "Training"},
        {"validation", "X", "Share of the rows to hold out, 0 for none (default 0.15)", "Training"},
-       {"checkpoint", "FILE", "Keep a checkpoint there (default: OUT.checkpoint, until training ends)", "Training"},
+       {"checkpoint", "FILE", "Keep a checkpoint there (default: OUT.checkpoint, until training ends)",
+        "Training"},
        {"resume", "", "Continue from the checkpoint", "Training"},
        {"reference", "", "Train with LibTorch's autograd, not the fused kernels", "Training"}}};
   for (Option option : {kSeedOption, kDeviceOption, kThreadsOption}) {
     option.group = "Training";
     usage.options.push_back(option);
   }
-  for (const Family& family : families()) usage.description += fmt::format("\n  {:<13}{}", family.name, family.summary);
+  for (const Family& family : families())
+    usage.description += fmt::format("\n  {:<13}{}", family.name, family.summary);
   usage.description += "\n'credence train MODEL --help' adds the model's own options.";
   const auto named = std::ranges::find_first_of(words, families(), {}, {}, &Family::name);
   if (named == words.end()) return usage;
   for (const auto& [name, text, value] : find_family(*named).options) {
     std::string shown = value.dump();
     std::erase_if(shown, [](char c) { return c == '[' || c == ']' || c == '"'; });
-    const char* kind = value.is_array() ? "N,N" : value.is_string() ? "NAME" : value.is_number_float() ? "X" : "N";
+    const char* kind = value.is_array()          ? "N,N"
+                       : value.is_string()       ? "NAME"
+                       : value.is_number_float() ? "X"
+                                                 : "N";
     usage.options.push_back({option_name(name), kind, fmt::format("{} (default {})", text, shown), *named});
   }
   return usage;
@@ -108,9 +113,11 @@ Table read_data(const CommandLine& line, FitOptions& options) {
                       .missing = line.texts("missing"),
                       .only = options.features,
                       .ignore = options.ignore};
-  if (!reading.only.empty()) reading.only.insert(reading.only.end(), options.targets.begin(), options.targets.end());
+  if (!reading.only.empty())
+    reading.only.insert(reading.only.end(), options.targets.begin(), options.targets.end());
   Table table = read_table(line.arguments()[1], reading);
-  options.notes = {{"header", reading.header}, {"missing", reading.missing}, {"columns", table.columns.size()}};
+  options.notes = {
+      {"header", reading.header}, {"missing", reading.missing}, {"columns", table.columns.size()}};
   return table;
 }
 
@@ -124,7 +131,8 @@ void prepare_files(const CommandLine& line, const fs::path& out, FitOptions& opt
   }
   options.resume = line.has("resume") && fs::exists(options.checkpoint);
   if (line.has("resume") && !options.resume) {
-    fmt::print(stderr, "There is no checkpoint {}, so training starts afresh.\n", options.checkpoint.string());
+    fmt::print(stderr, "There is no checkpoint {}, so training starts afresh.\n",
+               options.checkpoint.string());
   } else if (!options.resume && fs::exists(options.checkpoint)) {
     fmt::print(stderr, "Starting afresh; --resume would continue from {}.\n", options.checkpoint.string());
   }

@@ -28,8 +28,10 @@ class Input {
       return batch;
     }
     for (const auto& [name, count] : std::exchange(unknown_, {})) {
-      fmt::print(stderr, "Note: {} cells of '{}' hold a category that is new or too rare to learn; they count as missing.\n",
-                 count, name);
+      fmt::print(
+          stderr,
+          "Note: {} cells of '{}' hold a category that is new or too rare to learn; they count as missing.\n",
+          count, name);
     }
     return std::nullopt;
   }
@@ -43,7 +45,8 @@ class Input {
 
   [[nodiscard]] ReadOptions reading() const {
     const Json& notes = pipeline_.info().at("notes");
-    ReadOptions options{.header = notes.value("header", true), .missing = notes.value("missing", std::vector<std::string>{})};
+    ReadOptions options{.header = notes.value("header", true),
+                        .missing = notes.value("missing", std::vector<std::string>{})};
     // A file without a header may leave out the targets, which moves the later columns up.
     const std::vector<ColumnRequest> targets = pipeline_.targets();
     for (int position = 1; !options.header && position <= notes.value("columns", 0); ++position) {
@@ -72,19 +75,21 @@ Table no_rows(const Pipeline& pipeline) {
 }
 
 Table slice(Table table, std::int64_t first, std::int64_t last) {
-  for (Column& column : table.columns) column.values = {column.values.begin() + first, column.values.begin() + last};
+  for (Column& column : table.columns)
+    column.values = {column.values.begin() + first, column.values.begin() + last};
   return table;
 }
 
 }  // namespace
 
 void evaluate_command(Words words) {
-  const CommandLine line({"credence evaluate",
-                          {"FILE", "DATA"},
-                          "Scores a model on data with known targets, in the data's own units. For all but coverage and "
-                          "accuracy, lower is better.",
-                          {kJsonOption, kThreadsOption}},
-                         words);
+  const CommandLine line(
+      {"credence evaluate",
+       {"FILE", "DATA"},
+       "Scores a model on data with known targets, in the data's own units. For all but coverage and "
+       "accuracy, lower is better.",
+       {kJsonOption, kThreadsOption}},
+      words);
   apply_threads(line);
   const Pipeline pipeline = Pipeline::load(line.arguments()[0]);
   Input input(pipeline, line.arguments()[1], /*with_targets=*/true);
@@ -93,15 +98,16 @@ void evaluate_command(Words words) {
 }
 
 void predict_command(Words words) {
-  const CommandLine line({"credence predict",
-                          {"FILE", "DATA"},
-                          "Writes CSV with one row for each row of DATA, in order. Where there are several answers the "
-                          "mean is none of them: use the modes.",
-                          {{"quantiles", "P,Q", "Levels between 0 and 1 (default 0.05,0.5,0.95)"},
-                           {"modes", "K", "How many modes, the most probable first (default 1)"},
-                           kCsvOption,
-                           kThreadsOption}},
-                         words);
+  const CommandLine line(
+      {"credence predict",
+       {"FILE", "DATA"},
+       "Writes CSV with one row for each row of DATA, in order. Where there are several answers the "
+       "mean is none of them: use the modes.",
+       {{"quantiles", "P,Q", "Levels between 0 and 1 (default 0.05,0.5,0.95)"},
+        {"modes", "K", "How many modes, the most probable first (default 1)"},
+        kCsvOption,
+        kThreadsOption}},
+      words);
   apply_threads(line);
   PredictOptions options;
   if (line.has("quantiles")) options.quantiles = line.numbers("quantiles");
@@ -118,12 +124,13 @@ void predict_command(Words words) {
 
 void sample_command(Words words) {
   constexpr std::int64_t kDrawsAtOnce = 1 << 18;
-  const CommandLine line({"credence sample",
-                          {"FILE", "[DATA]"},
-                          "Draws N times for each row of DATA; the column 'row' counts those from 1. A model without "
-                          "features needs no DATA.",
-                          {{"n", "N", "Draws for each row (default 1)"}, kSeedOption, kCsvOption, kThreadsOption}},
-                         words);
+  const CommandLine line(
+      {"credence sample",
+       {"FILE", "[DATA]"},
+       "Draws N times for each row of DATA; the column 'row' counts those from 1. A model without "
+       "features needs no DATA.",
+       {{"n", "N", "Draws for each row (default 1)"}, kSeedOption, kCsvOption, kThreadsOption}},
+      words);
   apply_threads(line);
   const std::int64_t count = line.integer("n", 1).value_or(1);
   Rng rng(seed_of(line));
@@ -131,7 +138,8 @@ void sample_command(Words words) {
   OutputFile out = output_of(line);
   CsvWriter csv(out);
   const auto in_pieces = [&](const auto& draw) {
-    for (std::int64_t done = 0; done < count; done += kDrawsAtOnce) csv.write(draw(std::min(kDrawsAtOnce, count - done)));
+    for (std::int64_t done = 0; done < count; done += kDrawsAtOnce)
+      csv.write(draw(std::min(kDrawsAtOnce, count - done)));
   };
   if (line.arguments().size() == 1) {
     in_pieces([&](std::int64_t n) { return pipeline.sample(n, rng); });
@@ -143,9 +151,11 @@ void sample_command(Words words) {
   for (std::int64_t before = 0; const auto batch = input.next(); before += batch->rows()) {
     for (std::int64_t first = 0; first < batch->rows(); first += rows_at_once) {
       in_pieces([&](std::int64_t n) {
-        Table draws = pipeline.sample(slice(*batch, first, std::min(first + rows_at_once, batch->rows())), n, rng);
+        Table draws =
+            pipeline.sample(slice(*batch, first, std::min(first + rows_at_once, batch->rows())), n, rng);
         Column row{draws.find("row") == nullptr ? "row" : "input_row", std::vector<double>(draws.rows())};
-        for (std::int64_t i = 0; double& number : row.values) number = static_cast<double>(before + first + 1 + (i++ / n));
+        for (std::int64_t i = 0; double& number : row.values)
+          number = static_cast<double>(before + first + 1 + (i++ / n));
         draws.columns.insert(draws.columns.begin(), std::move(row));
         return draws;
       });
@@ -165,7 +175,8 @@ void export_command(Words words) {
 }
 
 void info_command(Words words) {
-  const CommandLine line({"credence info", {"FILE"}, "Describes a model file or a checkpoint.", {kJsonOption}}, words);
+  const CommandLine line(
+      {"credence info", {"FILE"}, "Describes a model file or a checkpoint.", {kJsonOption}}, words);
   const Json info = Pipeline::load(line.arguments()[0]).info();
   fmt::print("{}", line.has("json") ? info.dump(2) + "\n" : describe_columns(info) + describe_model(info));
 }

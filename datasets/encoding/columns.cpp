@@ -1,12 +1,12 @@
 #include "credence/datasets/encoding/columns.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <cmath>
 #include <numeric>
 #include <stdexcept>
 #include <unordered_map>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace credence {
 namespace {
@@ -16,13 +16,13 @@ void check_column(const Table& table, const Column* column, const ColumnRequest&
     throw std::invalid_argument(fmt::format("{} has no column '{}'", table.source, request.name));
   }
   if (std::ssize(column->values) != table.rows()) {
-    throw std::invalid_argument(fmt::format("{}: column '{}' has {} rows, but the first column has {}", table.source,
-                                            request.name, column->values.size(), table.rows()));
+    throw std::invalid_argument(fmt::format("{}: column '{}' has {} rows, but the first column has {}",
+                                            table.source, request.name, column->values.size(), table.rows()));
   }
   if (column->kind != request.kind) {
     const bool wants_numbers = request.kind == ColumnKind::number;
-    throw std::invalid_argument(fmt::format("{}: column '{}' holds {}, but the model needs {} there", table.source,
-                                            request.name, wants_numbers ? "text" : "numbers",
+    throw std::invalid_argument(fmt::format("{}: column '{}' holds {}, but the model needs {} there",
+                                            table.source, request.name, wants_numbers ? "text" : "numbers",
                                             wants_numbers ? "numbers" : "categories"));
   }
 }
@@ -41,7 +41,9 @@ std::vector<const Column*> require_columns(const Table& table, const std::vector
   std::vector<const Column*> columns;
   for (const ColumnRequest& request : requests) {
     const auto exact = by_name.find(request.name);
-    check_column(table, columns.emplace_back(exact != by_name.end() ? exact->second : table.find(request.name)), request);
+    check_column(table,
+                 columns.emplace_back(exact != by_name.end() ? exact->second : table.find(request.name)),
+                 request);
   }
   return columns;
 }
@@ -51,7 +53,8 @@ std::vector<double> present_values(const Column& column, RowNumbers rows) {
   values.reserve(rows.size());
   for (const std::int64_t row : rows) {
     const double value = column.values[row];
-    if (std::isinf(value)) throw std::invalid_argument(fmt::format("column '{}' has an infinite value", column.name));
+    if (std::isinf(value))
+      throw std::invalid_argument(fmt::format("column '{}' has an infinite value", column.name));
     if (!std::isnan(value)) values.push_back(value);
   }
   return values;

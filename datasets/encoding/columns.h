@@ -1,8 +1,9 @@
 #pragma once
 // What the encodings share for reading a table's columns.
 
-#include <nlohmann/json.hpp>
 #include <span>
+
+#include <nlohmann/json.hpp>
 
 #include "credence/datasets/table.h"
 

@@ -52,7 +52,9 @@ Feature Feature::fit(const Column& column, RowNumbers rows) {
 void to_json(Json& json, const Feature& feature) {
   json = {{"name", feature.name}};
   if (feature.kind == ColumnKind::number) {
-    json.update({{"kind", "number"}, {"center", feature.standardization.center}, {"scale", feature.standardization.scale}});
+    json.update({{"kind", "number"},
+                 {"center", feature.standardization.center},
+                 {"scale", feature.standardization.scale}});
   } else {
     json.update({{"kind", "category"}, {"levels", feature.levels}});
   }
@@ -113,7 +115,8 @@ std::vector<ColumnRequest> FeatureEncoder::columns() const {
 at::Tensor FeatureEncoder::encode(const Table& table, RowNumbers rows) const {
   const std::vector<const Column*> sources = require_columns(table, columns());
   std::vector<std::vector<std::int64_t>> codes(features_.size());
-  for (std::size_t j = 0; j < features_.size(); ++j) codes[j] = match_levels(*sources[j], features_[j].levels);
+  for (std::size_t j = 0; j < features_.size(); ++j)
+    codes[j] = match_levels(*sources[j], features_[j].levels);
   const std::int64_t stride = width();
   const at::Tensor result = at::zeros({std::ssize(rows), stride}, at::kFloat);
   auto* const all = result.data_ptr<float>();
@@ -125,7 +128,8 @@ at::Tensor FeatureEncoder::encode(const Table& table, RowNumbers rows) const {
     for (std::int64_t i = begin; i < end; ++i) {
       const double value = values[rows[i]];
       float* row = all + i * stride;
-      const std::int64_t code = is_category && !std::isnan(value) ? codes[j].at(static_cast<std::size_t>(value)) : 0;
+      const std::int64_t code =
+          is_category && !std::isnan(value) ? codes[j].at(static_cast<std::size_t>(value)) : 0;
       if (std::isnan(value) || code < 0) {
         if (flag >= 0) row[flag] = 1;
       } else if (number >= 0) {
@@ -138,7 +142,8 @@ at::Tensor FeatureEncoder::encode(const Table& table, RowNumbers rows) const {
   constexpr std::int64_t kBlock = 256;  // rows whose output stays in the cache from column to column
   at::parallel_for(0, std::ssize(rows), 8 * kBlock, [&](std::int64_t begin, std::int64_t end) {
     for (; begin < end; begin += kBlock) {
-      for (std::size_t j = 0; j < features_.size(); ++j) encode_column(j, begin, std::min(begin + kBlock, end));
+      for (std::size_t j = 0; j < features_.size(); ++j)
+        encode_column(j, begin, std::min(begin + kBlock, end));
     }
   });
   return result;
@@ -146,9 +151,10 @@ at::Tensor FeatureEncoder::encode(const Table& table, RowNumbers rows) const {
 
 at::Tensor FeatureEncoder::encode(const at::Tensor& raw) const {
   const at::Tensor numbers = standardize(raw.index_select(1, number_source_), center_, scale_, linear_range_);
-  const at::Tensor all = at::cat({numbers.nan_to_num(0).to(at::kFloat), raw.index_select(1, flag_source_).isnan(),
-                                  raw.index_select(1, level_source_) == level_code_},
-                                 1);
+  const at::Tensor all =
+      at::cat({numbers.nan_to_num(0).to(at::kFloat), raw.index_select(1, flag_source_).isnan(),
+               raw.index_select(1, level_source_) == level_code_},
+              1);
   return used_ > 0 ? all : at::constant_pad_nd(all, {0, 1});
 }
 

@@ -26,8 +26,9 @@ void from_json(const Json& json, Feature& feature);
 
 /// Turns features into inputs of about unit scale: first the numbers, then the flags, then the categories.
 ///
-/// A number is standardized in float64, and past `linear_range` standard deviations it grows only logarithmically,
-/// so that one wild cell cannot swamp a network. A missing cell gives zeros, and a constant column nothing.
+/// A number is standardized in float64, and past `linear_range` standard deviations it grows only
+/// logarithmically, so that one wild cell cannot swamp a network. A missing cell gives zeros, and a constant
+/// column nothing.
 class FeatureEncoder : public torch::nn::Module {
  public:
   explicit FeatureEncoder(std::vector<Feature> features, double linear_range = 4);

@@ -5,7 +5,8 @@
 namespace credence {
 namespace {
 
-/// A far cluster of targets is the answer and no outlier, so only the wildest values are left out of the scale.
+/// A far cluster of targets is the answer and no outlier, so only the wildest values are left out of the
+/// scale.
 constexpr double kOrdinaryReach = 1000;
 constexpr double kFar = 1e12;
 
@@ -24,14 +25,15 @@ double edge_of(const Target& target, const std::optional<double>& cap, double si
 
 Target Target::fit(const Column& column, RowNumbers rows) {
   if (column.kind != ColumnKind::number) {
-    throw std::invalid_argument(fmt::format("the target '{}' holds categories, such as '{}', but this model predicts numbers",
-                                            column.name, column.levels.at(0)));
+    throw std::invalid_argument(
+        fmt::format("the target '{}' holds categories, such as '{}', but this model predicts numbers",
+                    column.name, column.levels.at(0)));
   }
   const std::vector<double> values = present_values(column, rows);
   Target target{column.name, standardization_of(values, kOrdinaryReach), ties_of(values)};
   if (!(target.standardization.scale > 0)) {
-    throw std::invalid_argument(
-        fmt::format("the target '{}' has the same value in every training row: there is nothing to learn", column.name));
+    throw std::invalid_argument(fmt::format(
+        "the target '{}' has the same value in every training row: there is nothing to learn", column.name));
   }
   return target;
 }
@@ -113,7 +115,9 @@ TargetEncoder::Interval TargetEncoder::caps() const {
   return {standardize(lower_cap_).clamp_min(-kFar), standardize(upper_cap_).clamp_max(kFar)};
 }
 
-at::Tensor TargetEncoder::observe(const at::Tensor& z) const { return round_and_clamp(unstandardize(z), step_); }
+at::Tensor TargetEncoder::observe(const at::Tensor& z) const {
+  return round_and_clamp(unstandardize(z), step_);
+}
 
 at::Tensor TargetEncoder::summarize(const at::Tensor& z) const {
   return round_and_clamp(unstandardize(z), coarse_step_);

@@ -7,8 +7,8 @@
 
 namespace credence {
 
-/// A numeric target. The model sees a continuous, standardized value; what is observed is that value in the user's
-/// units, rounded to the grid and clamped to the caps.
+/// A numeric target. The model sees a continuous, standardized value; what is observed is that value in the
+/// user's units, rounded to the grid and clamped to the caps.
 struct Target {
   std::string name;
   Standardization standardization{};
@@ -45,11 +45,13 @@ class TargetEncoder : public torch::nn::Module {
   [[nodiscard]] Interval caps() const;
 
   [[nodiscard]] at::Tensor standardize(const at::Tensor& y) const { return (y - center_) / scale_; }
-  [[nodiscard]] at::Tensor unstandardize(const at::Tensor& z) const { return center_ + scale_ * z.to(at::kDouble); }
+  [[nodiscard]] at::Tensor unstandardize(const at::Tensor& z) const {
+    return center_ + scale_ * z.to(at::kDouble);
+  }
   /// What is observed when the model's value is `z`.
   [[nodiscard]] at::Tensor observe(const at::Tensor& z) const;
-  /// The same for a quantile or a mode. It is not rounded to a grid finer than 1% of the target's spread, where
-  /// rounding would add noise and no meaning.
+  /// The same for a quantile or a mode. It is not rounded to a grid finer than 1% of the target's spread,
+  /// where rounding would add noise and no meaning.
   [[nodiscard]] at::Tensor summarize(const at::Tensor& z) const;
   /// The standard deviation of what is observed, from the variance of the model's clamped value.
   [[nodiscard]] at::Tensor observed_std(const at::Tensor& variance) const;
@@ -60,7 +62,8 @@ class TargetEncoder : public torch::nn::Module {
   std::vector<Target> targets_;
   bool has_grid_ = false;
   bool has_caps_ = false;
-  at::Tensor center_, scale_, origin_, step_, coarse_step_, decimal_, lower_cap_, upper_cap_, lower_edge_, upper_edge_;
+  at::Tensor center_, scale_, origin_, step_, coarse_step_, decimal_, lower_cap_, upper_cap_, lower_edge_,
+      upper_edge_;
 };
 
 }  // namespace credence

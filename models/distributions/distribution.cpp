@@ -1,13 +1,14 @@
 #include "credence/models/distributions/distribution.h"
 
-#include <ATen/ExpandUtils.h>
-
 #include <stdexcept>
+
+#include <ATen/ExpandUtils.h>
 
 namespace credence {
 
 Scale stddev(double std) {
-  if (!(std > 0)) throw std::invalid_argument(c10::str("a standard deviation must be positive, but is ", std));
+  if (!(std > 0))
+    throw std::invalid_argument(c10::str("a standard deviation must be positive, but is ", std));
   return {at::scalar_tensor(std::log(std), at::kDouble)};
 }
 

@@ -3,10 +3,10 @@
 //
 // One shape law: a value is [sample..., batch..., event...]. `log_prob` returns [sample..., batch...].
 
-#include <ATen/ATen.h>
-
 #include <concepts>
 #include <string_view>
+
+#include <ATen/ATen.h>
 
 #include "credence/models/rng.h"
 

@@ -22,12 +22,15 @@ Tensor log_heights(const Mixture<Component>& mixture) {
 
 /// Calls `search(some of the rows, first row)` on LibTorch's threads.
 template <class Search>
-void search_in_parallel(const Tensor& log_height, const Tensor& mean, const Tensor& precision, const Search& search) {
+void search_in_parallel(const Tensor& log_height, const Tensor& mean, const Tensor& precision,
+                        const Search& search) {
   const std::array dense{log_height.contiguous(), mean.contiguous(), precision.contiguous()};
   const std::int64_t rows = log_height.numel() / log_height.size(-1);
   const bool scalar = mean.dim() == log_height.dim();
   at::parallel_for(0, rows, kRowsPerTask, [&](std::int64_t begin, std::int64_t end) {
-    const auto from = [&](const Tensor& all) { return all.const_data_ptr<float>() + begin * (all.numel() / rows); };
+    const auto from = [&](const Tensor& all) {
+      return all.const_data_ptr<float>() + begin * (all.numel() / rows);
+    };
     search(kernels::cpu::Mixtures{.rows = end - begin,
                                   .components = static_cast<int>(log_height.size(-1)),
                                   .targets = scalar ? 1 : static_cast<int>(mean.size(-1)),
@@ -76,7 +79,8 @@ Tensor bisected_quantile(const Mixture<Normal>& mixture, const Tensor& levels) {
 
 Peaks fused_peaks(const GaussianMixture& mixture, const Tensor& precision) {
   const Tensor mean = mixture.components().mean();
-  Peaks found{at::empty(mean.sizes(), at::kFloat), at::empty(mean.sizes(), at::kFloat), mixture.weights().probs()};
+  Peaks found{at::empty(mean.sizes(), at::kFloat), at::empty(mean.sizes(), at::kFloat),
+              mixture.weights().probs()};
   search_in_parallel(log_heights(mixture), mean, precision, [&](const auto& some, std::int64_t first) {
     const std::int64_t offset = first * some.components * some.targets;
     kernels::cpu::select_kernels().climb(some, kClimbSteps, found.location.data_ptr<float>() + offset,
@@ -120,7 +124,8 @@ Tensor quantile(const Mixture<Normal>& mixture, const Tensor& levels) {
   }
   const at::NoGradGuard no_grad;
   const Tensor& mean = mixture.components().mean();
-  return runs_fused(mean) ? fused_quantile(mixture, levels) : bisected_quantile(mixture, levels.type_as(mean));
+  return runs_fused(mean) ? fused_quantile(mixture, levels)
+                          : bisected_quantile(mixture, levels.type_as(mean));
 }
 
 Peaks peaks(const GaussianMixture& mixture) {

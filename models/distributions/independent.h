@@ -30,7 +30,9 @@ class Independent {
     return event;
   }
 
-  [[nodiscard]] Tensor log_prob(const Tensor& value) const { return sum_trailing(base_.log_prob(value), axes_); }
+  [[nodiscard]] Tensor log_prob(const Tensor& value) const {
+    return sum_trailing(base_.log_prob(value), axes_);
+  }
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const {
     return base_.sample(rng, sample_shape);
   }

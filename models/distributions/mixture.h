@@ -14,7 +14,8 @@ class Mixture {
 
   Mixture(Categorical weights, Component components)
       : weights_(std::move(weights)), components_(std::move(components)) {
-    if (const Shape batch = components_.batch_shape(); weights_.log_probs().sizes() != at::IntArrayRef(batch)) {
+    if (const Shape batch = components_.batch_shape();
+        weights_.log_probs().sizes() != at::IntArrayRef(batch)) {
       throw std::invalid_argument(c10::str("Mixture: the weights have shape ", weights_.log_probs().sizes(),
                                            " but the components have batch shape ", at::IntArrayRef(batch)));
     }
@@ -27,7 +28,8 @@ class Mixture {
 
   [[nodiscard]] Tensor log_prob(const Tensor& value) const { return log_joint(value).logsumexp(-1); }
   [[nodiscard]] Tensor log_prob_between(const Tensor& lower, const Tensor& upper) const {
-    return (weights_.log_probs() + components_.log_prob_between(for_each(lower), for_each(upper))).logsumexp(-1);
+    return (weights_.log_probs() + components_.log_prob_between(for_each(lower), for_each(upper)))
+        .logsumexp(-1);
   }
   /// P(k | value), as [sample..., batch..., K].
   [[nodiscard]] Tensor responsibilities(const Tensor& value) const { return log_joint(value).softmax(-1); }
@@ -40,7 +42,9 @@ class Mixture {
   }
 
   [[nodiscard]] Tensor mean() const { return average(components_.mean()); }
-  [[nodiscard]] Tensor variance() const { return combine({components_.mean(), components_.variance()}).variance; }
+  [[nodiscard]] Tensor variance() const {
+    return combine({components_.mean(), components_.variance()}).variance;
+  }
   /// The mixture's moments from its components', by the law of total variance.
   [[nodiscard]] Moments combine(const Moments& parts) const {
     const Tensor center = average(parts.mean);

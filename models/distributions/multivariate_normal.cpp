@@ -1,8 +1,8 @@
 #include "credence/models/distributions/multivariate_normal.h"
 
-#include <ATen/ExpandUtils.h>
-
 #include <stdexcept>
+
+#include <ATen/ExpandUtils.h>
 
 namespace credence {
 namespace {
@@ -11,11 +11,13 @@ Tensor times(const Tensor& matrix, const Tensor& vector) { return (matrix * vect
 
 Tensor unit_lower_inverse(const Tensor& matrix) {
   const Tensor identity = at::diag_embed(at::ones_like(matrix.select(-1, 0)));
-  return at::linalg_solve_triangular(matrix, identity, /*upper=*/false, /*left=*/true, /*unitriangular=*/true);
+  return at::linalg_solve_triangular(matrix, identity, /*upper=*/false, /*left=*/true,
+                                     /*unitriangular=*/true);
 }
 
 /// The quantile at `level` of `normal` cut down to an interval.
-Tensor truncated_quantile(const Normal& normal, const Tensor& lower, const Tensor& upper, const Tensor& level) {
+Tensor truncated_quantile(const Normal& normal, const Tensor& lower, const Tensor& upper,
+                          const Tensor& level) {
   const Tensor std = normal.log_std().exp();
   const auto standardize = [&](const Tensor& y) { return (y.clamp(-1e15, 1e15) - normal.mean()) / std; };
   const Tensor a = standardize(lower).to(at::kDouble);
@@ -35,23 +37,26 @@ Tensor lattice(const Tensor& like, std::int64_t points, std::int64_t j, std::int
   Shape shape(axes + 1, 1);
   shape[0] = points;
   const Tensor index = like.new_ones({points}, at::kDouble).cumsum(0) - 0.5;
-  const double step = j == 0 ? 1.0 / static_cast<double>(points) : std::sqrt(4.0 * static_cast<double>(j) - 2);
+  const double step =
+      j == 0 ? 1.0 / static_cast<double>(points) : std::sqrt(4.0 * static_cast<double>(j) - 2);
   return (index * step).frac().view(shape);
 }
 
 }  // namespace
 
-MultivariateNormal::MultivariateNormal(const Tensor& mean, const Scale& conditional_scale, const Tensor& regression)
+MultivariateNormal::MultivariateNormal(const Tensor& mean, const Scale& conditional_scale,
+                                       const Tensor& regression)
     : conditional_(mean, conditional_scale) {
   const at::IntArrayRef shape = conditional_.mean().sizes();
-  if (shape.empty()) throw std::invalid_argument("MultivariateNormal: the mean must be a vector, not a scalar");
+  if (shape.empty())
+    throw std::invalid_argument("MultivariateNormal: the mean must be a vector, not a scalar");
   if (!regression.defined()) return;
   Shape square = shape.vec();
   square.push_back(shape.back());
   if (regression.dim() < 2 || regression.sizes().back() != shape.back() ||
       !at::is_expandable_to(regression.sizes(), square)) {
-    throw std::invalid_argument(
-        c10::str("MultivariateNormal: expected matrices ", at::IntArrayRef(square), ", got ", regression.sizes()));
+    throw std::invalid_argument(c10::str("MultivariateNormal: expected matrices ", at::IntArrayRef(square),
+                                         ", got ", regression.sizes()));
   }
   regression_ = regression.tril(-1);
 }
@@ -83,7 +88,8 @@ Tensor MultivariateNormal::log_prob_between(const Tensor& lower, const Tensor& u
   check_value(upper);
   if (is_diagonal()) return conditional_.log_prob_between(lower, upper).sum(-1);
 
-  // Score each coordinate given the earlier ones, which are placed within their intervals at each of the points.
+  // Score each coordinate given the earlier ones, which are placed within their intervals at each of the
+  // points.
   constexpr std::int64_t kPoints = 32;
   const std::vector<Tensor> box = at::broadcast_tensors({lower, upper, mean(), conditional_.log_std()});
   const std::int64_t d = event_shape()[0];

@@ -7,7 +7,8 @@ namespace credence {
 /// A normal distribution of vectors, with mean [batch..., d].
 ///
 /// It is held as a chain of regressions (Pourahmadi, 1999): given the earlier coordinates,
-/// y_j ~ N(mean_j + sum over l < j of B_jl (y_l - mean_l), std_j). The density then needs no triangular solve.
+/// y_j ~ N(mean_j + sum over l < j of B_jl (y_l - mean_l), std_j). The density then needs no triangular
+/// solve.
 class MultivariateNormal {
  public:
   static constexpr bool kReparameterized = true;
@@ -24,8 +25,8 @@ class MultivariateNormal {
   [[nodiscard]] bool is_diagonal() const { return !regression_.defined(); }
 
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
-  /// As `Normal::log_prob_between`, for a box. With correlation this is a numerical integral, by the method of
-  /// Genz (1992) on 32 fixed points.
+  /// As `Normal::log_prob_between`, for a box. With correlation this is a numerical integral, by the method
+  /// of Genz (1992) on 32 fixed points.
   [[nodiscard]] Tensor log_prob_between(const Tensor& lower, const Tensor& upper) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
 

@@ -22,7 +22,8 @@ Normal::Normal(const Tensor& mean, const Scale& scale) {
   check_broadcast("Normal's mean and scale", mean.sizes(), scale.log_std.sizes());
   Tensor log_std = scale.log_std;
   if (log_std.dim() == 0 && log_std.is_cpu() && !log_std.requires_grad()) {
-    log_std = at::full_like(mean, log_std.item());  // A number from `stddev` follows the mean's device and dtype.
+    log_std =
+        at::full_like(mean, log_std.item());  // A number from `stddev` follows the mean's device and dtype.
   }
   const std::vector<Tensor> both = at::broadcast_tensors({mean, log_std});
   mean_ = both[0];
@@ -34,7 +35,9 @@ Tensor Normal::standardize(const Tensor& value) const {
   return (value - mean_) * (-log_std_).exp();
 }
 
-Tensor Normal::log_prob(const Tensor& value) const { return standard_log_density(standardize(value)) - log_std_; }
+Tensor Normal::log_prob(const Tensor& value) const {
+  return standard_log_density(standardize(value)) - log_std_;
+}
 
 Tensor Normal::log_prob_between(const Tensor& lower, const Tensor& upper) const {
   check_broadcast("Normal's bounds", lower.sizes(), upper.sizes());
@@ -45,7 +48,8 @@ Tensor Normal::log_prob_between(const Tensor& lower, const Tensor& upper) const 
   const Tensor middle = standardize(0.5 * (low + high)).to(at::kDouble);
   const Tensor half = (0.5 * (high - low) * (-log_std_).exp()).to(at::kDouble);
 
-  // Each branch gets harmless inputs where it is not chosen, since 0 times its NaN gradient would still be NaN.
+  // Each branch gets harmless inputs where it is not chosen, since 0 times its NaN gradient would still be
+  // NaN.
   const Tensor narrow = half < 1e-5;
   const Tensor center = at::where(narrow, 0.0, -middle.abs());
   const Tensor reach = at::where(narrow, 1.0, half);

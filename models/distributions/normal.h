@@ -17,8 +17,8 @@ class Normal {
   [[nodiscard]] static Shape event_shape() { return {}; }
 
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
-  /// Scores a value known to lie in an interval: the log density at a point, the log of the mean density over a
-  /// finite cell, or the log probability if one end is infinite. Exact in the tails.
+  /// Scores a value known to lie in an interval: the log density at a point, the log of the mean density over
+  /// a finite cell, or the log probability if one end is infinite. Exact in the tails.
   [[nodiscard]] Tensor log_prob_between(const Tensor& lower, const Tensor& upper) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
   [[nodiscard]] Tensor cdf(const Tensor& value) const;

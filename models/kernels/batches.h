@@ -7,7 +7,8 @@
 namespace credence::kernels {
 
 /// The rows of one minibatch: a stretch of a shuffled order that is computed, never stored.
-/// The shuffle is a Feistel network on a square of `side` x `side` positions, repeated until it lands on a row.
+/// The shuffle is a Feistel network on a square of `side` x `side` positions, repeated until it lands on a
+/// row.
 struct Minibatch {
   std::uint32_t rows;   ///< Of the whole data set.
   std::uint32_t side;   ///< 0 leaves the rows in order.
@@ -16,28 +17,31 @@ struct Minibatch {
   std::uint64_t order_key;
   std::uint64_t noise_key;
 
-  [[nodiscard]] CREDENCE_INLINE std::uint32_t row(int i) const {
-    std::uint32_t position = first + static_cast<std::uint32_t>(i);
-    if (position >= rows) position -= rows;
+  /// The row at place `i` of the batch, for one place or a vector of them.
+  template <class U>
+  [[nodiscard]] CREDENCE_INLINE U row(U i) const {
+    U position = first + i;
+    position = position >= rows ? position - rows : position;
     if (side == 0) return position;
-    std::uint32_t high = position / side;
-    std::uint32_t low = position % side;
-    while (true) {
+    U high = quotient(position, side);
+    U low = position - high * side;
+    U found = U{} + rows;
+    do {
       for (unsigned round = 0; round < 4; ++round) {
-        std::uint32_t hash = (low + static_cast<std::uint32_t>(order_key >> (10 * round))) * 0x9e3779b1U;
+        U hash = (low + static_cast<std::uint32_t>(order_key >> (10 * round))) * 0x9e3779b1U;
         hash = (hash ^ (hash >> 15U)) * 0x846ca68bU;
-        const std::uint32_t sum = high + (((hash >> 16U) * side) >> 16U);
+        const U sum = high + (((hash >> 16U) * side) >> 16U);
         high = low;
-        low = sum >= side ? sum - side : sum;
+        low = min(sum, sum - side);
       }
-      position = high * side + low;
-      if (position < rows) return position;
-    }
+      found = found < rows ? found : high * side + low;
+    } while (any(found >= rows));
+    return found;
   }
 };
 
-/// Every minibatch of a run. An epoch visits each row, and its last batch is filled up from its first, so that
-/// all steps have one shape.
+/// Every minibatch of a run. An epoch visits each row, and its last batch is filled up from its first, so
+/// that all steps have one shape.
 class Batches {
  public:
   static constexpr std::int64_t kMaxRows = 2'000'000'000;

@@ -44,13 +44,15 @@ CREDENCE_INLINE T abs(T x) {
   return max(x, -x);
 }
 
-/// c0 + c1 x + c2 x^2 + ...
+/// c0 + c1 x + c2 x^2 + ..., two terms at a time, which halves the chain of dependent operations.
 template <class T, class... Rest>
-CREDENCE_INLINE T polynomial(T x, float c0, Rest... rest) {
+CREDENCE_INLINE T polynomial(T x, float c0, float c1, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
-    return splat<T>(c0);
+    return c0 + c1 * x;
+  } else if constexpr (sizeof...(rest) == 1) {
+    return c0 + c1 * x + (x * x) * (rest + ...);
   } else {
-    return c0 + x * polynomial(x, rest...);
+    return c0 + c1 * x + (x * x) * polynomial(x, rest...);
   }
 }
 
@@ -58,6 +60,7 @@ CREDENCE_INLINE float exp(float x) { return ::expf(x); }
 CREDENCE_INLINE float log(float x) { return ::logf(x); }
 CREDENCE_INLINE float sqrt(float x) { return ::sqrtf(x); }
 CREDENCE_INLINE float to_float(std::uint32_t bits) { return static_cast<float>(bits); }
+CREDENCE_INLINE std::uint32_t quotient(std::uint32_t x, std::uint32_t divisor) { return x / divisor; }
 CREDENCE_INLINE bool any(bool mask) { return mask; }
 
 }  // namespace credence::kernels

@@ -34,14 +34,15 @@ struct Dense {
   bool input_gradient = true;  ///< False where `in` is data.
 };
 
-/// Turns intervals into points, in place. `lower` becomes a uniform draw from a finite interval, or the finite end
-/// of an open one. `upper` becomes the open side: 1 above, -1 below, else 0.
+/// Turns intervals into points, in place. `lower` becomes a uniform draw from a finite interval, or the
+/// finite end of an open one. `upper` becomes the open side: 1 above, -1 below, else 0.
 struct Spread {
   Slot lower, upper;
+  int stream = 0;  ///< The first of the row's draws that this block uses.
 };
 
-/// Where a mixture's parameters stand among a network's outputs: logits [K], means [K, d], log scales [K, d] or
-/// [K], and for full covariance the strict lower triangles, by rows.
+/// Where a mixture's parameters stand among a network's outputs: logits [K], means [K, d], log scales [K, d]
+/// or [K], and for full covariance the strict lower triangles, by rows.
 struct MixtureLayout {
   int components = 1;
   int targets = 1;

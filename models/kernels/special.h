@@ -5,9 +5,12 @@
 
 namespace credence::kernels {
 
+/// A minimax rational function, within 4e-7.
 template <class T>
 CREDENCE_INLINE T tanh(T x) {
-  return 1.0F - 2.0F / (exp(2.0F * x) + 1.0F);
+  x = min(max(x, splat<T>(-8.5F)), splat<T>(8.5F));
+  return x * polynomial(x * x, 1.0F, 0.134158596F, 0.00353707955F, 2.12994e-05F, 1.43330459e-08F) /
+         polynomial(x * x, 1.0F, 0.467491865F, 0.0260344949F, 0.000335377408F, 8.17189687e-07F);
 }
 
 /// P(Z > x) exp(x^2 / 2) for x >= 0, which neither underflows nor loses digits in the tail.
@@ -15,7 +18,9 @@ CREDENCE_INLINE T tanh(T x) {
 template <class T>
 CREDENCE_INLINE T scaled_normal_tail(T x) {
   const T t = 3.0F / (3.0F + x);
-  return t * exp(polynomial(t, -2.01755095F, 1.00001323F, 0.38839522F, 0.118061207F, -0.100338779F, 0.0559091456F, -0.439131081F, 0.233555302F, 0.322658628F, -0.350315154F, 0.0955960006F));
+  return t *
+         exp(polynomial(t, -2.01755095F, 1.00001323F, 0.38839522F, 0.118061207F, -0.100338779F, 0.0559091456F,
+                        -0.439131081F, 0.233555302F, 0.322658628F, -0.350315154F, 0.0955960006F));
 }
 
 template <class T>

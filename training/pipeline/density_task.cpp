@@ -1,19 +1,21 @@
 #include "credence/training/pipeline/density_task.h"
 
-#include <fmt/format.h>
-
 #include <numbers>
+
+#include <fmt/format.h>
 
 namespace credence {
 namespace {
 
-/// In training, a target beyond this many standard deviations counts as "at least that far", which float32 can hold.
+/// In training, a target beyond this many standard deviations counts as "at least that far", which float32
+/// can hold.
 constexpr double kWildTarget = 1e4;
 
 }  // namespace
 
 DensityTask::DensityTask(const Json& description, const Maker& make_model)
-    : features_(register_module("features", std::make_shared<FeatureEncoder>(description.at("features").get<std::vector<Feature>>()))),
+    : features_(register_module("features", std::make_shared<FeatureEncoder>(
+                                                description.at("features").get<std::vector<Feature>>()))),
       targets_(register_module(
           "targets", std::make_shared<TargetEncoder>(description.at("targets").get<std::vector<Target>>()))),
       model_(register_module("model", make_model(features_->width(), std::ssize(targets_->targets())))) {}
@@ -73,7 +75,8 @@ Table DensityTask::predict(const Table& table, RowNumbers rows, const PredictOpt
   const Tensor location = at::constant_pad_nd(found.location, {0, 0, 0, extra}, NAN);
   const Tensor weight = at::constant_pad_nd(found.weight, {0, extra});
   for (std::int64_t k = 0; k < options.modes; ++k) {
-    for (std::int64_t j = 0; j < std::ssize(targets); ++j) add(j, fmt::format("mode{}", k + 1), location.select(1, k));
+    for (std::int64_t j = 0; j < std::ssize(targets); ++j)
+      add(j, fmt::format("mode{}", k + 1), location.select(1, k));
     result.columns.push_back(number_column(fmt::format("mode{}_weight", k + 1), weight.select(1, k)));
   }
   return result;
@@ -122,14 +125,19 @@ NamedTensors DensityTask::score(const Table& table, RowNumbers rows) const {
 
 Json DensityTask::scores(const NamedTensors& sums, std::int64_t rows) const {
   const auto of_targets = [&](std::int64_t first, std::int64_t last) {
-    const auto mean = [&](const char* name) { return (sums.at(name).slice(0, first, last) / rows).mean().item<double>(); };
-    return Json{{"rmse", std::sqrt(mean("squared_error"))}, {"crps", mean("crps")}, {"coverage_90", mean("coverage")}};
+    const auto mean = [&](const char* name) {
+      return (sums.at(name).slice(0, first, last) / rows).mean().item<double>();
+    };
+    return Json{{"rmse", std::sqrt(mean("squared_error"))},
+                {"crps", mean("crps")},
+                {"coverage_90", mean("coverage")}};
   };
   const std::int64_t d = std::ssize(targets_->targets());
   Json result{{"nll", (sums.at("nll") / rows).item<double>()}};
   if (sums.at("estimated").item<double>() > 0) result["nll_kind"] = "estimate";
   result.update(of_targets(0, d));
-  for (std::int64_t j = 0; d > 1 && j < d; ++j) result["targets"][targets_->targets()[j].name] = of_targets(j, j + 1);
+  for (std::int64_t j = 0; d > 1 && j < d; ++j)
+    result["targets"][targets_->targets()[j].name] = of_targets(j, j + 1);
   return result;
 }
 
@@ -141,14 +149,19 @@ std::vector<ScriptMethod> DensityTask::script_methods() const {
                           return body(*model_->predictive(features_->encode(in[0]), at::kDouble), in.back());
                         }};
   };
-  const auto mean = [this](const Predictive& answer, const Tensor&) { return Batch{mean_and_std(answer).first}; };
+  const auto mean = [this](const Predictive& answer, const Tensor&) {
+    return Batch{mean_and_std(answer).first};
+  };
   return {
       method("forward", {x}, mean),
       method("mean", {x}, mean),
-      method("std", {x}, [this](const Predictive& answer, const Tensor&) { return Batch{mean_and_std(answer).second}; }),
-      method("log_prob", {x, y}, [this](const Predictive& answer, const Tensor& at) { return Batch{log_prob(answer, at)}; }),
-      method("quantile", {x, levels_argument()},
-             [this](const Predictive& answer, const Tensor& levels) { return Batch{quantile(answer, levels)}; }),
+      method("std", {x},
+             [this](const Predictive& answer, const Tensor&) { return Batch{mean_and_std(answer).second}; }),
+      method("log_prob", {x, y},
+             [this](const Predictive& answer, const Tensor& at) { return Batch{log_prob(answer, at)}; }),
+      method(
+          "quantile", {x, levels_argument()},
+          [this](const Predictive& answer, const Tensor& levels) { return Batch{quantile(answer, levels)}; }),
       method("sample", {x},
              [this](const Predictive& answer, const Tensor&) {
                Rng rng = Rng::global();

@@ -19,8 +19,10 @@ class DensityTask final : public Task {
   [[nodiscard]] std::vector<ColumnRequest> features() const override { return features_->columns(); }
   [[nodiscard]] std::vector<ColumnRequest> targets() const override { return targets_->columns(); }
   [[nodiscard]] Batch encode(const Table& table, RowNumbers rows) const override;
-  [[nodiscard]] Table predict(const Table& table, RowNumbers rows, const PredictOptions& options) const override;
-  [[nodiscard]] Table sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const override;
+  [[nodiscard]] Table predict(const Table& table, RowNumbers rows,
+                              const PredictOptions& options) const override;
+  [[nodiscard]] Table sample(const Table& table, RowNumbers rows, std::int64_t count,
+                             Rng& rng) const override;
   [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows) const override;
   [[nodiscard]] Json scores(const NamedTensors& sums, std::int64_t rows) const override;
   [[nodiscard]] std::vector<ScriptMethod> script_methods() const override;

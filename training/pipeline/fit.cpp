@@ -1,8 +1,8 @@
 // From a table to a trained pipeline.
 
-#include <fmt/format.h>
-
 #include <bit>
+
+#include <fmt/format.h>
 
 #include "credence/models/kernels/random.h"
 #include "credence/training/pipeline/model_file.h"
@@ -62,12 +62,14 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& options
   const auto [roles, skipped] = choose_columns(table, options);
   const std::vector<std::int64_t> usable = complete_rows(roles.targets, table.rows());
   if (usable.size() < 2) {
-    throw std::invalid_argument(fmt::format("{} has fewer than 2 rows with a value for the target", table.source));
+    throw std::invalid_argument(
+        fmt::format("{} has fewer than 2 rows with a value for the target", table.source));
   }
   const TrainOptions training = options.training.over(family.training(std::ssize(usable)));
   const Split split = split_table(usable, training);
 
-  Json description{{"format_version", kFormatVersion}, {"credence_version", CREDENCE_VERSION}, {"model", family.name}};
+  Json description{
+      {"format_version", kFormatVersion}, {"credence_version", CREDENCE_VERSION}, {"model", family.name}};
   description.update(family.describe(roles, split.training, options.model));
   description["skipped"] = skipped;
   description["notes"] = options.notes;
@@ -90,11 +92,12 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& options
   }
   Trainer trainer(task->model(), training, callbacks);
   if (options.resume) trainer.resume(read_checkpoint(options.checkpoint, description));
-  const TrainSummary summary = trainer.fit(task->encode(table, split.training),
-                                           split.validation.empty() ? Batch{} : task->encode(table, split.validation));
+  const TrainSummary summary =
+      trainer.fit(task->encode(table, split.training),
+                  split.validation.empty() ? Batch{} : task->encode(table, split.validation));
   if (summary.outcome == Outcome::diverged) {
-    throw std::runtime_error(fmt::format("training diverged by step {}; try a learning rate below {}", summary.steps,
-                                         training.learning_rate));
+    throw std::runtime_error(fmt::format("training diverged by step {}; try a learning rate below {}",
+                                         summary.steps, training.learning_rate));
   }
 
   description["training"].update({{"outcome", kOutcomeNames.at(static_cast<std::size_t>(summary.outcome))},

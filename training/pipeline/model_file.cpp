@@ -1,10 +1,10 @@
 #include "credence/training/pipeline/model_file.h"
 
-#include <fmt/format.h>
-#include <zlib.h>
-
 #include <bit>
 #include <fstream>
+
+#include <fmt/format.h>
+#include <zlib.h>
 
 #include "credence/datasets/output_file.h"
 
@@ -52,13 +52,16 @@ Json parse_shallow(const std::string& text) {
 
 /// `unread` is the data that no earlier tensor has claimed.
 Tensor read_tensor(std::istream& file, const Json& entry, std::uint64_t data_start, std::uint64_t& unread) {
-  const auto* dtype = std::ranges::find(kDtypes, entry.at("dtype").get<std::string>(), [](auto& d) { return d.second; });
+  const auto* dtype =
+      std::ranges::find(kDtypes, entry.at("dtype").get<std::string>(), [](auto& d) { return d.second; });
   require(dtype != kDtypes.end(), "a tensor has an unknown dtype");
   const auto shape = entry.at("shape").get<std::vector<std::int64_t>>();
   const auto [begin, end] = entry.at("data_offsets").get<std::array<std::uint64_t, 2>>();
   auto bytes = static_cast<double>(at::elementSize(dtype->first));
-  for (const std::int64_t size : shape) bytes *= size >= 0 && size < (1LL << 40) ? static_cast<double>(size) : NAN;
-  require(begin <= end && bytes == static_cast<double>(end - begin), "a tensor's shape does not match its size");
+  for (const std::int64_t size : shape)
+    bytes *= size >= 0 && size < (1LL << 40) ? static_cast<double>(size) : NAN;
+  require(begin <= end && bytes == static_cast<double>(end - begin),
+          "a tensor's shape does not match its size");
   require(end - begin <= unread, "it is cut short");
   unread -= end - begin;
   Tensor tensor = at::empty(shape, dtype->first);
@@ -105,7 +108,8 @@ ModelFile read_contents(std::istream& file, std::uint64_t size) {
 
 void write_model_file(const std::filesystem::path& path, const ModelFile& contents) {
   NamedTensors tensors = contents.model;
-  for (const auto& [name, tensor] : contents.optimizer) tensors[std::string(kOptimizerPrefix) + name] = tensor;
+  for (const auto& [name, tensor] : contents.optimizer)
+    tensors[std::string(kOptimizerPrefix) + name] = tensor;
   for (auto& [name, tensor] : tensors) tensor = tensor.detach().cpu().contiguous();
   const std::string description = contents.description.dump();
   Json header{{"__metadata__", {{"credence", description}, {"crc32", checksum(description, tensors)}}}};
@@ -114,7 +118,9 @@ void write_model_file(const std::filesystem::path& path, const ModelFile& conten
   for (const auto& [dtype, dtype_name] : kDtypes) {
     for (const auto& [name, tensor] : tensors) {
       if (tensor.scalar_type() != dtype) continue;
-      header[name] = {{"dtype", dtype_name}, {"shape", tensor.sizes().vec()}, {"data_offsets", {offset, offset + tensor.nbytes()}}};
+      header[name] = {{"dtype", dtype_name},
+                      {"shape", tensor.sizes().vec()},
+                      {"data_offsets", {offset, offset + tensor.nbytes()}}};
       offset += data.emplace_back(bytes_of(tensor)).size();
     }
   }

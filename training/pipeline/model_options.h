@@ -1,6 +1,6 @@
 #pragma once
-// A model's options struct lists its fields in `visit`. That one list serves the model file, the library and the
-// command line.
+// A model's options struct lists its fields in `visit`. That one list serves the model file, the library and
+// the command line.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -12,8 +12,12 @@ namespace credence {
 namespace model_options {
 
 /// In the order of the enumerators.
-constexpr std::array<std::string_view, 4> names(Activation /*kind*/) { return {"identity", "relu", "tanh", "elu"}; }
-constexpr std::array<std::string_view, 3> names(Covariance /*kind*/) { return {"isotropic", "diagonal", "full"}; }
+constexpr std::array<std::string_view, 4> names(Activation /*kind*/) {
+  return {"identity", "relu", "tanh", "elu"};
+}
+constexpr std::array<std::string_view, 3> names(Covariance /*kind*/) {
+  return {"isotropic", "diagonal", "full"};
+}
 
 template <class T>
 Json write(const T& value) {
@@ -59,7 +63,8 @@ std::vector<OptionHelp> describe_options() {
 template <class Options>
 Json options_to_json(Options options) {
   Json json = Json::object();
-  options.visit([&](const char* name, const auto& value, const char*) { json[name] = model_options::write(value); });
+  options.visit(
+      [&](const char* name, const auto& value, const char*) { json[name] = model_options::write(value); });
   return json;
 }
 

@@ -35,14 +35,16 @@ void append(Table& all, Table more) {
 
 void check_options(const PredictOptions& options) {
   if (options.modes < 0 || options.modes > kMaxOutputs) {
-    throw std::invalid_argument(fmt::format("modes must be between 0 and {}, but is {}", kMaxOutputs, options.modes));
+    throw std::invalid_argument(
+        fmt::format("modes must be between 0 and {}, but is {}", kMaxOutputs, options.modes));
   }
   if (std::ssize(options.quantiles) > kMaxOutputs) {
     throw std::invalid_argument(fmt::format("there may be at most {} quantiles", kMaxOutputs));
   }
   for (const double level : options.quantiles) {
     if (!(level > 0 && level < 1)) {
-      throw std::invalid_argument(fmt::format("quantiles must lie strictly between 0 and 1, but one is {}", level));
+      throw std::invalid_argument(
+          fmt::format("quantiles must lie strictly between 0 and 1, but one is {}", level));
     }
   }
 }
@@ -51,8 +53,11 @@ std::shared_ptr<Task> restore_task(const ModelFile& file) {
   const Family& family = find_family(file.description.at("model").get<std::string>());
   // Shapes first: the options must not be able to ask for more memory than the file's tensors take.
   const NamedTensors shapes = named_tensors(family.build(file.description, Rng::shapes_only())->model());
-  const auto same = [](const auto& a, const auto& b) { return a.first == b.first && a.second.sizes() == b.second.sizes(); };
-  if (!std::ranges::equal(shapes, file.model, same)) throw std::invalid_argument("its tensors do not fit its options");
+  const auto same = [](const auto& a, const auto& b) {
+    return a.first == b.first && a.second.sizes() == b.second.sizes();
+  };
+  if (!std::ranges::equal(shapes, file.model, same))
+    throw std::invalid_argument("its tensors do not fit its options");
   auto task = family.build(file.description, Rng(0));
   const at::NoGradGuard no_grad;
   for (const auto& [name, tensor] : named_tensors(task->model())) tensor.copy_(file.model.at(name));
@@ -71,7 +76,8 @@ Pipeline::Pipeline(Json description, std::shared_ptr<Task> task)
 Pipeline Pipeline::load(const std::filesystem::path& path) {
   const ModelFile file = read_model_file(path);
   const auto refuse = [&](const std::exception& why) {
-    return std::invalid_argument(fmt::format("cannot use the model file '{}': {}", path.string(), why.what()));
+    return std::invalid_argument(
+        fmt::format("cannot use the model file '{}': {}", path.string(), why.what()));
   };
   try {
     return {file.description, restore_task(file)};
@@ -102,7 +108,8 @@ Table Pipeline::predict(const Table& table, const PredictOptions& options) const
 }
 
 Table Pipeline::sample(const Table& table, std::int64_t count, Rng& rng) const {
-  if (count < 1) throw std::invalid_argument(fmt::format("the number of draws must be positive, but is {}", count));
+  if (count < 1)
+    throw std::invalid_argument(fmt::format("the number of draws must be positive, but is {}", count));
   Table result;
   for_each_chunk(all_rows(table.rows()), std::max<std::int64_t>(1, kChunk / count), [&](RowNumbers rows) {
     for (std::int64_t done = 0; done < count; done += kChunk) {
@@ -130,15 +137,18 @@ Json Pipeline::evaluate(const std::function<std::optional<Table>()>& next) const
   std::int64_t seen = 0;
   std::int64_t scored = 0;
   while (const std::optional<Table> table = next()) {
-    const std::vector<std::int64_t> complete = complete_rows(require_columns(*table, targets()), table->rows());
+    const std::vector<std::int64_t> complete =
+        complete_rows(require_columns(*table, targets()), table->rows());
     seen += table->rows();
     scored += std::ssize(complete);
     if (complete.empty()) continue;
     for_each_chunk(complete, kChunk, [&](RowNumbers rows) {
-      for (const auto& [name, sum] : task_->score(*table, rows)) sums[name] = sums.contains(name) ? sums[name] + sum : sum;
+      for (const auto& [name, sum] : task_->score(*table, rows))
+        sums[name] = sums.contains(name) ? sums[name] + sum : sum;
     });
   }
-  if (scored == 0) throw std::invalid_argument("no row has a value for the target, so there is nothing to evaluate");
+  if (scored == 0)
+    throw std::invalid_argument("no row has a value for the target, so there is nothing to evaluate");
   Json result{{"rows", scored}};
   if (seen > scored) result["rows_without_target"] = seen - scored;
   result.update(task_->scores(sums, scored));

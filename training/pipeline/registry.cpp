@@ -32,7 +32,8 @@ Family density_family(std::string name, std::string summary) {
           options_from_json(description.at("options"), Options{.inputs = inputs, .targets = targets}), rng);
     });
   };
-  return {std::move(name), std::move(summary), describe_options<Options>(), network_training, describe, build};
+  return {std::move(name),  std::move(summary), describe_options<Options>(),
+          network_training, describe,           build};
 }
 
 }  // namespace

@@ -1,14 +1,15 @@
 #include "credence/training/pipeline/roles.h"
 
-#include <fmt/format.h>
-
 #include <set>
+
+#include <fmt/format.h>
 
 namespace credence {
 namespace {
 
 bool named_like_an_identifier(const std::string& name, std::size_t position) {
-  static const std::set<std::string> usual{"", "#", "id", "no", "no.", "nr", "index", "row", "rownames", "unnamed: 0"};
+  static const std::set<std::string> usual{"",   "#",     "id",  "no",       "no.",
+                                           "nr", "index", "row", "rownames", "unnamed: 0"};
   const std::string folded = fold(name);
   const bool unnamed_first = position == 0 && name == "1";
   return usual.contains(folded) || unnamed_first || name.ends_with("Id") || name.ends_with("ID") ||
@@ -25,10 +26,12 @@ bool all_whole_and_distinct(std::vector<double> values) {
 std::optional<std::string> reason_to_skip(const Table& table, std::size_t position, bool is_only_feature) {
   constexpr std::size_t kFewRows = 20;
   const Column& column = table.columns[position];
-  const auto present = static_cast<std::size_t>(std::ranges::count_if(column.values, [](double v) { return !std::isnan(v); }));
+  const auto present =
+      static_cast<std::size_t>(std::ranges::count_if(column.values, [](double v) { return !std::isnan(v); }));
   if (present == 0) return "it is empty";
   if (column.kind == ColumnKind::category) {
-    if (column.levels.size() > std::max(kFewRows, present / 2)) return "most of its cells differ, as names or dates do";
+    if (column.levels.size() > std::max(kFewRows, present / 2))
+      return "most of its cells differ, as names or dates do";
   } else if (!is_only_feature && present == column.values.size() && present > kFewRows &&
              named_like_an_identifier(column.name, position) && all_whole_and_distinct(column.values)) {
     return "it numbers the rows";
@@ -46,8 +49,9 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
     for (const std::string& reference : references) {
       const std::size_t position = resolve_column(names, reference, table.source);
       if (!taken.insert(position).second) {
-        throw std::invalid_argument(fmt::format(
-            "the column '{}' is named twice among the targets, features and ignored columns", names[position]));
+        throw std::invalid_argument(
+            fmt::format("the column '{}' is named twice among the targets, features and ignored columns",
+                        names[position]));
       }
       columns.push_back(&table.columns[position]);
     }

@@ -9,8 +9,8 @@ struct ColumnChoice {
   Json skipped = Json::array();  ///< The name and reason of each column that was left out unasked.
 };
 
-/// Which columns are targets and features. Unless `options.features` names them, it leaves out columns that only
-/// tell rows apart, from which a network could learn nothing but noise.
+/// Which columns are targets and features. Unless `options.features` names them, it leaves out columns that
+/// only tell rows apart, from which a network could learn nothing but noise.
 ColumnChoice choose_columns(const Table& table, const FitOptions& options);
 
 /// The rows in which none of the columns is missing.

@@ -17,9 +17,11 @@ class Task : public torch::nn::Module {
   /// The rows as the model trains on them.
   [[nodiscard]] virtual Batch encode(const Table& table, RowNumbers rows) const = 0;
 
-  [[nodiscard]] virtual Table predict(const Table& table, RowNumbers rows, const PredictOptions& options) const = 0;
+  [[nodiscard]] virtual Table predict(const Table& table, RowNumbers rows,
+                                      const PredictOptions& options) const = 0;
   /// `count` draws for the first row, then for the second, and so on.
-  [[nodiscard]] virtual Table sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const = 0;
+  [[nodiscard]] virtual Table sample(const Table& table, RowNumbers rows, std::int64_t count,
+                                     Rng& rng) const = 0;
   /// Sums over the rows, and the scores that follow from such sums.
   [[nodiscard]] virtual NamedTensors score(const Table& table, RowNumbers rows) const = 0;
   [[nodiscard]] virtual Json scores(const NamedTensors& sums, std::int64_t rows) const = 0;

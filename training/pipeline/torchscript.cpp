@@ -1,13 +1,13 @@
 #include "credence/training/pipeline/torchscript.h"
 
+#include <sstream>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <torch/csrc/jit/api/module.h>
 #include <torch/csrc/jit/frontend/tracer.h>
 #include <torch/csrc/jit/passes/common_subexpression_elimination.h>
 #include <torch/csrc/jit/passes/constant_pooling.h>
-
-#include <sstream>
 
 #include "credence/datasets/output_file.h"
 
@@ -64,8 +64,8 @@ std::string guard_source(const ScriptMethod& method) {
                          "'the arguments must have the same number of rows'");
     }
   }
-  return fmt::format("def {0}(self, {1}):\n{2}    result = self._{0}({3})\n{4}    return result\n", method.name,
-                     fmt::join(parameters, ", "), guards, fmt::join(checked, ", "), epilogues);
+  return fmt::format("def {0}(self, {1}):\n{2}    result = self._{0}({3})\n{4}    return result\n",
+                     method.name, fmt::join(parameters, ", "), guards, fmt::join(checked, ", "), epilogues);
 }
 
 }  // namespace
@@ -82,9 +82,11 @@ ScriptArgument features_argument(const std::vector<Feature>& features) {
   for (std::size_t j = 0; j < features.size(); ++j) {
     if (features[j].kind != ColumnKind::category) continue;
     const std::size_t levels = features[j].levels.size();
-    guard += fmt::format("    code = torch.select(x, 1, {})\n", j) +
-             raise_if(fmt::format("bool(torch.any((code < 0) | (code >= {}) | (torch.frac(code) > 0)))", levels),
-                      fmt::format("'column {} of x must hold NaN or a whole number from 0 and below {}'", j, levels));
+    guard +=
+        fmt::format("    code = torch.select(x, 1, {})\n", j) +
+        raise_if(
+            fmt::format("bool(torch.any((code < 0) | (code >= {}) | (torch.frac(code) > 0)))", levels),
+            fmt::format("'column {} of x must hold NaN or a whole number from 0 and below {}'", j, levels));
   }
   return {"x", at::zeros({kExampleRows, std::ssize(features)}, at::kDouble), guard};
 }
@@ -92,14 +94,15 @@ ScriptArgument features_argument(const std::vector<Feature>& features) {
 ScriptArgument levels_argument() {
   return {.name = "q",
           .example = at::tensor({0.25, 0.75}, at::kDouble),
-          .guard = "    if isinstance(q, float):\n"
-                   "        levels = x.new_full((), q)\n"
-                   "    else:\n"
-                   "        levels = q.to(x.device)\n" +
-                   require_float64("levels") +
-                   raise_if("levels.dim() > 1 or not bool(torch.all((levels > 0) & (levels < 1)))",
-                            "'q must be a number or a vector, strictly between 0 and 1'") +
-                   "    q_ = levels.reshape(-1)\n",
+          .guard =
+              "    if isinstance(q, float):\n"
+              "        levels = x.new_full((), q)\n"
+              "    else:\n"
+              "        levels = q.to(x.device)\n" +
+              require_float64("levels") +
+              raise_if("levels.dim() > 1 or not bool(torch.all((levels > 0) & (levels < 1)))",
+                       "'q must be a number or a vector, strictly between 0 and 1'") +
+              "    q_ = levels.reshape(-1)\n",
           .type = "Union[float, Tensor]",
           .epilogue = "    if levels.dim() == 0:\n        result = result.squeeze(-1)\n"};
 }

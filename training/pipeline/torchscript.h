@@ -12,10 +12,10 @@ namespace credence {
 /// Its source is made of fixed words and numbers, never of a user's text.
 struct ScriptArgument {
   std::string name;
-  Tensor example;               ///< To trace with.
-  std::string guard;            ///< Statements that check `name` and leave a tensor in `name_`.
+  Tensor example;     ///< To trace with.
+  std::string guard;  ///< Statements that check `name` and leave a tensor in `name_`.
   std::string type = "Tensor";
-  std::string epilogue{};       ///< Statements that may change `result`.
+  std::string epilogue{};  ///< Statements that may change `result`.
 };
 
 struct ScriptMethod {
@@ -31,7 +31,8 @@ ScriptArgument features_argument(const std::vector<Feature>& features);
 /// `q`: a number or a float64 vector, strictly between 0 and 1. A number drops the result's last axis.
 ScriptArgument levels_argument();
 
-/// Writes a TorchScript module with the tensors of `module`, and `description` as the extra file credence.json.
+/// Writes a TorchScript module with the tensors of `module`, and `description` as the extra file
+/// credence.json.
 void write_torchscript(const std::filesystem::path& path, const torch::nn::Module& module,
                        const std::vector<ScriptMethod>& methods, const Json& description);
 

@@ -1,6 +1,7 @@
 #pragma once
 // The likelihood of a mixture density network (Bishop, 2006, section 5.6).
-// `forward` leaves each component's own gradient in the workspace, and `backward` weighs it by responsibility.
+// `forward` leaves each component's own gradient in the workspace, and `backward` weighs it by
+// responsibility.
 
 #include "credence/models/kernels/blocks/lanes.h"
 #include "credence/models/kernels/plan.h"

@@ -11,12 +11,15 @@ namespace credence::kernels {
 namespace {
 
 using cpu::Piece;
+using cpu::Sharing;
 
 std::int64_t divide_up(std::int64_t count, std::int64_t size) { return (count + size - 1) / size; }
 
-/// Floats on cache-line boundaries. Growing it discards them for zeros.
+/// Floats from the start of a page. Growing it discards them for zeros.
 class Memory {
  public:
+  static constexpr std::int64_t kPage = 1024;
+
   float* at_least(std::int64_t size) {
     if (size > size_) {
       data_.reset(new (kAlignment) float[size]());
@@ -26,13 +29,17 @@ class Memory {
   }
 
  private:
-  static constexpr std::align_val_t kAlignment{64};
+  static constexpr std::align_val_t kAlignment{kPage * sizeof(float)};
   struct Free {
     void operator()(float* data) const { ::operator delete[](data, kAlignment); }
   };
   std::unique_ptr<float, Free> data_;
   std::int64_t size_ = 0;
 };
+
+/// The distance between two threads' arrays. A core prefetches past the end of its own, and would steal the
+/// next.
+std::int64_t apart(std::int64_t size) { return (divide_up(size, Memory::kPage) + 8) * Memory::kPage; }
 
 class CpuExecutor final : public Executor {
  public:
@@ -69,16 +76,26 @@ class CpuExecutor final : public Executor {
   double train(const Rows& rows, const Steps& steps) override {
     const int batch = steps.batches.size();
     const int threads = threads_for(batch);
-    // Threads exchange either their gradients of all the weights or their rows' workspace, whichever is less.
-    const bool by_weights = size_ * threads > std::int64_t{4} * batch * plan_.features;
+    const Sharing sharing = sharing_for(batch, threads);
+    const auto prepared = [&](Buffer buffer) {
+      float* first = data(buffer);
+      for (int i = 1; i < threads && sharing == Sharing::replicas; ++i)
+        std::copy_n(first, size_, first + i * stride());
+      return first;
+    };
+    const int gradients = sharing == Sharing::activations ? 1
+                          : sharing == Sharing::replicas  ? threads * cpu::Training::kReplicaGradients
+                                                          : threads;
+    const cpu::Training state{sharing,
+                              stride(),
+                              prepared(Buffer::weights),
+                              prepared(Buffer::moment1),
+                              prepared(Buffer::moment2),
+                              steps.adam.average ? prepared(Buffer::average) : nullptr,
+                              gradients_.at_least(gradients * stride())};
     const auto share = static_cast<int>(divide_up(divide_up(batch, kernels_.panel), threads));
-    const cpu::Training state{data(Buffer::weights),
-                              data(Buffer::moment1),
-                              data(Buffer::moment2),
-                              steps.adam.average ? data(Buffer::average) : nullptr,
-                              gradients_.at_least(by_weights ? size_ : size_ * threads),
-                              by_weights};
-    return kernels_.train(program(), team(threads, by_weights ? share : tile_for(share)), rows, steps, state);
+    const int tile = sharing == Sharing::activations ? share : tile_for(share);
+    return kernels_.train(program(), team(threads, tile), rows, steps, state);
   }
 
   double loss(const Rows& rows, Buffer weights, std::uint64_t noise_key) override {
@@ -92,14 +109,27 @@ class CpuExecutor final : public Executor {
   [[nodiscard]] std::string name() const override { return kernels_.name; }
 
  private:
-  float* data(Buffer buffer) { return buffers_.at(static_cast<int>(buffer)).at_least(size_); }
-  [[nodiscard]] cpu::Program program() const { return {blocks_, plan_.inputs, pieces_, plan_.features, size_}; }
+  static constexpr std::int64_t kMostReplicated = 20'000;  // floats of a buffer, over all its copies
+
+  [[nodiscard]] std::int64_t stride() const { return apart(size_); }
+  float* data(Buffer buffer) {
+    const std::int64_t copies = std::clamp<std::int64_t>(kMostReplicated / size_, 1, threads_);
+    return buffers_.at(static_cast<int>(buffer)).at_least(size_ + (copies - 1) * stride());
+  }
+  [[nodiscard]] cpu::Program program() const {
+    return {blocks_, plan_.inputs, pieces_, plan_.features, size_};
+  }
 
   /// A thread pays for the waiting that it causes only if it has a few microseconds of work.
   [[nodiscard]] int threads_for(std::int64_t rows) const {
     constexpr std::int64_t kWorkPerThread = 50'000;
     const std::int64_t wanted = std::min(rows * size_ / kWorkPerThread, divide_up(rows, kernels_.panel));
     return static_cast<int>(std::clamp<std::int64_t>(wanted, 1, threads_));
+  }
+
+  [[nodiscard]] Sharing sharing_for(std::int64_t batch, int threads) const {
+    if (threads > 1 && size_ * threads <= kMostReplicated) return Sharing::replicas;
+    return size_ * threads > 4 * batch * plan_.features ? Sharing::activations : Sharing::gradients;
   }
 
   /// Even tiles that stay in the second-level cache, yet have rows enough to reuse each weight.
@@ -110,7 +140,8 @@ class CpuExecutor final : public Executor {
   }
 
   cpu::Team team(int threads, int tile) {
-    return {threads, tile, workspace_.at_least(std::int64_t{2} * threads * tile * kernels_.panel * plan_.features)};
+    const std::int64_t size = std::int64_t{2} * tile * kernels_.panel * plan_.features;
+    return {threads, tile, workspace_.at_least(size + (threads - 1) * apart(size)), apart(size)};
   }
 
   cpu::Team team_for(const Rows& rows) {
@@ -118,7 +149,8 @@ class CpuExecutor final : public Executor {
     return team(threads, tile_for(divide_up(divide_up(rows.count, kernels_.panel), threads)));
   }
 
-  /// Calls `copy(offset in the module's order, offset in ours, count)` for each run that both have in one piece.
+  /// Calls `copy(offset in the module's order, offset in ours, count)` for each run that both have in one
+  /// piece.
   template <class Copy>
   void for_each_run(const Copy& copy) const {
     const int panel = kernels_.panel;

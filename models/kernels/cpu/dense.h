@@ -38,7 +38,8 @@ inline void dense_backward(const Dense& layer, const float* weights, const Tile&
   }
   if (!layer.input_gradient) return;
   for (int input = 0; input < layer.in.width; input += kPanel) {
-    const Scalars<true> matrix{weights + layer.weight + std::ptrdiff_t{input} * layer.out.width, kPanel * kPanel};
+    const Scalars<true> matrix{weights + layer.weight + std::ptrdiff_t{input} * layer.out.width,
+                               kPanel * kPanel};
     for (int panel = 0; panel < panels; ++panel) {
       Vec* in = tile.gradient(panel, layer.in[input]);
       for_each_block(min(kPanel, layer.in.width - input), [&]<int Height>(int first) {
@@ -51,8 +52,8 @@ inline void dense_backward(const Dense& layer, const float* weights, const Tile&
 
 /// For each output, sums over the rows its gradient times `factor(panel, v)`, into every `stride`th of `to`.
 template <class Factor>
-CREDENCE_INLINE void sum_over_rows(const Dense& layer, const Tile& tile, const Factor& factor, bool add, float* to,
-                                   int stride) {
+CREDENCE_INLINE void sum_over_rows(const Dense& layer, const Tile& tile, const Factor& factor, bool add,
+                                   float* to, int stride) {
   const int panels = tile.panels();
   for (int o = 0; o < layer.out.width; ++o, to += stride) {
     Vec sum[kVectors] = {};
@@ -92,7 +93,8 @@ void weight_gradient(const Dense& layer, const Tile& tile, Slot inputs, bool add
 }
 
 /// Writes the tile's gradient of a piece into the flat buffer `gradients`, or adds it. Padding stays zero.
-inline void piece_gradient(const Dense& layer, const Piece& piece, const Tile& tile, bool add, float* gradients) {
+inline void piece_gradient(const Dense& layer, const Piece& piece, const Tile& tile, bool add,
+                           float* gradients) {
   float* to = gradients + piece.offset;
   if (piece.panel == Piece::kBias) {
     sum_over_rows(layer, tile, [](int, int) { return 1.0F; }, add, to, 1);

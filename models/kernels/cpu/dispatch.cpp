@@ -21,7 +21,8 @@ const std::vector<const Kernels*>& supported() {
   static const auto all = [] {
     std::vector<const Kernels*> found;
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) found.push_back(&avx512::kKernels);
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
+      found.push_back(&avx512::kKernels);
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) found.push_back(&avx2::kKernels);
 #endif
     found.push_back(&plain::kKernels);

@@ -6,8 +6,8 @@
 
 namespace credence::kernels::cpu::CREDENCE_ISA {
 
-/// Treats denormal numbers as zero on this thread while it lives. The moments of a dead unit decay into them, and
-/// each would cost a hundred cycles.
+/// Treats denormal numbers as zero on this thread while it lives. The moments of a dead unit decay into them,
+/// and each would cost a hundred cycles.
 class [[maybe_unused]] FlushDenormals {
 #ifdef __x86_64__
  public:

@@ -1,7 +1,7 @@
 // Compiled once for each instruction set, whose namespace is CREDENCE_ISA.
 
 #include "credence/models/kernels/cpu/mixture_search.h"
-#include "credence/models/kernels/cpu/worker.h"
+#include "credence/models/kernels/cpu/step.h"
 
 namespace credence::kernels::cpu::CREDENCE_ISA {
 

@@ -3,8 +3,9 @@
 // Only plain data crosses it, so that no library template is ever instantiated with instructions that the
 // processor may lack.
 //
-// Every matrix is stored in panels: (a, b) stands at [a / panel][b][a % panel]. In a workspace `a` is the row,
-// so that SIMD lanes run across rows; in a weight matrix it is the input. No product needs to repack the weights.
+// Every matrix is stored in panels: (a, b) stands at [a / panel][b][a % panel]. In a workspace `a` is the
+// row, so that SIMD lanes run across rows; in a weight matrix it is the input. No product needs to repack the
+// weights.
 
 #include <cstdint>
 #include <span>
@@ -39,19 +40,36 @@ struct Team {
 
   int threads;
   int tile;  ///< The panels of rows that a thread takes through the blocks at once.
-  /// Thread after thread, the values of a tile; then likewise the gradients.
+  /// For each thread, the values of a tile and then their gradients.
   float* workspace;
+  std::int64_t stride;  ///< From one thread's workspace to the next.
+};
+
+/// What the threads of a step exchange. Each takes its share of the rows forward and back.
+enum class Sharing : std::uint8_t {
+  /// For few weights. Each thread keeps a copy of every buffer, adds up all the gradients and updates its
+  /// copy, so
+  /// that the team waits once a step.
+  replicas,
+  /// Each thread adds up the gradients of its share of the pieces, and updates those.
+  gradients,
+  /// For more weights than activations. The tiles hold the whole batch, and each thread finds the gradient of
+  /// its
+  /// share of the pieces from all the rows.
+  activations,
 };
 
 struct Training {
+  /// With replicas a thread has three gradients: its rows' in even and in odd steps, and the sum.
+  static constexpr int kReplicaGradients = 3;
+
+  Sharing sharing;
+  std::int64_t stride;  ///< From one thread's copy of a buffer to the next.
   float* weights;
   float* moment1;
   float* moment2;
   float* average;
-  /// One flat buffer for each thread, which they sum. With `by_weights` there is just one: the tiles hold the whole
-  /// batch, and each thread finds the gradient of its own pieces from all the rows.
   float* gradients;
-  bool by_weights;
 };
 
 /// Mixtures of normals, as row-major arrays.

@@ -58,8 +58,8 @@ struct MixtureLanes {
 
 /// Newton's method, kept inside a shrinking bracket. `sign` is -1 to solve the mirror image, so that an upper
 /// tail's `mass` keeps its digits.
-inline Vec solve_quantile(const MixtureLanes& m, const Scratch& weight, const Scratch& inverse_std, float sign,
-                          float mass, float score) {
+inline Vec solve_quantile(const MixtureLanes& m, const Scratch& weight, const Scratch& inverse_std,
+                          float sign, float mass, float score) {
   Vec low = splat<Vec>(kInfinity);
   Vec high = -low;
   Vec x{};
@@ -94,7 +94,8 @@ inline Vec solve_quantile(const MixtureLanes& m, const Scratch& weight, const Sc
   return sign * x;
 }
 
-inline void quantiles(const Mixtures& mixtures, std::span<const double> levels, const double* scores, float* to) {
+inline void quantiles(const Mixtures& mixtures, std::span<const double> levels, const double* scores,
+                      float* to) {
   const FlushDenormals flush;
   MixtureLanes m(mixtures);
   const Scratch weight(mixtures.components);
@@ -109,13 +110,14 @@ inline void quantiles(const Mixtures& mixtures, std::span<const double> levels, 
     for (std::int64_t q = 0; q < count; ++q) {
       const auto mass = static_cast<float>(min(levels[q], 1 - levels[q]));
       const float sign = levels[q] > 0.5 ? -1 : 1;
-      m.store(solve_quantile(m, weight, inverse_std, sign, mass, static_cast<float>(scores[q])), to, count, q);
+      m.store(solve_quantile(m, weight, inverse_std, sign, mass, static_cast<float>(scores[q])), to, count,
+              q);
     }
   }
 }
 
-/// The fixed-point iteration of Carreira-Perpinan (2000): step to the mean of the components, each weighted by its
-/// responsibility times its precision.
+/// The fixed-point iteration of Carreira-Perpinan (2000): step to the mean of the components, each weighted
+/// by its responsibility times its precision.
 class Climber {
  public:
   explicit Climber(const MixtureLanes& mixtures)

@@ -18,13 +18,15 @@ CREDENCE_INLINE void for_each_vector(const Tile& tile, const Minibatch& batch, c
 }
 
 /// Returns the tile's share of the batch's loss.
-inline float forward_pass(const Program& program, const float* weights, const Minibatch& batch, const Tile& tile) {
+inline float forward_pass(const Program& program, const float* weights, const Minibatch& batch,
+                          const Tile& tile) {
   Vec loss{};
   const auto run = [&]<class B>(const B block) {
     if constexpr (std::is_same_v<B, Dense>) {
       dense_forward(block, weights, tile);
     } else {
-      for_each_vector(tile, batch, [&](const Lanes<Vec>& rows) { loss += rows.weight * forward(block, rows); });
+      for_each_vector(tile, batch,
+                      [&](const Lanes<Vec>& rows) { loss += rows.weight * forward(block, rows); });
     }
   };
   for (const Block& block : program.blocks) std::visit(run, block);

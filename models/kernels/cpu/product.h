@@ -21,9 +21,11 @@ struct Scalars {
   std::ptrdiff_t next_panel;  // from k to k + kPanel
 };
 
-/// Calls `finish(m, v, sum over k of A(m, k) b[k][v])` for `Height` values of m from `first`, and v < `Width`.
+/// Calls `finish(m, v, sum over k of A(m, k) b[k][v])` for `Height` values of m from `first`, and v <
+/// `Width`.
 template <int Height, int Width, bool Across, class Finish>
-CREDENCE_INLINE void product_block(Scalars<Across> a, const Vec* b, int first, int depth, const Finish& finish) {
+CREDENCE_INLINE void product_block(Scalars<Across> a, const Vec* b, int first, int depth,
+                                   const Finish& finish) {
   Vec sum[Height][Width] = {};
   const float* panel = a.data + first * a.kNextM;
   for (int left = depth; left > 0; left -= kPanel, panel += a.next_panel) {
@@ -45,10 +47,14 @@ CREDENCE_INLINE void product_block(Scalars<Across> a, const Vec* b, int first, i
   }
 }
 
-/// Covers 0 <= m < count with calls of `block.template operator()<Height>(first)`, the tallest first.
+/// Covers 0 <= m < count with calls of `block.template operator()<Height>(first)`. The blocks are about
+/// equally tall, because a short one has too few sums to hide the latency of each.
 template <int Height = kHeight, class Body>
 CREDENCE_INLINE void for_each_block(int count, const Body& block, int first = 0) {
-  for (; first + Height <= count; first += Height) block.template operator()<Height>(first);
+  for (int left = (count - first + Height - 1) / Height; count - first > left * (Height - 1);
+       --left, first += Height) {
+    block.template operator()<Height>(first);
+  }
   if constexpr (Height > 1) for_each_block<Height - 1>(count, block, first);
 }
 

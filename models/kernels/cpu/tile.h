@@ -11,6 +11,11 @@ CREDENCE_INLINE Vec* vectors(float* data) { return reinterpret_cast<Vec*>(data);
 CREDENCE_INLINE const float* scalars(const Vec* data) { return reinterpret_cast<const float*>(data); }
 CREDENCE_INLINE int panels_for(int count) { return (count - 1 + kPanel) / kPanel; }
 
+template <bool ToWrite = false>
+CREDENCE_INLINE void prefetch(const float* data, std::int64_t count) {
+  for (std::int64_t i = 0; i < count + 15; i += 16) __builtin_prefetch(data + min(i, count - 1), ToWrite);
+}
+
 struct Tile {
   Vec* values;
   Vec* gradients;
@@ -29,9 +34,7 @@ struct Tile {
 
   /// Vector `v` of a panel, for an element-wise block.
   [[nodiscard]] CREDENCE_INLINE Lanes<Vec> lanes(int panel, int v, const Minibatch& batch) const {
-    BitsVec row;
-    for (int i = 0; i < kLanes; ++i) row[i] = i;
-    row += static_cast<std::uint32_t>(first + panel * kPanel + v * kLanes);
+    const BitsVec row = count_from(first + panel * kPanel + v * kLanes);
     const Vec weight = splat<Vec>(1.0F / static_cast<float>(batch.size));
     return {value(panel, 0) + v, gradient(panel, 0) + v, kVectors,
             row < static_cast<std::uint32_t>(first + rows) ? weight : Vec{}, row_key(batch.noise_key, row)};
@@ -57,14 +60,22 @@ CREDENCE_INLINE void gather_lanes(const float* data, int width, const std::uint3
 /// Fills the input slots. Padding repeats the last row, so that it computes nothing that the batch does not.
 inline void gather(const Program& program, const Rows& data, const Minibatch& batch, const Tile& tile) {
   constexpr int kAhead = 128;  // rows whose cache misses overlap
+  constexpr int kCachedFloats = 20'000;
   std::uint32_t index[kAhead];
   for (int start = 0; start < tile.rows; start += kAhead) {
     const int count = min(kAhead, tile.panels() * kPanel - start);
-    for (int i = 0; i < count; ++i) index[i] = batch.row(tile.first + min(start + i, tile.rows - 1));
+    for (int i = 0; i < count; i += kLanes) {
+      const BitsVec last = BitsVec{} + static_cast<std::uint32_t>(tile.first + tile.rows - 1);
+      const BitsVec rows = batch.row(min(count_from(tile.first + start + i), last));
+      __builtin_memcpy(index + i, &rows, sizeof rows);
+    }
     for (std::size_t input = 0; input < program.inputs.size(); ++input) {
       const Slot slot = program.inputs[input];
       const float* rows = data.inputs[input];
-      for (int i = 0; i < count; ++i) __builtin_prefetch(rows + std::size_t{index[i]} * slot.width);
+      if (data.count * slot.width > kCachedFloats) {
+        for (int i = 0; i < count; ++i)
+          prefetch(rows + std::size_t{index[i]} * slot.width, min(slot.width, 64));
+      }
       for (int i = 0; i < count; i += kLanes) {
         Vec* to = tile.value((start + i) / kPanel, slot.first) + i % kPanel / kLanes;
         gather_lanes(rows, slot.width, index + i, to);

@@ -38,6 +38,22 @@ CREDENCE_INLINE Vec to_float(BitsVec bits) {
   return __builtin_convertvector(__builtin_bit_cast(IntVec, bits), Vec);
 }
 
+/// For values below 2^31. No instruction set divides integer vectors, but float64 holds them exactly.
+CREDENCE_INLINE BitsVec quotient(BitsVec x, std::uint32_t divisor) {
+  const double inverse = 1.0 / divisor;
+  BitsVec whole;
+  for (int i = 0; i < kLanes; ++i)
+    whole[i] = static_cast<std::int32_t>((static_cast<std::int32_t>(x[i]) + 0.5) * inverse);
+  return whole;
+}
+
+/// first, first + 1, ...
+CREDENCE_INLINE BitsVec count_from(int first) {
+  BitsVec lane;
+  for (int i = 0; i < kLanes; ++i) lane[i] = i;
+  return lane + static_cast<std::uint32_t>(first);
+}
+
 CREDENCE_INLINE Vec sqrt(Vec x) {
   Vec root;
   for (int i = 0; i < kLanes; ++i) root[i] = __builtin_sqrtf(x[i]);
@@ -87,7 +103,8 @@ CREDENCE_INLINE auto sum_lanes(V v) {
   if constexpr (Distance == 0) {
     return v[0];
   } else {
-    return sum_lanes<Distance / 2>(v + detail::swap_lanes<Distance>(v, std::make_integer_sequence<int, kLanes>{}));
+    return sum_lanes<Distance / 2>(
+        v + detail::swap_lanes<Distance>(v, std::make_integer_sequence<int, kLanes>{}));
   }
 }
 

@@ -1,0 +1,11 @@
+name: credence-lint
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - clang-format=22.1
+  - clang-tools=22.1
+  - mypy=2.3
+  - numpy
+  - ruff=0.16
+  - shellcheck=0.11

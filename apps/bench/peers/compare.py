@@ -1,0 +1,72 @@
+"""Time Credence's training step beside its peers, on the same data, and print the ratios.
+
+    python compare.py CREDENCE_BENCH [WORKLOAD ...] [--device cuda] [--peers jax,jax-bulk] [--rounds 3]
+
+The runs alternate, so that a drifting machine slows all alike, and each contestant's median round counts.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from workloads import STANDARD, WORKLOADS
+
+
+def run(*command: str) -> dict[str, Any]:
+    # These pin OpenBLAS to older kernels on some machines, which would slow a peer.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    return json.loads(subprocess.check_output(command, env=environment, text=True))
+
+
+def contest(name: str, args: argparse.Namespace) -> list[dict[str, Any]]:
+    """Credence's result, then each peer's."""
+    timer = str(Path(__file__).with_name("time_steps.py"))
+    with tempfile.TemporaryDirectory() as folder:
+        WORKLOADS[name](np.random.default_rng(0)).data.tofile(Path(folder) / f"{name}.f32")
+        commands = [[args.bench, "steps", "--json", "--data", folder]]
+        commands += [[sys.executable, "-B", timer, peer] for peer in args.peers.split(",")]
+        rounds = [
+            [run(*command, name, "--device", args.device) for command in commands] for _ in range(args.rounds)
+        ]
+    return [
+        sorted(results, key=lambda result: result["us_per_step"])[len(results) // 2]
+        for results in zip(*rounds)
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("bench", help="the credence-bench executable")
+    parser.add_argument("workloads", nargs="*")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--peers", default="jax,jax-bulk")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_intermixed_args()
+    known = subprocess.check_output([args.bench, "--help"], text=True).replace(",", " ").split()
+    print(
+        f"{'workload':14}{'Credence us':>12}{'loss':>10}  {'fastest peer':13}{'us':>10}{'loss':>10}{'ratio':>8}"
+    )
+    ratios = []
+    for name in args.workloads or [name for name in STANDARD if name in known]:
+        ours, *peers = contest(name, args)
+        peer = min(peers, key=lambda result: result["us_per_step"])
+        ratios.append(peer["us_per_step"] / ours["us_per_step"])
+        print(
+            f"{name:14}{ours['us_per_step']:12.1f}{ours['loss']:10.3f}  "
+            f"{peer['peer']:13}{peer['us_per_step']:10.1f}{peer['loss']:10.3f}{ratios[-1]:7.2f}x",
+            flush=True,
+        )
+    print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,10 @@
+name: credence-test
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - pytorch=2.14.1=cpu_mkl*
+  - numpy
+  - pytest
+  - safetensors

@@ -1,0 +1,159 @@
+// Every fused loss and gradient against float64 autograd, on odd sizes, ragged batches and the tails, for
+// each instruction set and each way of sharing a step between threads.
+
+#include <torch/csrc/autograd/autograd.h>
+
+#include "credence/tests/models/fused_cases.h"
+
+namespace credence::testing {
+namespace {
+
+using kernels::Buffer;
+
+/// Gives the reference path the draws that the kernels make. Rows are the last axis but one.
+class KernelNoise final : public Rng {
+ public:
+  explicit KernelNoise(std::uint64_t key) : Rng(0), key_(key) {}
+
+  Tensor uniform_like(const Tensor& like) override {
+    Tensor draws =
+        at::empty({like.numel() / like.size(-2) / like.size(-1), like.size(-2), like.size(-1)}, at::kDouble);
+    auto cells = draws.accessor<double, 3>();
+    for (int s = 0; s < cells.size(0); ++s) {
+      for (int j = 0; j < cells.size(2); ++j, ++stream_) {
+        for (std::uint32_t i = 0; i < cells.size(1); ++i)
+          cells[s][i][j] = kernels::uniform(kernels::row_key(key_, i), stream_);
+      }
+    }
+    return draws.view(like.sizes());
+  }
+  Tensor normal_like(const Tensor& like) override { return at::special_ndtri(uniform_like(like)); }
+
+ private:
+  std::uint64_t key_;
+  int stream_ = 0;
+};
+
+struct Answer {
+  double loss;
+  Tensor gradient;
+};
+
+Answer by_autograd(Trainable& model, const Batch& data, const kernels::Minibatch& batch) {
+  std::vector<std::int64_t> rows(batch.size);
+  for (std::uint32_t i = 0; i < rows.size(); ++i) rows[i] = batch.row(i);
+  Batch gathered;
+  for (const Tensor& all : data) gathered.push_back(all.index_select(0, at::tensor(rows)).to(at::kDouble));
+  KernelNoise noise(batch.noise_key);
+  const Tensor loss = model.loss(gathered, noise);
+  return {number(loss), flatten(torch::autograd::grad({loss}, model.parameters()))};
+}
+
+class FusedPath : public ::testing::TestWithParam<FusedCase> {
+ protected:
+  void SetUp() override {
+    std::tie(model, data) = GetParam().make(rng);
+    plan = model->plan(data).value_or(kernels::Plan{});
+    ASSERT_FALSE(plan.blocks.empty());
+    weights = flatten(model->parameters());
+    model->to(at::kDouble);
+  }
+
+  /// Calls `body(executor, rows, a buffer for results)` for each executor, loaded with the weights.
+  void for_each_executor(const auto& body) {
+    for (const std::string& instruction_set : kernels::instruction_sets()) {
+      for (const int threads : {1, 3}) {
+        SCOPED_TRACE(instruction_set + " on " + std::to_string(threads));
+        const auto executor = kernels::make_cpu_executor(plan, threads, instruction_set);
+        executor->write(Buffer::weights, weights.const_data_ptr<float>());
+        body(*executor, rows_of(data, plan), at::empty_like(weights));
+      }
+    }
+  }
+
+  Rng rng{5};
+  std::shared_ptr<Trainable> model;
+  Batch data;
+  kernels::Plan plan;
+  Tensor weights;
+};
+
+TEST_P(FusedPath, LossAndGradientMatchAutograd) {
+  for (const int size : {1, 37, 301}) {
+    SCOPED_TRACE(size);
+    const kernels::Steps steps{kernels::Batches(data[0].size(0), size, 9), {.rate = 0}, 3, 1};
+    const Answer expected = by_autograd(*model, data, steps.batches.at(3));
+    const double unit = number(expected.gradient.abs().max());
+    for_each_executor([&](kernels::Executor& executor, const kernels::Rows& rows, const Tensor& result) {
+      EXPECT_TRUE(close(f64(executor.train(rows, steps)), f64(expected.loss), 2e-5));
+      executor.read(Buffer::moment1, result.data_ptr<float>());
+      EXPECT_TRUE(
+          close(result / (1 - kernels::kBeta1) / unit, expected.gradient / unit, GetParam().tolerance));
+    });
+  }
+}
+
+TEST_P(FusedPath, ScoresAllRows) {
+  const double expected = by_autograd(*model, data, kernels::whole_batch(data[0].size(0), 11)).loss;
+  for_each_executor([&](kernels::Executor& executor, const kernels::Rows& rows, const Tensor& /*result*/) {
+    EXPECT_TRUE(close(f64(executor.loss(rows, Buffer::weights, 11)), f64(expected), 2e-5));
+  });
+}
+
+TEST_P(FusedPath, SeveralStepsMatchLibTorchsAdam) {
+  constexpr int kSteps = 4;
+  for (const float max_norm : {0.0F, 0.05F}) {
+    const kernels::AdamOptions adam{.rate = 1e-4F, .weight_decay = 3, .max_norm = max_norm, .average = true};
+    const kernels::Steps steps{kernels::Batches(data[0].size(0), 150, 9), adam, 0, kSteps};
+    const Tensor expected = weights.to(at::kDouble);
+    const Tensor first = at::zeros_like(expected), second = first.clone(), average = first.clone();
+    for (int t = 0; t < kSteps; ++t) {
+      unflatten(expected, model->parameters());
+      Tensor gradient = by_autograd(*model, data, steps.batches.at(t)).gradient;
+      if (max_norm > 0) gradient *= std::min(1.0, max_norm / number(gradient.norm()));
+      at::_fused_adamw_({expected}, {gradient}, {first}, {second}, {}, {at::full({}, t + 1.0)}, adam.rate,
+                        0.9, 0.999, adam.weight_decay, 1e-8, false, false);
+      average.lerp_(expected, 10.0 / (t + 10));
+    }
+    for_each_executor([&](kernels::Executor& executor, const kernels::Rows& rows, const Tensor& result) {
+      executor.train(rows, steps);
+      for (const auto& [buffer, truth] : {std::pair{Buffer::weights, expected}, {Buffer::average, average}}) {
+        executor.read(buffer, result.data_ptr<float>());
+        // By norm, since Adam magnifies the rounding of a gradient that is all but zero.
+        EXPECT_LT(number((result - truth).norm() / (truth - weights).norm()), 0.01);
+      }
+    });
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Models, FusedPath, ::testing::ValuesIn(fused_cases()),
+                         [](const auto& named) { return named.param.name; });
+
+TEST(Batches, AnEpochVisitsEveryRowInAFreshOrder) {
+  for (const std::uint32_t rows : {2, 3, 17, 64, 1000, 4097}) {
+    const kernels::Batches batches(rows, 1 + rows / 7, rows);
+    std::array<std::vector<std::uint32_t>, 2> orders;
+    for (std::int64_t step = 0; step < 2 * batches.steps_per_epoch(); ++step) {
+      for (std::uint32_t i = 0; std::cmp_less(i, batches.size()); ++i) {
+        orders.at(step / batches.steps_per_epoch()).push_back(batches.at(step).row(i));
+      }
+    }
+    EXPECT_EQ(std::set(orders[0].begin(), orders[0].end()).size(), rows);
+    EXPECT_EQ(std::ranges::max(orders[0]), rows - 1);
+    EXPECT_TRUE(rows < 10 || orders[0] != orders[1]);
+  }
+}
+
+TEST(Batches, AreAsMixedAsRandomDraws) {
+  // The mean row number of a batch of 50 from 1,000 has a standard deviation of 39.8.
+  const kernels::Batches batches(1000, 50, 1);
+  std::vector<double> means(4000);
+  for (std::size_t step = 0; step < means.size(); ++step) {
+    for (std::uint32_t i = 0; i < 50; ++i)
+      means[step] += batches.at(static_cast<std::int64_t>(step)).row(i) / 50.0;
+  }
+  EXPECT_NEAR(number(at::tensor(means).std()), 39.8, 1.5);
+}
+
+}  // namespace
+}  // namespace credence::testing

@@ -1,0 +1,134 @@
+// What holds for every model in the registry.
+
+#include <torch/csrc/jit/serialization/import.h>
+
+#include "credence/tests/training/tables.h"
+#include "credence/training/pipeline/registry.h"
+
+namespace credence::testing {
+namespace {
+
+struct ModelCase {
+  std::string model;
+  std::function<Table(std::int64_t rows, std::uint64_t seed)> data;
+  FitOptions options;
+  double nll;  ///< Well below what ignoring the features scores.
+
+  friend void PrintTo(const ModelCase& item, std::ostream* out) { *out << item.model; }
+};
+
+std::vector<ModelCase> model_cases() {
+  const FitOptions number{.targets = {"y"}, .ignore = {"label"}};
+  return {
+      {"mdn", mixed_table, number, 7.4},
+  };
+}
+
+class ModelContract : public ::testing::TestWithParam<ModelCase> {
+ protected:
+  Pipeline trained(std::optional<std::int64_t> epochs = 3) {
+    options.training.epochs = epochs;
+    return fit(GetParam().model, training, options).pipeline;
+  }
+
+  FitOptions options = GetParam().options;
+  Table training = GetParam().data(600, 1);
+  Table test = GetParam().data(300, 2);
+  TemporaryFolder folder;
+};
+
+TEST_P(ModelContract, LearnsWithItsDefaultsOnEveryDevice) {
+  for (const at::Device device : devices()) {
+    options.training.device = device;
+    const Json scores = trained(std::nullopt).evaluate(test);
+    EXPECT_EQ(scores["rows"], 300);
+    EXPECT_LT(scores["nll"].get<double>(), GetParam().nll);
+  }
+}
+
+TEST_P(ModelContract, OneSeedGivesOneFile) {
+  trained().save(folder / "a");
+  trained().save(folder / "b");
+  EXPECT_EQ(contents_of(folder / "a"), contents_of(folder / "b"));
+}
+
+TEST_P(ModelContract, LoadsAsItWasSaved) {
+  const Pipeline pipeline = trained();
+  pipeline.save(folder / "model");
+  const Pipeline loaded = Pipeline::load(folder / "model");
+  EXPECT_EQ(loaded.info(), pipeline.info());
+  EXPECT_EQ(loaded.evaluate(test), pipeline.evaluate(test));
+  EXPECT_TRUE(matrix(loaded.predict(test)).equal(matrix(pipeline.predict(test))));
+}
+
+TEST_P(ModelContract, ARowScoresTheSameAloneAndInABatch) {
+  const Pipeline pipeline = trained();
+  const Table all = pipeline.predict(test);
+  EXPECT_EQ(all.rows(), 300);
+  EXPECT_TRUE(close(matrix(pipeline.predict(rows_of(test, 77, 1)))[0], matrix(all)[77]));
+  const Table none = pipeline.predict(rows_of(test, 0, 0));
+  EXPECT_EQ(none.names(), all.names());
+  EXPECT_EQ(none.rows(), 0);
+}
+
+TEST_P(ModelContract, DrawsFollowTheSeed) {
+  const Pipeline pipeline = trained();
+  Rng first(1), second(1);
+  const Tensor draws = matrix(pipeline.sample(rows_of(test, 0, 5), 40, first));
+  EXPECT_EQ(draws.size(0), 200);
+  EXPECT_TRUE(draws.equal(matrix(pipeline.sample(rows_of(test, 0, 5), 40, second))));
+  EXPECT_FALSE(draws.equal(matrix(pipeline.sample(rows_of(test, 0, 5), 40, first))));
+}
+
+TEST_P(ModelContract, ResumesExactlyAndOnlyItsOwnRun) {
+  trained(4).save(folder / "whole");
+  options.checkpoint = folder / "checkpoint";
+  trained(2);
+  EXPECT_EQ(Pipeline::load(options.checkpoint).predict(test).rows(), 300);
+  options.resume = true;
+  trained(4).save(folder / "resumed");
+  EXPECT_EQ(contents_of(folder / "whole"), contents_of(folder / "resumed"));
+  options.training.seed = 9;
+  EXPECT_THAT(refusal([&] { return trained(4); }), HasSubstr("its seed was 0"));
+}
+
+TEST_P(ModelContract, ExportScoresAsEvaluateDoes) {
+  const Pipeline pipeline = trained();
+  pipeline.export_torchscript(folder / "model.pt");
+  const Table seven = rows_of(test, 0, 7);
+  // Categories go in as their positions in the model's own list.
+  const auto coded = [&](const Json& described) {
+    std::vector<Tensor> columns;
+    for (const Json& column : described) {
+      const Tensor values = matrix(seven, {column["name"]});
+      if (!column.contains("levels")) {
+        columns.push_back(values);
+        continue;
+      }
+      const Tensor codes =
+          at::tensor(match_levels(*seven.find(column["name"].get<std::string>()), column["levels"]));
+      columns.push_back(codes.take(values.to(at::kLong)).to(at::kDouble));
+    }
+    return at::cat(columns, 1);
+  };
+  torch::jit::Module script = torch::jit::load((folder / "model.pt").string());
+  for (const at::Device device : devices()) {
+    script.to(device);
+    const Tensor x = coded(pipeline.info()["features"]).to(device);
+    const Tensor log_prob =
+        script.run_method("log_prob", x, coded(pipeline.info()["targets"]).to(device)).toTensor();
+    EXPECT_TRUE(close(-log_prob.mean(), f64(pipeline.evaluate(seven)["nll"].get<double>()), 1e-5));
+    EXPECT_EQ(script.run_method("sample", x).toTensor().size(0), 7);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Registry, ModelContract, ::testing::ValuesIn(model_cases()));
+
+TEST(Registry, EveryModelIsUnderContract) {
+  for (const Family& family : families()) {
+    EXPECT_GT(std::ranges::count(model_cases(), family.name, &ModelCase::model), 0) << family.name;
+  }
+}
+
+}  // namespace
+}  // namespace credence::testing

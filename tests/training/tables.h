@@ -1,0 +1,42 @@
+#pragma once
+// Small tables for the pipeline's tests.
+
+#include "credence/tests/support.h"
+#include "credence/training/pipeline/pipeline.h"
+#include "credence/training/pipeline/task.h"
+
+namespace credence::testing {
+
+/// The named columns, or all, as float64 [rows, columns].
+inline Tensor matrix(const Table& table, std::vector<std::string> names = {}) {
+  if (names.empty()) names = table.names();
+  std::vector<Tensor> columns;
+  columns.reserve(names.size());
+  for (const std::string& name : names) {
+    columns.push_back(at::tensor(table.columns[resolve_column(table.names(), name, "")].values, at::kDouble));
+  }
+  return at::stack(columns, 1);
+}
+
+inline Table rows_of(Table table, std::int64_t first, std::int64_t count) {
+  for (Column& column : table.columns)
+    column.values = {column.values.begin() + first, column.values.begin() + first + count};
+  return table;
+}
+
+/// Features "time" (a large offset), "size" (some missing) and "color"; the number "y" and the class "label".
+inline Table mixed_table(std::int64_t rows, std::uint64_t seed) {
+  Rng rng(seed);
+  const Tensor p = randn(rng, {6, rows});
+  const Tensor color = (p[2] > -0.4).to(at::kDouble) + (p[2] > 0.4);
+  const Tensor signal = p[0] + color - 1;
+  const auto categories = [](Column column, std::vector<std::string> levels) {
+    return Column{column.name, column.values, ColumnKind::category, std::move(levels)};
+  };
+  return {{number_column("time", 1.7e9 + 100 * p[0]), number_column("size", at::where(p[3] > 1, NAN, p[1])),
+           categories(number_column("color", color), {"red", "green", "blue"}),
+           number_column("y", 5000 + 1000 * (signal + 0.3 * p[4])),
+           categories(number_column("label", signal + 0.5 * p[5] > 0), {"no", "yes"})}};
+}
+
+}  // namespace credence::testing

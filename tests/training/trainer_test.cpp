@@ -1,0 +1,191 @@
+#include "credence/training/trainer.h"
+
+#include "credence/models/mdn.h"
+#include "credence/tests/support.h"
+
+namespace credence::testing {
+namespace {
+
+/// y = 2 x + noise of 0.05, so that a good fit has a negative loss.
+Batch line_data(std::int64_t rows = 400) {
+  Rng rng(3);
+  const Tensor x = randn(rng, {rows, 1});
+  return {x, 2 * x + 0.05 * randn(rng, {rows, 1})};
+}
+
+Mdn small_mdn() { return Mdn(MdnOptions{.components = 2, .hidden = {12}}, Rng(1)); }
+
+/// A user's module: a weight with dropout, a frozen offset, an unused parameter and a buffer that training
+/// changes.
+struct Regression : torch::nn::Module {
+  Tensor weight = register_parameter("weight", at::zeros({1}));
+  Tensor offset = register_parameter("offset", at::full({1}, 0.01), /*requires_grad=*/false);
+  Tensor unused = register_parameter("unused", at::zeros({2}));
+  Tensor steps = register_buffer("steps", at::zeros({}));
+
+  Trainer::Loss loss() {
+    return [this](const Batch& batch, Rng& /*rng*/) {
+      if (is_training()) steps += 1;
+      return (at::dropout(batch[0], 0.02, is_training()) * weight + offset - batch[1]).square().mean();
+    };
+  }
+};
+
+class EitherPath : public ::testing::TestWithParam<std::tuple<bool, at::Device>> {
+ protected:
+  TrainOptions options{.epochs = 4,
+                       .batch_size = 32,
+                       .check_every = 7,
+                       .patience = 1,
+                       .device = std::get<1>(GetParam()),
+                       .fused = std::get<0>(GetParam())};
+
+  Tensor trained(const Callbacks& callbacks = {}, std::optional<TrainState> state = {}) {
+    Mdn mdn = small_mdn();
+    Trainer trainer(*mdn, options, callbacks);
+    if (state) trainer.resume(*state);
+    summary = trainer.fit(line_data());
+    return flatten(mdn->parameters());
+  }
+  TrainSummary summary;
+};
+
+TEST_P(EitherPath, OneSeedGivesOneModel) {
+  const Tensor first = trained();
+  EXPECT_THAT(summary.path, ::testing::StartsWith(options.fused ? "fused" : "reference"));
+  EXPECT_EQ(summary.epochs, 4);
+  EXPECT_TRUE(first.equal(trained()));
+  options.seed = 1;
+  EXPECT_FALSE(first.equal(trained()));
+}
+
+TEST_P(EitherPath, StoppingAfterTwoEpochsAndResumingEqualsFour) {
+  const Tensor whole = trained();
+  TrainState state;
+  options.epochs = 2;
+  EXPECT_FALSE(whole.equal(trained({.on_checkpoint = [&](const TrainState& saved) { state = saved; }})));
+  options.epochs = 4;
+  EXPECT_TRUE(whole.equal(trained({}, state)));
+}
+
+TEST_P(EitherPath, ResumingFromAnyCheckpointEqualsTheWholeRun) {
+  std::vector<TrainState> states;
+  const Tensor whole = trained(
+      {.on_checkpoint = [&](const TrainState& saved) { states.push_back(saved); }, .checkpoint_seconds = 0});
+  ASSERT_GE(states.size(), 6);
+  for (const TrainState& state : states) EXPECT_TRUE(whole.equal(trained({}, state)));
+}
+
+TEST_P(EitherPath, AnInterruptLeavesACheckpoint) {
+  std::atomic<bool> interrupt = false;
+  TrainState state;
+  const Tensor stopped =
+      trained({.on_progress = [&](const Check& check, double) { interrupt = check.step >= 14; },
+               .on_checkpoint = [&](const TrainState& saved) { state = saved; },
+               .interrupt = &interrupt});
+  EXPECT_EQ(summary.outcome, Outcome::interrupted);
+  EXPECT_EQ(summary.steps, 14);
+  EXPECT_TRUE(state.model.at("network.weight0").flatten().equal(stopped.slice(0, 0, 12).cpu()));
+}
+
+TEST_P(EitherPath, DivergenceIsReportedAndNotCheckpointed) {
+  for (const double rate : {1e3, 1e30}) {
+    options.learning_rate = rate;
+    const Tensor weights = trained({.on_checkpoint = [](const TrainState&) { ADD_FAILURE() << "saved"; }});
+    EXPECT_EQ(summary.outcome, Outcome::diverged);
+    EXPECT_TRUE(weights.isfinite().all().item<bool>());
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Trainer, EitherPath,
+                         ::testing::Combine(::testing::Bool(), ::testing::ValuesIn(devices())));
+
+TEST(Trainer, BothPathsTakeTheSameSteps) {
+  Mdn fused = small_mdn(), reference = small_mdn();
+  TrainOptions options{.epochs = 5,
+                       .batch_size = 50,
+                       .schedule = Schedule::cosine,
+                       .weight_decay = 0.1,
+                       .max_gradient_norm = 0.5};
+  Trainer(*fused, options).fit(line_data());
+  options.fused = false;
+  Trainer(*reference, options).fit(line_data());
+  EXPECT_TRUE(close(flatten(fused->parameters()), flatten(reference->parameters()), 1e-4));
+}
+
+TEST(Trainer, StopsEarlyOnANegativeLossAndKeepsTheBestWeights) {
+  Mdn mdn(MdnOptions{}, Rng(0));
+  const Batch all = line_data(260);
+  const Batch validation{all[0].slice(0, 60).to(at::kFloat), all[1].slice(0, 60).to(at::kFloat)};
+  const TrainSummary summary =
+      Trainer(*mdn).fit({all[0].slice(0, 0, 60), all[1].slice(0, 0, 60)}, validation);
+  EXPECT_EQ(summary.outcome, Outcome::converged);
+  EXPECT_LT(summary.best.validation_loss, 0);
+  EXPECT_LT(summary.best.step, summary.steps);
+  EXPECT_EQ(summary.best.validation_loss,
+            std::ranges::min(summary.history, {}, &Check::validation_loss).validation_loss);
+  EXPECT_NEAR(summary.history.back().learning_rate, 3e-3 / 8, 1e-9);
+  Rng rng(0);
+  EXPECT_NEAR(number(mdn->loss(validation, rng)), summary.best.validation_loss, 1e-4);
+}
+
+TEST(Trainer, CallbackSeesCurrentWeightsAndCanStop) {
+  Mdn mdn = small_mdn();
+  std::vector<Tensor> seen;
+  const auto watch = [&](const Check&) {
+    return seen.emplace_back(flatten(mdn->parameters())), seen.size() < 2;
+  };
+  EXPECT_EQ(Trainer(*mdn, {.check_every = 5}, {.on_check = watch}).fit(line_data()).steps, 10);
+  EXPECT_FALSE(seen.at(0).equal(seen.at(1)));
+}
+
+TEST(Trainer, FitsAnyModuleAndResumesItsBuffersAndDropout) {
+  TrainOptions options{.epochs = 40, .learning_rate = 0.05, .weight_decay = 0.01, .validation = 0};
+  const Tensor generator_before = at::detail::getDefaultCPUGenerator().get_state();
+  Regression whole, half, resumed;
+  Trainer(whole, whole.loss(), options).fit(line_data());
+  EXPECT_NEAR(number(whole.weight), 2, 0.1);
+  EXPECT_EQ(whole.offset.item<float>(), 0.01F);
+  EXPECT_EQ(number(whole.steps), 160);
+  EXPECT_TRUE(generator_before.equal(at::detail::getDefaultCPUGenerator().get_state()));
+
+  TrainState state;
+  TrainOptions shorter = options;
+  shorter.epochs = 13;
+  Trainer(half, half.loss(), shorter, {.on_checkpoint = [&](const TrainState& saved) { state = saved; }})
+      .fit(line_data());
+  Trainer(resumed, resumed.loss(), options).resume(state).fit(line_data());
+  EXPECT_TRUE(resumed.weight.equal(whole.weight));
+  EXPECT_EQ(number(resumed.steps), 160);
+  Mdn other = small_mdn();
+  EXPECT_THAT(refusal([&] { return Trainer(*other).resume(state).fit(line_data()); }),
+              HasSubstr("not of this model"));
+}
+
+TEST(Trainer, Float64RunsOnTheReferencePath) {
+  Mdn mdn = small_mdn();
+  mdn->to(at::kDouble);
+  EXPECT_EQ(Trainer(*mdn, {.epochs = 1}).fit(line_data()).path, "reference (cpu)");
+}
+
+TEST(Trainer, RefusesBadDataAndOptions) {
+  Mdn mdn = small_mdn();
+  EXPECT_THAT(refusal([&] { return Trainer(*mdn).fit({at::zeros({5, 1}), at::zeros({4, 1})}); }),
+              HasSubstr("differ in rows"));
+  EXPECT_THAT(refusal([&] { return Trainer(*mdn).fit({at::zeros({0, 1})}); }), HasSubstr("no rows"));
+  EXPECT_THAT(refusal([&] { return Trainer(*mdn, {.learning_rate = NAN}); }), HasSubstr("learning rate"));
+  EXPECT_THAT(refusal([&] { return Trainer(*mdn, {.validation = 1}); }), HasSubstr("validation"));
+  EXPECT_THAT(refusal([] { return parse_device("cuda:99"); }), HasSubstr("not available"));
+}
+
+TEST(Trainer, SplitHoldsOutExactlyTheShare) {
+  const Split split = split_rows(1000, {.validation = 0.25});
+  EXPECT_EQ(split.validation.size(), 250);
+  std::set<std::int64_t> all(split.training.begin(), split.training.end());
+  all.insert(split.validation.begin(), split.validation.end());
+  EXPECT_EQ(all.size(), 1000);
+  EXPECT_NEAR(number(at::tensor(split.validation).mean(at::kDouble)), 500, 50);
+}
+
+}  // namespace
+}  // namespace credence::testing
