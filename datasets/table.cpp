@@ -24,7 +24,10 @@ void drop_trailing_zeros(std::string& text) {
 
 }  // namespace
 
-std::int64_t Table::rows() const { return columns.empty() ? 0 : std::ssize(columns.front().values); }
+std::int64_t Table::rows() const {
+  if (images) return images->count();
+  return columns.empty() ? 0 : std::ssize(columns.front().values);
+}
 
 std::vector<std::string> Table::names() const {
   std::vector<std::string> result(columns.size());

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "credence/datasets/images.h"
+
 namespace credence {
 
 enum class ColumnKind : std::uint8_t { number, category };
@@ -20,10 +22,11 @@ struct Column {
   std::vector<std::string> levels{};
 };
 
-/// Columns of equal length.
+/// Columns of equal length, and perhaps an image for each row.
 struct Table {
   std::vector<Column> columns;
   std::string source = "the table";  ///< Names the table in messages.
+  std::optional<Images> images{};
 
   [[nodiscard]] std::int64_t rows() const;
   [[nodiscard]] std::vector<std::string> names() const;

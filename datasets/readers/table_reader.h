@@ -31,6 +31,8 @@ class TableStream {
   /// Delivers `columns`, found by name, in the order given. Uses `header` and `missing` of the options.
   TableStream(const std::filesystem::path& path, std::vector<ColumnRequest> columns,
               const ReadOptions& options = {});
+  /// Delivers every column, as `read_table` does. The first batch settles the columns' kinds.
+  explicit TableStream(const std::filesystem::path& path, const ReadOptions& options = {});
   ~TableStream();
 
   /// The next rows, or nothing at the end. Each batch has its own `levels`.
