@@ -8,5 +8,16 @@ target_link_libraries(credence_datasets PUBLIC Credence::tables nlohmann_json::n
 
 if(TARGET Arrow::arrow_shared)
   credence_library(readers readers)
-  target_link_libraries(credence_readers PUBLIC Credence::tables PRIVATE Arrow::arrow_shared ${CREDENCE_FMT})
+  find_package(PNG 1.6.29 REQUIRED)
+  target_link_libraries(credence_readers PUBLIC Credence::tables
+                                         PRIVATE Arrow::arrow_shared PNG::PNG ZLIB::ZLIB ${CREDENCE_FMT})
+  find_package(CURL QUIET)
+  find_package(OpenSSL QUIET COMPONENTS Crypto)
+  if(TARGET CURL::libcurl AND TARGET OpenSSL::Crypto)
+    target_link_libraries(credence_readers PRIVATE CURL::libcurl OpenSSL::Crypto)
+    target_compile_definitions(credence_readers PUBLIC CREDENCE_DOWNLOADS)
+  else()
+    message(STATUS "libcurl or OpenSSL is missing: the download of MNIST is off")
+    set_source_files_properties(readers/download.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  endif()
 endif()

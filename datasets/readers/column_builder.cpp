@@ -48,8 +48,10 @@ void ColumnBuilder::append(std::span<const std::string_view> cells, std::span<co
 }
 
 Column ColumnBuilder::take() {
-  if (inferred_ && kind_ == ColumnKind::category) refuse_stray_words();
+  if (inferred_ && !settled_ && kind_ == ColumnKind::category) refuse_stray_words();
   const auto kind = kind_.value_or(levels_.empty() ? ColumnKind::number : ColumnKind::category);
+  kind_ = kind;
+  settled_ = true;
   codes_.clear();
   level_lines_.clear();
   return {.name = name_,

@@ -35,7 +35,7 @@ class ColumnBuilder {
 
   void append(std::span<const std::string_view> cells, std::span<const std::int64_t> lines);
 
-  /// The cells appended since the last call.
+  /// The cells appended since the last call. The first call settles the kind.
   Column take();
 
  private:
@@ -52,6 +52,7 @@ class ColumnBuilder {
   std::string name_;
   std::optional<ColumnKind> kind_;
   bool inferred_;
+  bool settled_ = false;
   std::optional<DecimalMark> mark_;
   std::vector<double> values_;
   std::vector<std::string> levels_;

@@ -25,10 +25,6 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 using Read = std::function<std::size_t(char*, std::size_t)>;
 
-[[noreturn]] void cannot_read(const std::string& source, std::string_view cause) {
-  throw std::invalid_argument(fmt::format("cannot read {}: {}", source, cause));
-}
-
 template <typename T>
 T unwrap(arrow::Result<T> result, const std::string& source) {
   if (!result.ok()) cannot_read(source, result.status().message());
@@ -55,6 +51,10 @@ Read open_plain(const std::string& source) {
 }
 
 }  // namespace
+
+void cannot_read(const std::string& source, std::string_view cause) {
+  throw std::invalid_argument(fmt::format("cannot read {}: {}", source, cause));
+}
 
 void refuse(std::string_view source, std::int64_t line, std::string_view problem) {
   throw std::invalid_argument(fmt::format("{}, line {}: {}", source, line, problem));

@@ -12,6 +12,9 @@ namespace credence::readers {
 
 inline constexpr std::size_t kMaxRowBytes = std::size_t{16} << 20U;
 
+/// Throws `std::invalid_argument` about a whole file.
+[[noreturn]] void cannot_read(const std::string& source, std::string_view cause);
+
 /// Throws `std::invalid_argument` about a line of a file, counted from 1 as a text editor does.
 [[noreturn]] void refuse(std::string_view source, std::int64_t line, std::string_view problem);
 

@@ -102,8 +102,7 @@ Block::Block(std::string_view text, std::vector<std::int64_t> lines, Dialect dia
     bad_row = static_cast<std::size_t>(row.number - 1);
     problem = fmt::format(
         "the row {} has {} cell(s), not {}; give every row one cell for each column, quote cells that "
-        "hold "
-        "the separator, and remove titles and notes",
+        "hold the separator, and remove titles and notes",
         shown(row.text), row.actual_columns, row.expected_columns);
     return arrow::csv::InvalidRowResult::Error;
   };
@@ -115,7 +114,9 @@ Block::Block(std::string_view text, std::vector<std::int64_t> lines, Dialect dia
   }
   if (this->width() > kMaxColumns) {
     refuse(source, lines_.front(),
-           fmt::format("{} columns are more than the limit of {}", this->width(), kMaxColumns));
+           fmt::format("the row splits into {} cells, more than the limit of {} columns; if it is one long "
+                       "text, put it in quotes",
+                       this->width(), kMaxColumns));
   }
 }
 

@@ -31,6 +31,7 @@ class TableFile {
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] const std::string& source() const { return lines_.source(); }
   [[nodiscard]] std::int64_t last_row_line() const { return last_row_line_; }
+  [[nodiscard]] bool at_end() { return !has_row(); }
 
   void select(std::size_t position, std::string name, std::optional<ColumnKind> kind) {
     selected_.emplace_back(position, ColumnBuilder(std::move(name), kind, rules_));
@@ -66,17 +67,17 @@ class TableFile {
     return agreed;
   }
 
+  bool has_row() {
+    if (row_.empty()) row_line_ = append_row(lines_, layout_.dialect, row_).value_or(0);
+    return !row_.empty();
+  }
+
   std::vector<std::int64_t> gather_rows() {
     // With one column, an empty line above a row is how a spreadsheet saves a missing cell.
     const bool keep_gaps = layout_.names.size() - layout_.spare_columns == 1;
     std::vector<std::int64_t> row_lines;
     text_.clear();
-    while (text_.size() < kBlockBytes && row_lines.size() < kBlockRows) {
-      if (row_.empty()) {
-        const auto line = append_row(lines_, layout_.dialect, row_);
-        if (!line) break;
-        row_line_ = *line;
-      }
+    while (text_.size() < kBlockBytes && row_lines.size() < kBlockRows && has_row()) {
       if (keep_gaps && next_line_ < row_line_) {
         text_.append(layout_.spare_columns, layout_.dialect.separator) += '\n';
         row_lines.push_back(next_line_++);
@@ -128,47 +129,69 @@ void refuse_total_row(const Table& table, std::int64_t line) {
   }
 }
 
+// Selects a file's columns as the options say, and puts what is read back among the columns that are not.
+class AllColumns {
+ public:
+  AllColumns(TableFile& file, const ReadOptions& options) {
+    const auto& names = file.layout().names;
+    const auto categorical = mark_columns(file, options.categorical);
+    const auto only = mark_columns(file, options.only);
+    const auto ignored = mark_columns(file, options.ignore);
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      is_read_.push_back((options.only.empty() || only[i]) && !ignored[i]);
+      if (is_read_[i])
+        file.select(i, names[i], categorical[i] ? std::optional(ColumnKind::category) : std::nullopt);
+      // Separators at the ends of the lines make no columns, unless the caller asked about them.
+      if (i < names.size() - file.layout().spare_columns || only[i] || ignored[i] || categorical[i])
+        width_ = i + 1;
+    }
+  }
+
+  // The `rows` rows read since the last call.
+  Table take(TableFile& file, std::size_t rows) {
+    if (rows == 0) throw std::invalid_argument(fmt::format("{} has a header but no rows", file.source()));
+    Table read = file.take();
+    if (file.at_end()) refuse_total_row(read, file.last_row_line());
+    Table table{.columns = {}, .source = file.source()};
+    auto next = read.columns.begin();
+    for (std::size_t i = 0; i < is_read_.size(); ++i) {
+      table.columns.push_back(is_read_[i] ? std::move(*next++)
+                                          : missing_column(file.layout().names[i], rows));
+      if (!settled_ && i >= width_ &&
+          !std::ranges::all_of(table.columns[i].values, [](double x) { return std::isnan(x); }))
+        width_ = i + 1;
+    }
+    settled_ = true;
+    table.columns.resize(width_);
+    return table;
+  }
+
+ private:
+  std::vector<bool> is_read_;
+  std::size_t width_ = 0;
+  bool settled_ = false;
+};
+
 }  // namespace
 }  // namespace readers
 
 Table read_table(const std::filesystem::path& path, const ReadOptions& options) {
   readers::TableFile file(path, options);
-  const auto& names = file.layout().names;
-  const std::size_t first_spare = names.size() - file.layout().spare_columns;
-  const auto categorical = readers::mark_columns(file, options.categorical);
-  const auto only = readers::mark_columns(file, options.only);
-  const auto ignored = readers::mark_columns(file, options.ignore);
-  const auto is_read = [&](std::size_t i) { return (options.only.empty() || only[i]) && !ignored[i]; };
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (is_read(i))
-      file.select(i, names[i], categorical[i] ? std::optional(ColumnKind::category) : std::nullopt);
-  }
-
+  readers::AllColumns columns(file, options);
   std::size_t rows = 0;
   while (const std::size_t count = file.read_block()) rows += count;
-  if (rows == 0) throw std::invalid_argument(fmt::format("{} has a header but no rows", file.source()));
-
-  Table read = file.take();
-  readers::refuse_total_row(read, file.last_row_line());
-  Table table{.columns = {}, .source = file.source()};
-  auto next = read.columns.begin();
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    table.columns.push_back(is_read(i) ? std::move(*next++) : readers::missing_column(names[i], rows));
-  }
-  // Separators at the ends of the lines make no columns, unless the caller asked about them.
-  while (table.columns.size() > first_spare) {
-    const std::size_t last = table.columns.size() - 1;
-    const bool empty =
-        std::ranges::all_of(table.columns[last].values, [](double x) { return std::isnan(x); });
-    if (!empty || only[last] || ignored[last] || categorical[last]) break;
-    table.columns.pop_back();
-  }
-  return table;
+  return columns.take(file, rows);
 }
 
 struct TableStream::State : readers::TableFile {
   using TableFile::TableFile;
+  std::optional<readers::AllColumns> all_columns;
 };
+
+TableStream::TableStream(const std::filesystem::path& path, const ReadOptions& options)
+    : state_(std::make_unique<State>(path, options)) {
+  state_->all_columns.emplace(*state_, options);
+}
 
 TableStream::TableStream(const std::filesystem::path& path, std::vector<ColumnRequest> columns,
                          const ReadOptions& options)
@@ -195,6 +218,9 @@ TableStream::~TableStream() = default;
 
 std::optional<Table> TableStream::next() {
   const std::size_t rows = state_->read_block();
+  auto& all_columns = state_->all_columns;
+  // As in `read_table`, a file with no rows at all is refused.
+  if (all_columns && (rows > 0 || state_->last_row_line() == 0)) return all_columns->take(*state_, rows);
   if (rows == 0) return std::nullopt;
   Table batch = state_->take();
   if (batch.columns.empty()) batch.columns.push_back(readers::missing_column("", rows));
