@@ -7,7 +7,6 @@
 
 #include <curl/curl.h>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <openssl/evp.h>
 #include <zlib.h>
 
@@ -65,7 +64,9 @@ std::string unpacked_sha256(std::string& packed) {
   if (!whole ||
       EVP_Digest(unpacked.get(), stream.total_out, digest.data(), nullptr, EVP_sha256(), nullptr) == 0)
     return "";
-  return fmt::format("{:02x}", fmt::join(digest, ""));
+  std::string hex;
+  for (const unsigned byte : digest) hex += fmt::format("{:02x}", byte);
+  return hex;
 }
 
 }  // namespace

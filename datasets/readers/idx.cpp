@@ -7,7 +7,6 @@
 #include <system_error>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <zlib.h>
 
 #include "credence/datasets/readers/image_files.h"
@@ -118,9 +117,10 @@ std::optional<fs::path> find_idx_images(const fs::path& folder, Part part) {
   const auto& candidates = matching.empty() ? all : matching;
   if (candidates.empty()) return std::nullopt;
   if (candidates.size() > 1) {
-    cannot_read(folder,
-                fmt::format("the {} images could be any of {}; pass one of these files instead",
-                            part == Part::training ? "training" : "test", fmt::join(candidates, ", ")));
+    std::string listed;
+    for (const auto& name : candidates) listed += (listed.empty() ? "" : ", ") + name;
+    cannot_read(folder, fmt::format("the {} images could be any of {}; pass one of these files instead",
+                                    part == Part::training ? "training" : "test", listed));
   }
   return folder / candidates.front();
 }

@@ -327,5 +327,36 @@ TEST(TableStream, LosesNoRowBetweenBatches) {
   EXPECT_EQ(row, kRows);
 }
 
+// The last batch of a stream of every column, or else the message that refuses it.
+std::string last_batch(std::string_view text, const ReadOptions& options = {}) {
+  try {
+    TableStream stream(ScratchTable(text).path(), options);
+    Table last;
+    while (auto batch = stream.next()) last = *std::move(batch);
+    return spell_table(last);
+  } catch (const std::invalid_argument& error) {
+    return error.what();
+  }
+}
+
+TEST(TableStream, DeliversEveryColumnAsReadTableDoes) {
+  EXPECT_EQ(last_batch("x,c,n,\n1,2,a,\n", {.categorical = {"c"}, .ignore = {"n"}}), "x: 1; c: [2]; n: _");
+  EXPECT_TRUE(mentions(last_batch("x,y\n"), "has a header but no rows"));
+  EXPECT_TRUE(mentions(last_batch("c,x\na,1\nTotal,1\n"), "row of totals"));
+}
+
+TEST(TableStream, KeepsTheKindsOfTheFirstBatch) {
+  const std::string all_but_one = "x,c,empty\n" + repeat_text("1,a,\n", 65'535);
+  EXPECT_EQ(last_batch(all_but_one + "1,Total,\n2,3,4\n"), "x: 2; c: [3]; empty: 4");
+  EXPECT_TRUE(mentions(last_batch(all_but_one + "1,a,\n2,a,b\n"), "'b' in column 'empty' is not a number"));
+  EXPECT_TRUE(mentions(last_batch(all_but_one + "1,Total,\n"), "row of totals"));
+}
+
+TEST(ReadTable, SaysHowToPassOneHugeCell) {
+  const std::string cell = repeat_text("a b,", 100'001);
+  EXPECT_TRUE(mentions(read_text("text\n" + cell + "\n"), "if it is one long text, put it in quotes"));
+  EXPECT_TRUE(read_text("text\n\"" + cell + "\"\n") == "text: [" + cell + "]");
+}
+
 }  // namespace
 }  // namespace credence
