@@ -3,6 +3,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
+  - clang=22.1
   - clang-format=22.1
   - clang-tools=22.1
   - mypy=2.3

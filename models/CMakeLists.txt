@@ -19,6 +19,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   credence_instruction_set(avx512 -mavx512f -mavx512dq -mfma -mprfchw -mprefer-vector-width=512)
 endif()
 
-credence_library(models . distributions)
+credence_library(models . distributions bijectors bayesian_net)
 credence_uses_torch(credence_models)
 target_link_libraries(credence_models PUBLIC credence_kernels)

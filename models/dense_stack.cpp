@@ -2,7 +2,6 @@
 
 #include <stdexcept>
 
-#include <ATen/Parallel.h>
 
 namespace credence {
 namespace {
@@ -24,7 +23,7 @@ Tensor activate(Activation activation, const Tensor& x) {
   }
 }
 
-void check_widths(const std::vector<std::int64_t>& widths) {
+void check_layer_sizes(const std::vector<std::int64_t>& widths) {
   std::int64_t weights = 0;
   for (std::size_t i = 0; i < widths.size(); ++i) {
     if (widths[i] < 1 || widths[i] > kMaxWidth) {
@@ -46,7 +45,7 @@ DenseStackImpl::DenseStackImpl(std::int64_t inputs, const std::vector<std::int64
   std::vector<std::int64_t> widths = hidden;
   widths.insert(widths.begin(), inputs);
   widths.push_back(outputs);
-  check_widths(widths);
+  check_layer_sizes(widths);
   for (std::size_t i = 0; i + 1 < widths.size(); ++i) {
     const double bound = 1 / std::sqrt(static_cast<double>(widths[i]));
     const Tensor weight = rng.parameter({widths[i + 1], widths[i]}, bound);
@@ -70,14 +69,9 @@ Tensor DenseStackImpl::forward(const Tensor& x) const {
 Tensor DenseStackImpl::fused_forward(const Tensor& x) const {
   PlanBuilder builder(*this);
   const kernels::Slot out = plan(builder, builder.input(x.size(-1)));
-  const auto executor = kernels::make_cpu_executor(builder.plan(), at::get_num_threads());
-  executor->write(kernels::Buffer::weights, flatten(parameters()).const_data_ptr<float>());
   std::vector<std::int64_t> shape = x.sizes().vec();
   shape.back() = out.width;
-  const Tensor result = x.new_empty(shape);
-  const Batch rows{x.reshape({-1, x.size(-1)}).contiguous()};
-  executor->forward(rows_of(rows, builder.plan()), out, result.data_ptr<float>());
-  return result;
+  return FusedForward(*this, builder.plan())({x.reshape({-1, x.size(-1)})}, out).view(shape);
 }
 
 kernels::Slot DenseStackImpl::plan(PlanBuilder& builder, kernels::Slot in) const {

@@ -39,6 +39,18 @@ class DensityModel : public Trainable {
   /// The network runs in its own dtype, and the answer has `dtype`.
   [[nodiscard]] virtual std::unique_ptr<Predictive> predictive(const Tensor& x,
                                                                at::ScalarType dtype) const = 0;
+  /// How many rows `predictive` takes at a time with its tensors still in the cache.
+  [[nodiscard]] virtual std::int64_t rows_at_once() const { return 4096; }
+
+ protected:
+  /// Throws `std::invalid_argument` unless the batch has one of the two forms.
+  static void check_batch(const Batch& batch, std::int64_t inputs, std::int64_t targets) {
+    if (batch.size() == 3) {
+      check_widths(batch, {inputs, targets, targets});
+    } else {
+      check_widths(batch, {inputs, targets});
+    }
+  }
 };
 
 }  // namespace credence

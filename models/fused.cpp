@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include <ATen/Parallel.h>
 #include <torch/csrc/jit/frontend/tracer.h>
 
 namespace credence {
@@ -13,19 +14,34 @@ PlanBuilder::PlanBuilder(const torch::nn::Module& module) : parameters_(module.p
   for (const Tensor& parameter : parameters_) plan_.parameters += parameter.numel();
 }
 
-Slot PlanBuilder::input(std::int64_t width) { return plan_.inputs.emplace_back(slot(width)); }
+Slot PlanBuilder::fill_from_batch(Slot data) {
+  plan_.inputs.push_back(data);
+  std::fill_n(is_data_.begin() + data.first, data.width, true);
+  return data;
+}
 
 Slot PlanBuilder::slot(std::int64_t width) {
-  const Slot fresh{plan_.features, static_cast<int>(width)};
-  plan_.features += fresh.width;
+  constexpr int kAlignment = 4;  // for a GPU's 16-byte loads
+  const Slot fresh{(plan_.features + kAlignment - 1) / kAlignment * kAlignment, static_cast<int>(width)};
+  plan_.features = fresh.first + fresh.width;
+  is_data_.resize(plan_.features);
   return fresh;
 }
 
 Slot PlanBuilder::dense(Slot in, const Tensor& weight, const Tensor& bias, Activation activation) {
   const Slot out = slot(bias.numel());
-  const bool is_data = std::ranges::any_of(plan_.inputs, [&](Slot data) { return data.first == in.first; });
-  add(kernels::Dense{in, out, offset_of(weight), offset_of(bias), activation, !is_data});
+  add(kernels::Dense{in, out, in.width > 0 ? offset_of(weight) : 0, offset_of(bias), activation, !is_data(in)});
   return out;
+}
+
+void PlanBuilder::copy(Slot from, Slot to, int step) {
+  if (to.width == 0) return;
+  add(kernels::Copy{from.first, step, to, !is_data(from)});
+  std::fill_n(is_data_.begin() + to.first, to.width, is_data(from));
+}
+
+bool PlanBuilder::is_data(Slot slot) const {
+  return std::count(is_data_.begin() + slot.first, is_data_.begin() + slot[slot.width], true) == slot.width;
 }
 
 std::int64_t PlanBuilder::offset_of(const Tensor& parameter) const {
@@ -35,6 +51,19 @@ std::int64_t PlanBuilder::offset_of(const Tensor& parameter) const {
     offset += candidate.numel();
   }
   throw std::logic_error("a plan uses a tensor that is not a parameter of its module");
+}
+
+FusedForward::FusedForward(const torch::nn::Module& module, kernels::Plan plan)
+    : plan_(std::move(plan)), executor_(kernels::make_cpu_executor(plan_, at::get_num_threads())) {
+  executor_->write(kernels::Buffer::weights, flatten(module.parameters()).const_data_ptr<float>());
+}
+
+Tensor FusedForward::operator()(const Batch& data, Slot output, std::uint64_t noise_key) {
+  Batch dense = data;
+  for (Tensor& tensor : dense) tensor = tensor.contiguous();
+  Tensor result = at::empty({data.at(0).size(0), output.width}, at::kFloat);
+  executor_->forward(rows_of(dense, plan_), {.noise_key = noise_key, .output = output, .to = result.data_ptr<float>()});
+  return result;
 }
 
 bool runs_fused(const Tensor& input) {

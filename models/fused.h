@@ -12,23 +12,44 @@ class PlanBuilder {
  public:
   explicit PlanBuilder(const torch::nn::Module& module);
 
-  /// The slot of the next tensor of a batch.
-  kernels::Slot input(std::int64_t width);
+  /// A fresh slot for the next tensor of a batch.
+  kernels::Slot input(std::int64_t width) { return fill_from_batch(slot(width)); }
   kernels::Slot slot(std::int64_t width);
+  /// Makes a slot that of the next tensor of a batch.
+  kernels::Slot fill_from_batch(kernels::Slot data);
   /// Reserves `count` random draws for each row, and returns the first one's number.
   int draws(int count) { return std::exchange(draws_, draws_ + count); }
   /// Adds a dense layer, whose tensors are parameters of the module, and returns its output.
   kernels::Slot dense(kernels::Slot in, const Tensor& weight, const Tensor& bias, Activation activation);
+  /// A slot that holds the parameter in every row.
+  kernels::Slot broadcast(const Tensor& parameter) { return dense({}, {}, parameter, Activation::identity); }
+  /// Copies every `step`th feature of `from` into `to`.
+  void copy(kernels::Slot from, kernels::Slot to, int step = 1);
   void add(const kernels::Block& block) { plan_.blocks.push_back(block); }
+  [[nodiscard]] std::int64_t offset_of(const Tensor& parameter) const;
 
   [[nodiscard]] const kernels::Plan& plan() const { return plan_; }
 
  private:
-  [[nodiscard]] std::int64_t offset_of(const Tensor& parameter) const;
+  [[nodiscard]] bool is_data(kernels::Slot slot) const;
 
   std::vector<Tensor> parameters_;
+  std::vector<bool> is_data_;  // for each feature: whether it depends on no parameter
   kernels::Plan plan_;
   int draws_ = 0;
+};
+
+/// Runs a module's plan forward on the CPU, as often as needed.
+class FusedForward {
+ public:
+  FusedForward(const torch::nn::Module& module, kernels::Plan plan);
+
+  /// The values of `output` for each row of `data`, as [rows, width].
+  Tensor operator()(const Batch& data, kernels::Slot output, std::uint64_t noise_key = 0);
+
+ private:
+  kernels::Plan plan_;
+  std::unique_ptr<kernels::Executor> executor_;
 };
 
 /// Whether a kernel may stand in for tensor operations on `input`: float32 on the CPU, with no gradient and

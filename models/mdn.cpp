@@ -58,8 +58,7 @@ GaussianMixture MdnImpl::head(const Tensor& outputs) const {
   const auto part = [&](int first, int width) {
     return outputs.narrow(-1, first, k * width).unflatten(-1, {k, width});
   };
-  const Tensor raw = part(layout_.log_scale(0), layout_.scales());
-  const Tensor log_std = raw * (1 + (raw / kLogScaleBound).square()).rsqrt();
+  const Tensor log_std = bounded(part(layout_.log_scale(0), layout_.scales()), kLogScaleBound);
   const Tensor regression =
       layout_.pairs() > 0 ? lower_triangle(part(layout_.regression(0), layout_.pairs()), layout_.targets)
                           : Tensor{};
@@ -67,39 +66,28 @@ GaussianMixture MdnImpl::head(const Tensor& outputs) const {
           MultivariateNormal{part(layout_.mean(0), layout_.targets), log_stddev(log_std), regression}};
 }
 
-void MdnImpl::check_batch(const Batch& batch) const {
-  if (batch.size() != 2 && batch.size() != 3) {
-    throw std::invalid_argument("an MDN trains on {x, y} or on {x, lower, upper}");
-  }
-  for (std::size_t i = 0; i < batch.size(); ++i) {
-    const std::array expected{batch[0].size(0), i == 0 ? options_.inputs : options_.targets};
-    if (batch[i].sizes() != at::IntArrayRef(expected)) {
-      throw std::invalid_argument(c10::str("this MDN expects ", i == 0 ? "inputs " : "targets ",
-                                           at::IntArrayRef(expected), ", but got ", batch[i].sizes()));
-    }
-  }
-}
-
 Tensor MdnImpl::loss(const Batch& batch, Rng& rng) {
-  check_batch(batch);
+  check_batch(batch, options_.inputs, options_.targets);
   const GaussianMixture mixture = forward(batch[0]);
-  if (batch.size() == 2) return -mixture.log_prob(batch[1]).mean();
+  if (batch.size() == 2) return -mixture.log_prob(batch[1]);
   const Tensor width = batch[2] - batch[1];
   const Tensor spread = batch[1] + width * rng.uniform_like(width);
-  if (!has_open_intervals(batch)) return -mixture.log_prob(spread).mean();
+  if (!has_open_intervals(batch)) return -mixture.log_prob(spread);
   const auto or_spread = [&](const Tensor& end) { return at::where(width.isinf(), end, spread); };
-  return -mixture.log_prob_between(or_spread(batch[1]), or_spread(batch[2])).mean();
+  return -mixture.log_prob_between(or_spread(batch[1]), or_spread(batch[2]));
 }
 
 std::optional<kernels::Plan> MdnImpl::plan(const Batch& data) const {
-  check_batch(data);
+  check_batch(data, options_.inputs, options_.targets);
   if (layout_.pairs() > 0 && has_open_intervals(data)) return std::nullopt;
   PlanBuilder builder(*this);
   const kernels::Slot x = builder.input(options_.inputs);
   const kernels::Slot y = builder.input(options_.targets);
   const kernels::Slot side = data.size() == 3 ? builder.input(options_.targets) : kernels::Slot{};
-  if (side.width > 0) builder.add(kernels::Spread{y, side, builder.draws(y.width)});
-  builder.add(kernels::MixtureHead{network_->plan(builder, x), y, side, layout_});
+  if (side.width > 0) builder.add(kernels::Spread{y, side, 0, builder.draws(y.width)});
+  const kernels::Slot outputs = network_->plan(builder, x);
+  builder.add(kernels::MixtureComponents{outputs, y, side, layout_});
+  builder.add(kernels::MixtureHead{outputs.part(0, layout_.components)});
   return builder.plan();
 }
 

@@ -43,7 +43,6 @@ class MdnImpl final : public DensityModel {
 
  private:
   [[nodiscard]] GaussianMixture head(const Tensor& outputs) const;
-  void check_batch(const Batch& batch) const;
 
   MdnOptions options_;
   kernels::MixtureLayout layout_;

@@ -27,6 +27,8 @@ class Rng {
   virtual Tensor normal_like(const Tensor& like);
   /// Strictly between 0 and 1.
   virtual Tensor uniform_like(const Tensor& like);
+  /// A key for the kernels' counter-based noise.
+  std::uint64_t key();
   /// For LibTorch's own random functions.
   std::optional<at::Generator> generator(at::Device device);
 

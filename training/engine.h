@@ -24,7 +24,7 @@ class Engine {
   /// Returns the steps' mean loss.
   virtual double train(const kernels::Steps& steps) = 0;
   /// The mean loss of the scored rows.
-  virtual double score(Buffer weights, std::uint64_t noise_key) = 0;
+  virtual double score(const kernels::Pass& pass) = 0;
   /// Both copy.
   virtual Tensor read(Buffer buffer) = 0;
   virtual void write(Buffer buffer, const Tensor& values) = 0;

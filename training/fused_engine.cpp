@@ -17,8 +17,8 @@ class FusedEngine final : public Engine {
 
   double train(const kernels::Steps& steps) override { return executor_->train(training_, steps); }
 
-  double score(Buffer weights, std::uint64_t noise_key) override {
-    return executor_->loss(scored_, weights, noise_key);
+  double score(const kernels::Pass& pass) override {
+ return executor_->forward(scored_, pass);
   }
 
   Tensor read(Buffer buffer) override {

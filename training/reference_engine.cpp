@@ -27,25 +27,26 @@ class ReferenceEngine final : public Engine {
       const kernels::Minibatch batch = steps.batches.at(t);
       shared.set_current_seed(~batch.noise_key);
       Rng rng(batch.noise_key);
-      const Tensor loss = loss_(gather(batch), rng);
+      const Tensor loss = mean_loss(gather(batch), rng);
       update(gradient_of(loss), steps.adam, t);
       total += loss.detach();
     }
     return total.item<double>() / static_cast<double>(steps.count);
   }
 
-  double score(Buffer weights, std::uint64_t noise_key) override {
-    constexpr std::int64_t kChunk = 2048;
+  double score(const kernels::Pass& pass) override {
+    constexpr std::int64_t kChunk = 512;
     const at::NoGradGuard no_grad;
     problem_.module.eval();
-    unflatten(buffer(weights), problem_.parameters);
-    Rng rng(noise_key);
+    unflatten(buffer(pass.weights), problem_.parameters);
+    Rng rng(pass.noise_key);
     const std::int64_t rows = problem_.scored.front().size(0);
     double total = 0;
     for (std::int64_t first = 0; first < rows; first += kChunk) {
       Batch chunk;
       for (const Tensor& all : problem_.scored) chunk.push_back(all.slice(0, first, first + kChunk));
-      total += loss_(chunk, rng).item<double>() * static_cast<double>(chunk.front().size(0));
+      const Tensor loss = loss_(chunk, rng);
+      total += (loss.dim() > 0 ? loss.clamp_max(pass.max_row_loss) : loss).mean().item<double>() * static_cast<double>(chunk.front().size(0));
     }
     return total / static_cast<double>(rows);
   }
@@ -68,10 +69,15 @@ class ReferenceEngine final : public Engine {
     return gathered;
   }
 
-  [[nodiscard]] Tensor gradient_of(const Tensor& loss) const {
-    if (loss.dim() != 0) {
-      throw std::invalid_argument(c10::str("the loss must be a scalar, but has shape ", loss.sizes()));
+  [[nodiscard]] Tensor mean_loss(const Batch& batch, Rng& rng) const {
+    const Tensor loss = loss_(batch, rng);
+    if (loss.dim() != 0 && loss.sizes() != at::IntArrayRef{batch.front().size(0)}) {
+      throw std::invalid_argument(c10::str("the loss must be a scalar or one for each row, but has shape ", loss.sizes()));
     }
+    return loss.mean();
+  }
+
+  [[nodiscard]] Tensor gradient_of(const Tensor& loss) const {
     std::vector<Tensor> parts = torch::autograd::grad({loss}, problem_.parameters, {}, /*retain_graph=*/false,
                                                       /*create_graph=*/false, /*allow_unused=*/true);
     for (std::size_t i = 0; i < parts.size(); ++i) {

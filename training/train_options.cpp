@@ -53,7 +53,7 @@ at::Device parse_device(const std::string& name) {
     throw std::invalid_argument(
         fmt::format("the device must be auto, cpu, cuda or cuda:N, but is '{}'", name));
   }
-  if (const auto count = static_cast<unsigned>(torch::cuda::device_count()); index >= count) {
+  if (const auto count = +torch::cuda::device_count(); std::cmp_greater_equal(index, count)) {
     throw std::invalid_argument(
         fmt::format("the device '{}' is not available: LibTorch finds {} GPUs", name, count));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -32,6 +33,8 @@ struct TrainOptions {
   std::optional<double> validation{};
   /// Steps between checks of the loss. By default whole epochs of 50 steps or more, and at most 2,000 steps.
   std::optional<std::int64_t> check_every{};
+  /// In validation no row counts for more, so that one outlier cannot choose the weights.
+  double max_row_loss = INFINITY;
   /// The loss has stalled after `patience` checks that did not lower it by `tolerance`.
   std::int64_t patience = 10;
   double tolerance = 1e-3;

@@ -75,7 +75,7 @@ class Trainer {
 
   /// The model must outlive the trainer. Bad options throw `std::invalid_argument`.
   explicit Trainer(Trainable& model, const TrainOptions& options = {}, Callbacks callbacks = {});
-  /// For any module: `loss` gives the mean loss of a minibatch.
+  /// For any module: `loss` gives the loss of each row of a minibatch, or their mean.
   Trainer(torch::nn::Module& module, Loss loss, const TrainOptions& options = {}, Callbacks callbacks = {});
 
   /// Holds out validation rows by `split_rows`.

@@ -21,7 +21,8 @@ double seconds_now() {
 }
 
 /// Replaces the data by the peers' own, so that the losses can be compared.
-void load_data(const std::filesystem::path& path, Batch& data) {
+void load_data(const std::filesystem::path& path, Workload& workload) {
+  Batch& data = workload.data;
   const Tensor ours = at::cat(data, 1);
   std::error_code error;
   if (std::filesystem::file_size(path, error) != ours.nbytes()) {
@@ -30,7 +31,7 @@ void load_data(const std::filesystem::path& path, Batch& data) {
   }
   const Tensor all = at::from_file(path.string(), false, ours.numel(), at::kFloat).view(ours.sizes());
   for (std::int64_t first = 0; Tensor& part : data) {
-    part.copy_(all.narrow(1, first, part.size(1)));
+    part.copy_(all.narrow(1, first, part.size(1)) * workload.data_scale);
     first += part.size(1);
   }
 }
@@ -45,7 +46,7 @@ double loss_of_fresh_batches(const Workload& workload, at::Device device) {
         at::randint(workload.data[0].size(0), {workload.batch}, rng.generator(at::kCPU), at::kLong);
     Batch batch;
     for (const Tensor& all : workload.data) batch.push_back(all.index_select(0, rows).to(device));
-    total += workload.model->loss(batch, rng).item<double>();
+    total += workload.model->loss(batch, rng).mean().item<double>();
   }
   return total / kBatches;
 }
@@ -53,7 +54,7 @@ double loss_of_fresh_batches(const Workload& workload, at::Device device) {
 nlohmann::ordered_json time_steps(const std::string& name, const CommandLine& line) {
   Workload workload = make_workload(name, seed_of(line));
   if (const auto folder = line.text("data"))
-    load_data(std::filesystem::path(*folder) / (name + ".f32"), workload.data);
+    load_data(std::filesystem::path(*folder) / (name + ".f32"), workload);
   const at::Device device = parse_device(line.text("device").value_or("cpu"));
   const std::int64_t steps =
       device.is_cuda() ? 200 : std::clamp<std::int64_t>(4'000'000'000 / workload.multiply_adds, 3, 1000);

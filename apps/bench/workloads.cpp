@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "credence/models/flow.h"
+#include "credence/models/logistic.h"
 #include "credence/models/mdn.h"
+#include "credence/models/vae.h"
 
 namespace credence::apps {
 namespace {
@@ -18,12 +21,13 @@ Tensor signal(Rng& rng, const Tensor& x, std::int64_t outputs) {
   return (2 * x.mm(mix)).sin() + 0.1 * normal(rng, x.size(0), outputs);
 }
 
-/// The peers' networks start with zero biases.
-Workload of_network(std::shared_ptr<Trainable> model, Batch data, std::int64_t batch) {
+/// Starts every layer as the peers do.
+Workload of_network(std::shared_ptr<Trainable> model, Batch data, std::int64_t batch, Rng& rng) {
   std::int64_t weights = 0;
   for (const Tensor& parameter : model->parameters()) {
-    if (parameter.dim() == 2) weights += parameter.numel();
-    if (parameter.dim() == 1) parameter.detach().zero_();
+    const bool is_matrix = parameter.dim() == 2;
+    parameter.detach().copy_(rng.parameter(parameter.sizes(), is_matrix ? 1 / std::sqrt(parameter.size(1)) : 0));
+    if (is_matrix) weights += parameter.numel();
   }
   return {std::move(model), std::move(data), batch, batch * weights};
 }
@@ -32,7 +36,27 @@ Workload mdn(Rng& rng, MdnOptions options, std::int64_t rows, std::int64_t batch
   options.covariance = Covariance::diagonal;
   const Tensor x = normal(rng, rows, options.inputs);
   const Tensor y = signal(rng, x, options.targets) + normal(rng, rows, 1).sign();
-  return of_network(std::make_shared<MdnImpl>(options, rng), {x, y}, batch);
+  return of_network(std::make_shared<MdnImpl>(options, rng), {x, y}, batch, rng);
+}
+
+Workload logistic(Rng& rng, std::int64_t inputs, std::int64_t rows, std::int64_t batch, std::int64_t samples) {
+  const Tensor x = normal(rng, rows, inputs);
+  const Tensor logit = x.mm(normal(rng, inputs, 1)) / std::sqrt(inputs);
+  const LogisticOptions options{.inputs = inputs, .rows = rows, .intercept_std = std::nullopt, .diagonal = true, .samples = samples};
+  return {std::make_shared<LogisticImpl>(options, rng), {x, Bernoulli{logits(logit)}.sample(rng)}, batch, batch * inputs * samples};
+}
+
+Workload vae(Rng& rng, const VaeOptions& options, std::int64_t batch) {
+  const Tensor pixels = 255.0F * (signal(rng, normal(rng, 20'000, 8), 784) > 0.7);
+  Workload workload = of_network(std::make_shared<VaeImpl>(options, rng), {pixels}, batch, rng);
+  workload.data_scale = 255;
+  return workload;
+}
+
+Workload nice(Rng& rng, std::int64_t size, std::int64_t layers, std::vector<std::int64_t> hidden, std::int64_t batch) {
+  const Tensor y = signal(rng, normal(rng, 20'000, 1 + size / 100), size);
+  const FlowOptions options{0, size, {.coupling = Coupling::additive, .layers = layers, .hidden = std::move(hidden)}};
+  return of_network(std::make_shared<FlowImpl>(options, rng), {y.narrow(1, 0, 0), y}, batch, rng);
 }
 
 struct Entry {
@@ -46,6 +70,10 @@ const std::vector<Entry>& entries() {
   static const std::vector<Entry> all{
       {"mdn-small", true, [](Rng& rng) { return mdn(rng, {1, 1, 3, {20}, tanh}, 1000, 256); }},
       {"mdn-wide", true, [](Rng& rng) { return mdn(rng, {8, 2, 10, {128, 128}, relu}, 50'000, 512); }},
+      {"logistic", true, [](Rng& rng) { return logistic(rng, 54, 100'000, 512, 8); }},
+      {"flow-small", true, [](Rng& rng) { return nice(rng, 2, 8, {64, 64}, 256); }},
+      {"vae", true, [](Rng& rng) { return vae(rng, {.latents = 40, .hidden = {500, 500}}, 128); }},
+      {"nice", true, [](Rng& rng) { return nice(rng, 784, 4, std::vector<std::int64_t>(5, 1000), 200); }},
       {"mdn-odd", false, [](Rng& rng) { return mdn(rng, {13, 3, 7, {50, 37}, tanh}, 5000, 100); }},
       {"mdn-deep", false,
        [](Rng& rng) { return mdn(rng, {30, 1, 5, {256, 256, 256, 256}, relu}, 20'000, 32); }},

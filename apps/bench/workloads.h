@@ -13,6 +13,7 @@ struct Workload {
   Batch data;  ///< Side by side, these are the peers' `data`.
   std::int64_t batch;
   std::int64_t multiply_adds;  ///< Of the forward pass's matrix products, in one step.
+  double data_scale = 1;       ///< From the peers' `data` to ours.
 };
 
 /// The standard workloads, then others that show whether their speed carries over.

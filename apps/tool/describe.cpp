@@ -25,7 +25,8 @@ std::string plain(const Json& value) {
 
 std::string reading_of(const Json& column) {
   std::string text = column.at("kind");
-  if (column.contains("levels")) text = fmt::format("{} categories", column["levels"].size());
+  if (column.contains("levels")) text = fmt::format(fmt::runtime(text == "text" ? "text of {} words" : "{} categories"), column["levels"].size());
+  if (column.contains("likelihood")) text += ", " + plain(column["likelihood"]);
   if (column.value("scale", 1.0) == 0) text = "constant";
   if (column.value("flags_missing", false))
     text += column.contains("levels") ? ", some rare or missing" : ", some missing";
@@ -43,6 +44,10 @@ std::string describe_columns(const Json& info) {
   std::vector<std::array<std::string, 3>> lines;
   for (const Json& column : info.at("targets"))
     lines.push_back({"target", plain(column.at("name")), reading_of(column)});
+  if (info.contains("image")) {
+    const Json& image = info["image"];
+    lines.push_back({"images", plain(image.at("width")) + " x " + plain(image.at("height")), image.at("channels") == 1 ? "grey" : "colour"});
+  }
   const Json& features = info.at("features");
   for (std::size_t j = 0; j < std::min(features.size(), kMostColumnsShown); ++j) {
     lines.push_back({"feature", plain(features[j].at("name")), reading_of(features[j])});
@@ -72,9 +77,32 @@ std::string describe_model(const Json& info) {
     text += fmt::format(", {} left out for lack of a target", plain(training["rows_without_target"]));
   }
   if (!training.contains("outcome")) return text + fmt::format("\n{:<9}a checkpoint\n", "training");
+  if (training.at("epochs") == 1) return text + "\n";
   return text + fmt::format("\n{:<9}{} after {:.0f} epochs, with the weights of epoch {:.0f}\n", "training",
                             plain(training["outcome"]), training.value("epochs", 0.0),
                             training.value("best_epoch", 0.0));
+}
+
+std::string describe_coefficients(const Json& info) {
+  constexpr std::size_t kMostShown = 200;
+  if (!info.contains("coefficients")) return "";
+  const Json& all = info["coefficients"];
+  const Json& target = info.at("targets").at(0);
+  std::string text;
+  std::optional<std::string> shown_class;
+  for (std::size_t i = 0; i < std::min(all.size(), kMostShown); ++i) {
+    const Json& weight = all[i];
+    const std::string of = plain(weight.value("class", target.at("levels").back()));
+    if (std::exchange(shown_class, of) != of) {
+      const std::string title = fmt::format("Logit of {} = {}", plain(target.at("name")), of);
+      text += fmt::format("\n{:<36}{:>11}{:>11}{:>24}\n", title, "mean", "std", "95% credible interval");
+    }
+    const auto number = [&](const char* key) { return weight.at(key).get<double>(); };
+    text += fmt::format("  {:<34}{:>11.4g}{:>11.3g}{:>12.4g}{:>12.4g}\n", plain(weight.at("name")), number("mean"), number("std"),
+                        number("lower_95"), number("upper_95"));
+  }
+  if (all.size() > kMostShown) text += fmt::format("  and {} more, which 'credence info --json' lists\n", all.size() - kMostShown);
+  return text;
 }
 
 std::string describe_scores(const Json& scores) {

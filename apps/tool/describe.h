@@ -9,6 +9,8 @@ namespace credence::apps {
 std::string describe_columns(const Json& info);
 /// The model and how it was trained.
 std::string describe_model(const Json& info);
+/// Empty if the model has none.
+std::string describe_coefficients(const Json& info);
 std::string describe_scores(const Json& scores);
 
 }  // namespace credence::apps

@@ -16,8 +16,9 @@ constexpr std::array kCommands{
     Command{"demo", "Solve a textbook problem and draw it", demo_command},
     Command{"train", "Fit a model to data", train_command},
     Command{"evaluate", "Score a model on data with known targets", evaluate_command},
-    Command{"predict", "Write each row's mean, spread, quantiles and modes", predict_command},
+    Command{"predict", "Write each row's distribution: mean, quantiles and modes, or classes", predict_command},
     Command{"sample", "Draw from a model", sample_command},
+    Command{"update", "Add rows to a naive Bayes model", update_command},
     Command{"export", "Write a model as TorchScript", export_command},
     Command{"info", "Describe a model file", info_command},
 };
@@ -44,17 +45,6 @@ void dispatch(Words words) {
 }
 
 }  // namespace
-
-void refuse_overwrite(const std::filesystem::path& output, std::span<const std::string> inputs) {
-  for (const std::string& input : inputs) {
-    std::error_code absent;
-    if (std::filesystem::is_regular_file(output, absent) &&
-        std::filesystem::equivalent(output, input, absent)) {
-      throw std::invalid_argument(
-          fmt::format("writing '{}' would replace the input '{}'", output.string(), input));
-    }
-  }
-}
 
 }  // namespace credence::apps
 

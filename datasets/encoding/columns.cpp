@@ -5,13 +5,14 @@
 #include <stdexcept>
 #include <unordered_map>
 
+#include <ATen/ATen.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 namespace credence {
 namespace {
 
-void check_column(const Table& table, const Column* column, const ColumnRequest& request) {
+void check_column(const Table& table, const Column* column, const ColumnRequest& request, bool any_kind) {
   if (column == nullptr) {
     throw std::invalid_argument(fmt::format("{} has no column '{}'", table.source, request.name));
   }
@@ -19,7 +20,7 @@ void check_column(const Table& table, const Column* column, const ColumnRequest&
     throw std::invalid_argument(fmt::format("{}: column '{}' has {} rows, but the first column has {}",
                                             table.source, request.name, column->values.size(), table.rows()));
   }
-  if (column->kind != request.kind) {
+  if (!any_kind && column->kind != request.kind) {
     const bool wants_numbers = request.kind == ColumnKind::number;
     throw std::invalid_argument(fmt::format("{}: column '{}' holds {}, but the model needs {} there",
                                             table.source, request.name, wants_numbers ? "text" : "numbers",
@@ -35,17 +36,25 @@ std::vector<std::int64_t> all_rows(std::int64_t count) {
   return rows;
 }
 
-std::vector<const Column*> require_columns(const Table& table, const std::vector<ColumnRequest>& requests) {
+std::vector<const Column*> require_columns(const Table& table, const std::vector<ColumnRequest>& requests, bool any_kind) {
   std::unordered_map<std::string_view, const Column*> by_name;
   for (const Column& column : table.columns) by_name.emplace(column.name, &column);
   std::vector<const Column*> columns;
   for (const ColumnRequest& request : requests) {
     const auto exact = by_name.find(request.name);
     check_column(table,
-                 columns.emplace_back(exact != by_name.end() ? exact->second : table.find(request.name)),
-                 request);
+                 columns.emplace_back(exact != by_name.end() ? exact->second : table.find(request.name)), request, any_kind);
   }
   return columns;
+}
+
+at::Tensor number_matrix(const std::vector<const Column*>& columns, RowNumbers rows) {
+  const at::Tensor matrix = at::empty({std::ssize(rows), std::ssize(columns)}, at::kDouble);
+  auto* cell = matrix.data_ptr<double>();
+  for (const std::int64_t row : rows) {
+    for (const Column* column : columns) *cell++ = column->values[row];
+  }
+  return matrix;
 }
 
 std::vector<double> present_values(const Column& column, RowNumbers rows) {

@@ -73,25 +73,25 @@ void from_json(const Json& json, Feature& feature) {
 }
 
 FeatureEncoder::FeatureEncoder(std::vector<Feature> features, double linear_range)
-    : features_(std::move(features)), linear_range_(linear_range), inputs_(features_.size()) {
+    : features_(std::move(features)), linear_range_(linear_range), places_(features_.size()) {
   std::vector<std::int64_t> number_source, flag_source, level_source;
   std::vector<double> center, scale, level_code;
   const std::int64_t count = std::ssize(features_);
   for (std::int64_t j = 0; j < count; ++j) {
     if (features_[j].standardization.scale == 0) continue;
-    inputs_[j].number = used_++;
+    places_[j].number = used_++;
     number_source.push_back(j);
     center.push_back(features_[j].standardization.center);
     scale.push_back(features_[j].standardization.scale);
   }
   for (std::int64_t j = 0; j < count; ++j) {
     if (!features_[j].flags_missing) continue;
-    inputs_[j].flag = used_++;
+    places_[j].flag = used_++;
     flag_source.push_back(j);
   }
   for (std::int64_t j = 0; j < count; ++j) {
     if (features_[j].levels.size() < 2) continue;
-    inputs_[j].levels = used_;
+    places_[j].levels = used_;
     for (std::size_t code = 0; code < features_[j].levels.size(); ++code, ++used_) {
       level_source.push_back(j);
       level_code.push_back(static_cast<double>(code));
@@ -112,6 +112,20 @@ std::vector<ColumnRequest> FeatureEncoder::columns() const {
   return requests;
 }
 
+std::vector<FeatureEncoder::Input> FeatureEncoder::inputs() const {
+  std::vector<Input> all(used_);
+  for (std::size_t j = 0; j < features_.size(); ++j) {
+    const Feature& feature = features_[j];
+    const auto [number, flag, levels] = places_[j];
+    if (number >= 0) all[number] = {feature.name, feature.standardization.center, feature.standardization.scale};
+    if (flag >= 0) all[flag].name = feature.name + " is missing";
+    for (std::size_t k = 0; levels >= 0 && k < feature.levels.size(); ++k) {
+      all[levels + k].name = feature.name + "=" + feature.levels[k];
+    }
+  }
+  return all;
+}
+
 at::Tensor FeatureEncoder::encode(const Table& table, RowNumbers rows) const {
   const std::vector<const Column*> sources = require_columns(table, columns());
   std::vector<std::vector<std::int64_t>> codes(features_.size());
@@ -122,7 +136,7 @@ at::Tensor FeatureEncoder::encode(const Table& table, RowNumbers rows) const {
   auto* const all = result.data_ptr<float>();
   const auto encode_column = [&](std::size_t j, std::int64_t begin, std::int64_t end) {
     const auto [center, scale] = features_[j].standardization;
-    const auto [number, flag, levels] = inputs_[j];
+    const auto [number, flag, levels] = places_[j];
     const bool is_category = features_[j].kind == ColumnKind::category;
     const double* values = sources[j]->values.data();
     for (std::int64_t i = begin; i < end; ++i) {

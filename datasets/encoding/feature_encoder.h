@@ -38,6 +38,14 @@ class FeatureEncoder : public torch::nn::Module {
   /// At least 1: with nothing to encode, the one input is always zero.
   [[nodiscard]] std::int64_t width() const { return std::max<std::int64_t>(used_, 1); }
 
+  /// An input is (value - center) / scale, where a flag or a category has the value 0 or 1.
+  struct Input {
+    std::string name;
+    double center = 0;
+    double scale = 1;
+  };
+  [[nodiscard]] std::vector<Input> inputs() const;
+
   /// float32 [rows, width] on the CPU. Columns are found by name.
   [[nodiscard]] at::Tensor encode(const Table& table, RowNumbers rows) const;
   /// The same from float64 [rows, features], with categories as positions in `levels`. It can be traced.
@@ -45,13 +53,13 @@ class FeatureEncoder : public torch::nn::Module {
 
  private:
   /// A feature's first input of each sort, or -1.
-  struct Inputs {
+  struct Places {
     std::int64_t number = -1, flag = -1, levels = -1;
   };
 
   std::vector<Feature> features_;
   double linear_range_;
-  std::vector<Inputs> inputs_;
+  std::vector<Places> places_;
   std::int64_t used_ = 0;
   at::Tensor number_source_, center_, scale_, flag_source_, level_source_, level_code_;
 };

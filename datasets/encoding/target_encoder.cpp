@@ -90,13 +90,7 @@ std::vector<ColumnRequest> TargetEncoder::columns() const {
 }
 
 at::Tensor TargetEncoder::read(const Table& table, RowNumbers rows) const {
-  const at::Tensor y = at::empty({std::ssize(rows), std::ssize(targets_)}, at::kDouble);
-  auto cells = y.accessor<double, 2>();
-  for (std::int64_t j = 0; const Column* column : require_columns(table, columns())) {
-    for (std::int64_t i = 0; i < std::ssize(rows); ++i) cells[i][j] = column->values[rows[i]];
-    ++j;
-  }
-  return y;
+  return number_matrix(require_columns(table, columns()), rows);
 }
 
 TargetEncoder::Interval TargetEncoder::interval(const at::Tensor& y) const {

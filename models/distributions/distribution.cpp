@@ -33,6 +33,18 @@ Tensor with_axis(const Tensor& tensor, std::int64_t axis, std::int64_t size) {
   return tensor.unsqueeze(axis).expand(shape);
 }
 
+// A Kronecker sequence: the square roots of the primes have no rational relation, so no two axes line up.
+Tensor even_points(const Tensor& like, std::int64_t count, std::int64_t dimensions) {
+  const Tensor index = like.new_ones({count}, at::kDouble).cumsum(0) - 0.5;
+  std::vector<Tensor> axes{index / count};
+  std::vector<std::int64_t> primes;
+  for (std::int64_t n = 2; std::ssize(axes) < dimensions; ++n) {
+    if (std::ranges::any_of(primes, [n](std::int64_t prime) { return n % prime == 0; })) continue;
+    axes.push_back((index * std::sqrt(primes.emplace_back(n))).frac());
+  }
+  return at::stack(axes, 1);
+}
+
 Tensor sum_trailing(const Tensor& tensor, std::int64_t count) {
   return count == 0 ? tensor : tensor.flatten(-count).sum(-1);
 }

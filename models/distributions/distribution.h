@@ -53,6 +53,12 @@ Tensor with_sample_axes(const Tensor& tensor, at::IntArrayRef sample_shape);
 /// `tensor` with a new axis of `size` at `axis`, as a view.
 Tensor with_axis(const Tensor& tensor, std::int64_t axis, std::int64_t size);
 
+/// x / sqrt(1 + (x / bound)^2): the identity near zero, and never past the bound.
+inline Tensor bounded(const Tensor& x, double bound) { return x * (1 + (x / bound).square()).rsqrt(); }
+
+/// Points that fill the unit cube evenly, as float64 [count, dimensions] on the device of `like`.
+Tensor even_points(const Tensor& like, std::int64_t count, std::int64_t dimensions);
+
 /// Sums the last `count` axes, which may be none.
 Tensor sum_trailing(const Tensor& tensor, std::int64_t count);
 

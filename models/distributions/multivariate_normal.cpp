@@ -32,16 +32,6 @@ Tensor truncated_quantile(const Normal& normal, const Tensor& lower, const Tenso
   return at::where(y <= lower, lower, at::where(y >= upper, upper, y));
 }
 
-/// Coordinate j of evenly spread points in the unit cube, [points, 1, ...] with `axes` ones.
-Tensor lattice(const Tensor& like, std::int64_t points, std::int64_t j, std::int64_t axes) {
-  Shape shape(axes + 1, 1);
-  shape[0] = points;
-  const Tensor index = like.new_ones({points}, at::kDouble).cumsum(0) - 0.5;
-  const double step =
-      j == 0 ? 1.0 / static_cast<double>(points) : std::sqrt(4.0 * static_cast<double>(j) - 2);
-  return (index * step).frac().view(shape);
-}
-
 }  // namespace
 
 MultivariateNormal::MultivariateNormal(const Tensor& mean, const Scale& conditional_scale,
@@ -93,6 +83,9 @@ Tensor MultivariateNormal::log_prob_between(const Tensor& lower, const Tensor& u
   constexpr std::int64_t kPoints = 32;
   const std::vector<Tensor> box = at::broadcast_tensors({lower, upper, mean(), conditional_.log_std()});
   const std::int64_t d = event_shape()[0];
+  Shape one_for_each(box[0].dim(), 1);
+  one_for_each[0] = kPoints;
+  const Tensor points = even_points(box[2], kPoints, d);
   Tensor center = box[2];
   Tensor log_prob = at::zeros_like(center.select(-1, 0));
   for (std::int64_t j = 0; j < d; ++j) {
@@ -101,7 +94,7 @@ Tensor MultivariateNormal::log_prob_between(const Tensor& lower, const Tensor& u
     const Tensor high = box[1].select(-1, j);
     log_prob = log_prob + given.log_prob_between(low, high);
     if (j + 1 == d) break;
-    const Tensor y = truncated_quantile(given, low, high, lattice(center, kPoints, j, low.dim()));
+    const Tensor y = truncated_quantile(given, low, high, points.select(1, j).reshape(one_for_each));
     center = center + regression_.select(-1, j) * (y - box[2].select(-1, j)).unsqueeze(-1);
   }
   return d == 1 ? log_prob : log_prob.logsumexp(0) - std::log(kPoints);

@@ -30,6 +30,14 @@ struct Steps {
   std::int64_t count = 1;
 };
 
+struct Pass {
+  Buffer weights = Buffer::weights;
+  std::uint64_t noise_key = 0;
+  float max_row_loss = kInfinity;
+  Slot output{};
+  float* to = nullptr;  ///< If set, gets the values of `output`, as [rows, width].
+};
+
 /// Runs a plan on one device, in float32. Every pointer is to that device's memory. Buffers start at zero.
 class Executor {
  public:
@@ -41,10 +49,8 @@ class Executor {
 
   /// Takes the steps and returns their mean loss.
   virtual double train(const Rows& rows, const Steps& steps) = 0;
-  /// The mean loss of all the rows under `weights`.
-  virtual double loss(const Rows& rows, Buffer weights, std::uint64_t noise_key) = 0;
-  /// Writes the values of `slot` to `to`, as [rows, width].
-  virtual void forward(const Rows& rows, Slot slot, float* to) = 0;
+  /// Takes all the rows forward, and returns their mean loss.
+  virtual double forward(const Rows& rows, const Pass& pass) = 0;
 
   /// Says what runs the plan, such as "avx2".
   [[nodiscard]] virtual std::string name() const = 0;

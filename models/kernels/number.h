@@ -25,7 +25,7 @@ struct BitsOf<float> {
 };
 /// One unsigned 32-bit integer for each lane of T.
 template <class T>
-using Bits = typename BitsOf<T>::type;
+using Bits = typename BitsOf<T>::type;  // NOLINT(readability-redundant-typename): nvcc needs it
 
 template <class T>
 CREDENCE_INLINE T splat(float x) {

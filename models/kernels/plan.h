@@ -1,6 +1,10 @@
 #pragma once
 // A model's loss as plain data: blocks that read and write slots of one row's workspace.
+//
+// Apart from the two matrix products, a block is element-wise: it has `items()` that do not depend on each other.
+// blocks/ has their mathematics.
 
+#include <array>
 #include <cstdint>
 #include <variant>
 #include <vector>
@@ -9,6 +13,12 @@ namespace credence {
 
 enum class Activation : std::uint8_t { identity, relu, tanh, elu };
 enum class Covariance : std::uint8_t { isotropic, diagonal, full };
+enum class Base : std::uint8_t { normal, logistic };
+
+// How options spell an enumeration's values, in order.
+constexpr auto option_names(Activation /*kind*/) { return std::array{"identity", "relu", "tanh", "elu"}; }
+constexpr auto option_names(Covariance /*kind*/) { return std::array{"isotropic", "diagonal", "full"}; }
+constexpr auto option_names(Base /*kind*/) { return std::array{"normal", "logistic"}; }
 
 /// The bound on the log of a predicted scale, in standardized units: nothing overflows float32 within it.
 inline constexpr float kLogScaleBound = 12;
@@ -23,9 +33,10 @@ struct Slot {
   int width = 0;
 
   [[nodiscard]] constexpr int operator[](int i) const { return first + i; }
+  [[nodiscard]] constexpr Slot part(int from, int count) const { return {first + from, count}; }
 };
 
-/// out = activation(W in + b), with W as [out, in].
+/// out = activation(W in + b), with W as [out, in]. With no inputs it gives every row the parameters b.
 struct Dense {
   Slot in, out;
   std::int64_t weight = 0;  ///< Offsets in the module's parameters, flattened in order.
@@ -34,15 +45,124 @@ struct Dense {
   bool input_gradient = true;  ///< False where `in` is data.
 };
 
-/// Turns intervals into points, in place. `lower` becomes a uniform draw from a finite interval, or the
-/// finite end of an open one. `upper` becomes the open side: 1 above, -1 below, else 0.
-struct Spread {
-  Slot lower, upper;
-  int stream = 0;  ///< The first of the row's draws that this block uses.
+/// out = W in for several draws of W [units, in], one after the other, from a normal posterior with independent
+/// weights. A batch shares its draws. Adds `kl_weight` times their mean of log q(W) - log p(W) to each row's loss.
+struct GaussianLinear {
+  Slot in, out;  ///< `in` is data.
+  int units = 1;
+  std::int64_t mean = 0;
+  std::int64_t log_std = 0;
+  float prior_std = 1;
+  float last_prior_std = 1;  ///< Of the last input, which may be the intercept.
+  float kl_weight = 1;
+  int stream = 0;  ///< Here and below: the number of the block's first random draw.
+
+  [[nodiscard]] constexpr int samples() const { return out.width / units; }
 };
 
-/// Where a mixture's parameters stand among a network's outputs: logits [K], means [K, d], log scales [K, d]
-/// or [K], and for full covariance the strict lower triangles, by rows.
+struct Constant {
+  Slot out;
+  float value = 1;
+
+  [[nodiscard]] constexpr int items() const { return out.width; }
+};
+
+/// Copies every `step`th feature. Its gradient is added to that of `from`, which a later block must have written.
+struct Copy {
+  int from = 0;
+  int step = 1;
+  Slot to;
+  bool input_gradient = true;
+
+  [[nodiscard]] constexpr int items() const { return to.width; }
+};
+
+/// Turns intervals into points, in place. `lower` becomes a uniform draw from a finite interval, or for an open one
+/// its end plus an exponential draw of mean `tail`. `upper` becomes the open side: 1 above, -1 below, else 0.
+struct Spread {
+  Slot lower, upper;
+  float tail = 0;
+  int stream = 0;
+
+  [[nodiscard]] constexpr int items() const { return lower.width; }
+};
+
+/// Turns a grey level from 0 to 255 into 1, with probability level / 255, or 0. In place.
+struct Binarize {
+  Slot pixels;
+  int stream = 0;
+
+  [[nodiscard]] constexpr int items() const { return pixels.width; }
+};
+
+/// Maps (level + uniform noise) / 256, or its logit, to standard units, in place. Adds minus the log-determinant.
+struct Dequantize {
+  static constexpr float kMargin = 1e-6F;  ///< Keeps the logit finite.
+
+  Slot pixels;
+  bool logit = false;
+  float center = 0;
+  float scale = 1;
+  int stream = 0;
+
+  [[nodiscard]] constexpr int items() const { return pixels.width; }
+};
+
+/// The reparameterized draw out = mean + exp(log_std) noise, with a bounded log_std. Adds its log density.
+struct GaussianDraw {
+  Slot mean, log_std, out;
+  int stream = 0;
+
+  [[nodiscard]] constexpr int items() const { return out.width; }
+};
+
+/// out = (in + shift) exp(log_scale), with a bounded log_scale, or none. Adds minus the log-determinant.
+struct Affine {
+  Slot in, out, shift, log_scale;
+  float bound = kLogScaleBound;
+
+  [[nodiscard]] constexpr int items() const { return out.width; }
+};
+
+/// A rational-quadratic spline within `bound` of zero, and the identity outside. Adds minus the log-determinant.
+/// Each feature has 3 bins - 1 parameters: the logits of the widths and of the heights, and the inner log slopes.
+struct Spline {
+  static constexpr float kLeastShare = 1e-3F;  ///< Of the range, for each bin's width and height.
+  static constexpr float kLogSlopeBound = 7;
+
+  Slot in, out, parameters;
+  int bins = 8;
+  float bound = 4;
+
+  [[nodiscard]] constexpr int items() const { return out.width; }
+};
+
+/// Adds minus the log density of a standard distribution.
+struct BaseDensity {
+  Slot in;
+  Base base = Base::normal;
+
+  [[nodiscard]] constexpr int items() const { return in.width; }
+};
+
+/// Adds the negative log-likelihood of binary targets: summed if each logit has its own, and averaged if the logits
+/// are draws for one target.
+struct BernoulliHead {
+  Slot logits, target;
+
+  [[nodiscard]] constexpr int items() const { return logits.width; }
+};
+
+/// Adds the negative log-likelihood of a class index, averaged over draws of the `classes` logits.
+struct CategoricalHead {
+  Slot logits, target;
+  int classes = 2;
+
+  [[nodiscard]] constexpr int items() const { return logits.width / classes; }
+};
+
+/// Where a mixture's parameters stand among a network's outputs: logits [K], means [K, d], log scales [K, d] or
+/// [K], and for full covariance the strict lower triangles, by rows.
 struct MixtureLayout {
   int components = 1;
   int targets = 1;
@@ -58,21 +178,37 @@ struct MixtureLayout {
   [[nodiscard]] constexpr int size() const { return regression(components); }
 };
 
-/// Adds the negative log-likelihood of `target` under a Gaussian mixture to the loss.
-struct MixtureHead {
+/// Scores `target` under each component of a Gaussian mixture. A `MixtureHead` must follow.
+struct MixtureComponents {
   Slot parameters, target;
   Slot side;  ///< From `Spread`, or empty. Open sides need independent targets.
   MixtureLayout layout;
+
+  [[nodiscard]] constexpr int items() const { return layout.components; }
 };
 
-using Block = std::variant<Dense, Spread, MixtureHead>;
+/// Adds the mixture's negative log-likelihood.
+struct MixtureHead {
+  Slot logits;
+
+  [[nodiscard]] static constexpr int items() { return 1; }
+};
+
+using Block = std::variant<Dense, GaussianLinear, Constant, Copy, Spread, Binarize, Dequantize, GaussianDraw, Affine,
+                           Spline, BaseDensity, BernoulliHead, CategoricalHead, MixtureComponents, MixtureHead>;
+
+template <class B>
+concept ElementWise = requires(B block) { block.items(); };
+
+/// The slot in which a row's loss adds up.
+inline constexpr Slot kLoss{0, 1};
 
 struct Plan {
   static constexpr int kMaxInputs = 4;
 
   std::vector<Slot> inputs;   ///< One for each tensor of a batch.
   std::vector<Block> blocks;  ///< In forward order.
-  int features = 0;
+  int features = kLoss.width;
   std::int64_t parameters = 0;
 };
 

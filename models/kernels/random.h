@@ -31,10 +31,18 @@ CREDENCE_INLINE U row_key(std::uint64_t batch_key, U row) {
 }
 
 /// A row's draw number `stream`, strictly between 0 and 1.
-template <class U>
-CREDENCE_INLINE auto uniform(U key, int stream) {
-  const U bits = scramble(key + static_cast<std::uint32_t>(stream) * 0x9e3779b9U);
+template <class U, class Stream>
+CREDENCE_INLINE auto uniform(U key, Stream stream) {
+  const U bits = scramble(key + (U{} + stream) * 0x9e3779b9U);
   return (to_float(bits >> 9U) + 0.5F) * 0x1p-23F;
+}
+
+/// A standard normal draw: the quantile of `uniform`, by a Chebyshev fit that is good to 2e-5.
+template <class U, class Stream>
+CREDENCE_INLINE auto normal(U key, Stream stream) {
+  const auto u = uniform(key, stream);
+  const auto t = 0.5F * sqrt(abs(log(4.0F * u * (1.0F - u)))) - 1.0F;
+  return (2.0F * u - 1.0F) * polynomial(t, 2.62867975F, 2.58374953F, 0.640898407F, -0.805145085F, 0.265307307F, 0.566718638F, -0.393073022F, -0.426174462F, 0.280425072F, 0.228450209F, -0.0804781616F, -0.0591466762F);
 }
 
 }  // namespace credence::kernels

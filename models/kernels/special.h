@@ -24,6 +24,18 @@ CREDENCE_INLINE T scaled_normal_tail(T x) {
 }
 
 template <class T>
+struct Bounded {
+  T value, slope;
+};
+
+/// x / sqrt(1 + (x / bound)^2): the identity near zero, and never past the bound.
+template <class T>
+CREDENCE_INLINE Bounded<T> bounded(T x, float bound) {
+  const T shrink = 1.0F / sqrt(1.0F + x * x * (1 / (bound * bound)));
+  return {x * shrink, shrink * shrink * shrink};
+}
+
+template <class T>
 struct Tail {
   T log_probability;  ///< log P(Z > x)
   T hazard;           ///< Minus its derivative.

@@ -3,7 +3,7 @@
 
 #include "credence/tests/support.h"
 #include "credence/training/pipeline/pipeline.h"
-#include "credence/training/pipeline/task.h"
+#include "credence/training/pipeline/tasks/task.h"
 
 namespace credence::testing {
 

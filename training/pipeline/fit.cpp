@@ -3,6 +3,7 @@
 #include <bit>
 
 #include <fmt/format.h>
+#include <zlib.h>
 
 #include "credence/models/kernels/random.h"
 #include "credence/training/pipeline/model_file.h"
@@ -15,8 +16,8 @@ namespace {
 constexpr std::array kOutcomeNames{"converged", "completed", "interrupted", "diverged"};
 
 /// Tells whether a checkpoint was made from the same cells.
-std::string fingerprint(const Roles& roles) {
-  std::uint64_t hash = 0;
+std::string fingerprint(const Table& table, const Roles& roles) {
+  std::uint64_t hash = table.images ? crc32_z(0, table.images->pixels.data(), table.images->pixels.size()) : 0;
   for (const auto& columns : {roles.features, roles.targets}) {
     for (const Column* column : columns) {
       std::uint64_t sum = 0;
@@ -27,6 +28,15 @@ std::string fingerprint(const Roles& roles) {
     }
   }
   return fmt::format("{:016x}", hash);
+}
+
+void check_roles(const Family& family, const FitOptions& options) {
+  if (family.takes_images() != options.targets.empty()) {
+    throw std::invalid_argument(family.takes_images() ? "a model of images takes no target" : "name the column to predict, with --target");
+  }
+  if (!family.counts && options.text.size() + options.counts.size() > 0) {
+    throw std::invalid_argument("only naive-bayes reads columns of text and counts");
+  }
 }
 
 /// A split of the rows that have their targets, by their numbers in the table.
@@ -57,8 +67,8 @@ TrainState read_checkpoint(const std::filesystem::path& path, const Json& descri
 }  // namespace
 
 Fitted fit(std::string_view model, const Table& table, const FitOptions& options) {
-  const Family& family = find_family(model);
-  if (options.targets.empty()) throw std::invalid_argument("name the column to predict, with --target");
+  const Family& family = find_family(model, table.images.has_value());
+  check_roles(family, options);
   const auto [roles, skipped] = choose_columns(table, options);
   const std::vector<std::int64_t> usable = complete_rows(roles.targets, table.rows());
   if (usable.size() < 2) {
@@ -73,7 +83,7 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& options
   description.update(family.describe(roles, split.training, options.model));
   description["skipped"] = skipped;
   description["notes"] = options.notes;
-  description["training"] = {{"data_fingerprint", fingerprint(roles)},
+  description["training"] = {{"data_fingerprint", fingerprint(table, roles)},
                              {"rows", split.training.size()},
                              {"validation_rows", split.validation.size()},
                              {"rows_without_target", table.rows() - std::ssize(usable)},
@@ -83,18 +93,15 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& options
                              {"weight_decay", training.weight_decay}};
   const std::shared_ptr<Task> task = family.build(description, Rng(training.seed));
 
-  Callbacks callbacks = options.callbacks;
+  Session session{training, options.callbacks};
   if (!options.checkpoint.empty()) {
-    callbacks.on_checkpoint = [&](const TrainState& state) {
+    session.callbacks.on_checkpoint = [&](const TrainState& state) {
       write_model_file(options.checkpoint, {description, state.model, state.optimizer});
       if (options.callbacks.on_checkpoint) options.callbacks.on_checkpoint(state);
     };
   }
-  Trainer trainer(task->model(), training, callbacks);
-  if (options.resume) trainer.resume(read_checkpoint(options.checkpoint, description));
-  const TrainSummary summary =
-      trainer.fit(task->encode(table, split.training),
-                  split.validation.empty() ? Batch{} : task->encode(table, split.validation));
+  if (options.resume) session.resumed = read_checkpoint(options.checkpoint, description);
+  const TrainSummary summary = task->fit(table, split, std::move(session));
   if (summary.outcome == Outcome::diverged) {
     throw std::runtime_error(fmt::format("training diverged by step {}; try a learning rate below {}",
                                          summary.steps, training.learning_rate));
@@ -103,6 +110,7 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& options
   description["training"].update({{"outcome", kOutcomeNames.at(static_cast<std::size_t>(summary.outcome))},
                                   {"epochs", summary.epochs},
                                   {"best_epoch", summary.best.epoch}});
+  description.update(task->learned());
   return {Pipeline(description, task), summary};
 }
 

@@ -11,18 +11,10 @@ namespace credence {
 
 namespace model_options {
 
-/// In the order of the enumerators.
-constexpr std::array<std::string_view, 4> names(Activation /*kind*/) {
-  return {"identity", "relu", "tanh", "elu"};
-}
-constexpr std::array<std::string_view, 3> names(Covariance /*kind*/) {
-  return {"isotropic", "diagonal", "full"};
-}
-
 template <class T>
 Json write(const T& value) {
   if constexpr (std::is_enum_v<T>) {
-    return names(value).at(static_cast<std::size_t>(value));
+    return option_names(value).at(static_cast<std::size_t>(value));
   } else {
     return value;
   }
@@ -35,7 +27,7 @@ void read(std::string_view name, const Json& json, T& value) {
                                              json.dump(-1, ' ', false, Json::error_handler_t::replace)));
   };
   if constexpr (std::is_enum_v<T>) {
-    const auto all = names(value);
+    const auto all = option_names(value);
     const auto found = std::ranges::find(all, json.is_string() ? json.get<std::string>() : "");
     if (found == all.end()) throw refuse(fmt::format("one of {}", fmt::join(all, ", ")));
     value = static_cast<T>(found - all.begin());

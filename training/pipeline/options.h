@@ -29,6 +29,9 @@ struct FitOptions {
   /// By default all the other columns, except identifiers, row numbers and `ignore`.
   std::vector<std::string> features{};
   std::vector<std::string> ignore{};
+  /// For naive Bayes: features whose words count, and numeric ones that are counts of the same kind of thing.
+  std::vector<std::string> text{};
+  std::vector<std::string> counts{};
 
   /// The model's own options, such as {{"components", 3}, {"hidden", {32, 32}}}.
   Json model = Json::object();
@@ -43,6 +46,12 @@ struct FitOptions {
   Json notes = Json::object();
 };
 
+struct EvaluateOptions {
+  std::optional<std::int64_t> samples{};  ///< Importance samples for each image.
+  std::uint64_t seed = 0;
+};
+
+/// For numeric targets.
 struct PredictOptions {
   std::vector<double> quantiles{0.05, 0.5, 0.95};
   std::int64_t modes = 1;

@@ -8,8 +8,6 @@
 namespace credence {
 namespace {
 
-/// Few enough rows for their intermediate tensors to stay in the cache.
-constexpr std::int64_t kChunk = 4096;
 constexpr std::int64_t kMaxOutputs = 1000;
 
 /// Calls `body` once even without rows, so that an empty result has its columns.
@@ -23,10 +21,11 @@ void for_each_chunk(RowNumbers rows, std::int64_t size, const auto& body) {
 }
 
 void append(Table& all, Table more) {
-  if (all.columns.empty()) {
+  if (all.columns.empty() && !all.images) {
     all = std::move(more);
     return;
   }
+  if (all.images && more.images) std::ranges::copy(more.images->pixels, std::back_inserter(all.images->pixels));
   for (std::size_t j = 0; j < all.columns.size(); ++j) {
     std::vector<double>& values = all.columns[j].values;
     values.insert(values.end(), more.columns[j].values.begin(), more.columns[j].values.end());
@@ -49,8 +48,18 @@ void check_options(const PredictOptions& options) {
   }
 }
 
+std::vector<std::int64_t> rows_with_targets(const Task& task, const Table& table) {
+  return complete_rows(require_columns(table, task.targets(), /*any_kind=*/true), table.rows());
+}
+
+auto each_batch(const Pipeline::Batches& next) {
+  return [&next](const auto& use) {
+    while (const std::optional<Table> table = next()) use(*table);
+  };
+}
+
 std::shared_ptr<Task> restore_task(const ModelFile& file) {
-  const Family& family = find_family(file.description.at("model").get<std::string>());
+  const Family& family = find_family(file.description.at("model").get<std::string>(), file.description.contains("image"));
   // Shapes first: the options must not be able to ask for more memory than the file's tensors take.
   const NamedTensors shapes = named_tensors(family.build(file.description, Rng::shapes_only())->model());
   const auto same = [](const auto& a, const auto& b) {
@@ -102,7 +111,7 @@ std::vector<ColumnRequest> Pipeline::targets() const { return task_->targets(); 
 Table Pipeline::predict(const Table& table, const PredictOptions& options) const {
   check_options(options);
   Table result;
-  for_each_chunk(all_rows(table.rows()), kChunk,
+  for_each_chunk(all_rows(table.rows()), task_->rows_at_once(),
                  [&](RowNumbers rows) { append(result, task_->predict(table, rows, options)); });
   return result;
 }
@@ -111,9 +120,10 @@ Table Pipeline::sample(const Table& table, std::int64_t count, Rng& rng) const {
   if (count < 1)
     throw std::invalid_argument(fmt::format("the number of draws must be positive, but is {}", count));
   Table result;
-  for_each_chunk(all_rows(table.rows()), std::max<std::int64_t>(1, kChunk / count), [&](RowNumbers rows) {
-    for (std::int64_t done = 0; done < count; done += kChunk) {
-      append(result, task_->sample(table, rows, std::min(kChunk, count - done), rng));
+  const std::int64_t most = task_->rows_at_once();
+  for_each_chunk(all_rows(table.rows()), std::max<std::int64_t>(1, most / count), [&](RowNumbers rows) {
+    for (std::int64_t done = 0; done < count; done += most) {
+      append(result, task_->sample(table, rows, std::min(most, count - done), rng));
     }
   });
   return result;
@@ -127,32 +137,61 @@ Table Pipeline::sample(std::int64_t count, Rng& rng) const {
   return sample(Table{{{"", {NAN}}}}, count, rng);
 }
 
-Json Pipeline::evaluate(const Table& table) const {
-  std::optional<Table> once = table;
-  return evaluate([&] { return std::exchange(once, std::nullopt); });
+Table Pipeline::decode(const Table& latents) const {
+  Table result;
+  for_each_chunk(all_rows(latents.rows()), task_->rows_at_once(), [&](RowNumbers rows) { append(result, task_->decode(latents, rows)); });
+  return result;
 }
 
-Json Pipeline::evaluate(const std::function<std::optional<Table>()>& next) const {
+Json Pipeline::evaluate(const Table& table, const EvaluateOptions& options) const {
+  return evaluate_each([&](const auto& use) { use(table); }, options);
+}
+
+Json Pipeline::evaluate(const Batches& next, const EvaluateOptions& options) const { return evaluate_each(each_batch(next), options); }
+
+Json Pipeline::evaluate_each(const Visitor& visit, const EvaluateOptions& options) const {
+  if (options.samples.value_or(1) < 1) throw std::invalid_argument("the number of importance samples must be positive");
+  Rng rng(options.seed);
   NamedTensors sums;
   std::int64_t seen = 0;
   std::int64_t scored = 0;
-  while (const std::optional<Table> table = next()) {
-    const std::vector<std::int64_t> complete =
-        complete_rows(require_columns(*table, targets()), table->rows());
-    seen += table->rows();
+  visit([&](const Table& table) {
+    const std::vector<std::int64_t> complete = rows_with_targets(*task_, table);
+    seen += table.rows();
     scored += std::ssize(complete);
-    if (complete.empty()) continue;
-    for_each_chunk(complete, kChunk, [&](RowNumbers rows) {
-      for (const auto& [name, sum] : task_->score(*table, rows))
+    if (complete.empty()) return;
+    for_each_chunk(complete, task_->rows_at_once(), [&](RowNumbers rows) {
+      for (const auto& [name, sum] : task_->score(table, rows, options, rng)) {
         sums[name] = sums.contains(name) ? sums[name] + sum : sum;
+      }
     });
-  }
-  if (scored == 0)
-    throw std::invalid_argument("no row has a value for the target, so there is nothing to evaluate");
+  });
+  if (scored == 0) throw std::invalid_argument("no row has a value for the target, so there is nothing to evaluate");
   Json result{{"rows", scored}};
   if (seen > scored) result["rows_without_target"] = seen - scored;
   result.update(task_->scores(sums, scored));
   return result;
+}
+
+Pipeline Pipeline::update(const Table& table) const { return update_each([&](const auto& use) { use(table); }); }
+
+Pipeline Pipeline::update(const Batches& next) const { return update_each(each_batch(next)); }
+
+Pipeline Pipeline::update_each(const Visitor& visit) const {
+  const std::shared_ptr<Task> task = restore_task({description_, named_tensors(task_->model())});
+  Json description = description_;
+  const auto add = [&](const char* name, std::int64_t more) {
+    Json& count = description.at("training").at(name);
+    count = count.get<std::int64_t>() + more;
+  };
+  visit([&](const Table& table) {
+    const std::vector<std::int64_t> complete = rows_with_targets(*task, table);
+    task->update(table, complete);
+    add("rows", std::ssize(complete));
+    add("rows_without_target", table.rows() - std::ssize(complete));
+  });
+  description.update(task->learned());
+  return {description, task};
 }
 
 std::map<std::string, std::int64_t> Pipeline::unknown_categories(const Table& table) const {
@@ -160,7 +199,7 @@ std::map<std::string, std::int64_t> Pipeline::unknown_categories(const Table& ta
   auto next = description_.at("features").begin();
   for (const Column* column : require_columns(table, features())) {
     const Json& feature = *next++;
-    if (!feature.contains("levels")) continue;
+    if (feature.at("kind") != "category") continue;
     const std::vector<std::int64_t> codes = match_levels(*column, feature["levels"]);
     for (const double value : column->values) {
       if (!std::isnan(value) && codes.at(static_cast<std::size_t>(value)) < 0) ++counts[column->name];

@@ -11,6 +11,9 @@ class Task;
 /// Bad input throws `std::invalid_argument`.
 class Pipeline {
  public:
+  /// A table that comes in batches, until a call gives nothing.
+  using Batches = std::function<std::optional<Table>()>;
+
   /// Reads a model file or a checkpoint.
   static Pipeline load(const std::filesystem::path& path);
   void save(const std::filesystem::path& path) const;
@@ -22,7 +25,7 @@ class Pipeline {
   [[nodiscard]] std::vector<ColumnRequest> features() const;
   [[nodiscard]] std::vector<ColumnRequest> targets() const;
 
-  /// One row for each row of the table. The targets need not be there.
+  /// One row for each row of the table. The targets need not be there. Images give their latents.
   [[nodiscard]] Table predict(const Table& table, const PredictOptions& options = {}) const;
 
   /// `count` draws for the table's first row, then for its second, and so on.
@@ -30,10 +33,16 @@ class Pipeline {
   /// For a model without features.
   [[nodiscard]] Table sample(std::int64_t count, Rng& rng) const;
 
+  /// For a model of images: the images of latents, as `predict` gives them.
+  [[nodiscard]] Table decode(const Table& latents) const;
+
   /// Scores the rows that have their targets: "rows", "nll", and more by the kind of target.
-  [[nodiscard]] Json evaluate(const Table& table) const;
-  /// The same, for a table that comes in batches until `next` gives nothing.
-  [[nodiscard]] Json evaluate(const std::function<std::optional<Table>()>& next) const;
+  [[nodiscard]] Json evaluate(const Table& table, const EvaluateOptions& options = {}) const;
+  [[nodiscard]] Json evaluate(const Batches& next, const EvaluateOptions& options = {}) const;
+
+  /// For naive Bayes: the model that these rows and the earlier ones would have given together.
+  [[nodiscard]] Pipeline update(const Table& table) const;
+  [[nodiscard]] Pipeline update(const Batches& next) const;
 
   /// For each feature, the cells that hold a category which the model has not learned. They count as missing.
   [[nodiscard]] std::map<std::string, std::int64_t> unknown_categories(const Table& table) const;
@@ -42,6 +51,11 @@ class Pipeline {
   Pipeline(Json description, std::shared_ptr<Task> task);
 
  private:
+  /// Calls its argument with each batch.
+  using Visitor = std::function<void(const std::function<void(const Table&)>&)>;
+  [[nodiscard]] Json evaluate_each(const Visitor& visit, const EvaluateOptions& options) const;
+  [[nodiscard]] Pipeline update_each(const Visitor& visit) const;
+
   Json description_;
   std::shared_ptr<Task> task_;
 };

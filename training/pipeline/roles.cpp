@@ -44,10 +44,13 @@ std::optional<std::string> reason_to_skip(const Table& table, std::size_t positi
 ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
   const std::vector<std::string> names = table.names();
   std::set<std::size_t> taken;
-  const auto take = [&](const std::vector<std::string>& references) {
+  ColumnChoice choice;
+  const auto take = [&](const std::vector<std::string>& references, bool skips_special = false) {
     std::vector<const Column*> columns;
     for (const std::string& reference : references) {
       const std::size_t position = resolve_column(names, reference, table.source);
+      const auto is_among = [&](const auto& chosen) { return std::ranges::count(chosen, &table.columns[position]) > 0; };
+      if (skips_special && (is_among(choice.roles.text) || is_among(choice.roles.counts))) continue;
       if (!taken.insert(position).second) {
         throw std::invalid_argument(
             fmt::format("the column '{}' is named twice among the targets, features and ignored columns",
@@ -57,9 +60,11 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
     }
     return columns;
   };
-  ColumnChoice choice;
+  if (table.images) return {{.features = {}, .targets = {}, .text = {}, .counts = {}, .image = table.images->shape}};
   choice.roles.targets = take(options.targets);
-  choice.roles.features = take(options.features);
+  choice.roles.text = take(options.text);
+  choice.roles.counts = take(options.counts);
+  choice.roles.features = take(options.features, /*skips_special=*/true);
   take(options.ignore);
   for (std::size_t position = 0; options.features.empty() && position < names.size(); ++position) {
     if (taken.contains(position)) continue;

@@ -33,6 +33,12 @@ std::string require_matrix(const std::string& name, std::int64_t width) {
          fmt::format("    {0}_ = {0}\n", name);
 }
 
+std::string require_codes(const std::string& name, std::size_t column, std::size_t levels) {
+  return fmt::format("    code = torch.select({}, 1, {})\n", name, column) +
+         raise_if(fmt::format("bool(torch.any((code < 0) | (code >= {}) | (torch.frac(code) > 0)))", levels),
+                  fmt::format("'a category in column {} of {} must be a whole number from 0 and below {}'", column, name, levels));
+}
+
 void add_traced(torch::jit::Module& script, const ScriptMethod& method) {
   torch::jit::Stack examples;
   for (const ScriptArgument& argument : method.arguments) examples.emplace_back(argument.example);
@@ -80,15 +86,21 @@ ScriptArgument features_argument(const std::vector<Feature>& features) {
   std::string guard = require_matrix("x", std::ssize(features)) +
                       raise_if("bool(torch.any(torch.isinf(x)))", "'x must not hold an infinity'");
   for (std::size_t j = 0; j < features.size(); ++j) {
-    if (features[j].kind != ColumnKind::category) continue;
-    const std::size_t levels = features[j].levels.size();
-    guard +=
-        fmt::format("    code = torch.select(x, 1, {})\n", j) +
-        raise_if(
-            fmt::format("bool(torch.any((code < 0) | (code >= {}) | (torch.frac(code) > 0)))", levels),
-            fmt::format("'column {} of x must hold NaN or a whole number from 0 and below {}'", j, levels));
+    if (features[j].kind == ColumnKind::category) guard += require_codes("x", j, features[j].levels.size());
   }
   return {"x", at::zeros({kExampleRows, std::ssize(features)}, at::kDouble), guard};
+}
+
+ScriptArgument classes_argument(std::size_t classes) {
+  ScriptArgument y = rows_argument("y", 1);
+  y.guard += require_codes("y", 0, classes);
+  return y;
+}
+
+ScriptArgument pixels_argument(std::int64_t pixels) {
+  ScriptArgument x = rows_argument("x", pixels);
+  x.guard += raise_if("bool(torch.any((x < 0) | (x > 255)))", "'x must hold grey levels from 0 to 255'");
+  return x;
 }
 
 ScriptArgument levels_argument() {

@@ -28,6 +28,10 @@ struct ScriptMethod {
 ScriptArgument rows_argument(const std::string& name, std::int64_t width);
 /// `x`: float64 [rows, features], with NaN for missing and valid category codes.
 ScriptArgument features_argument(const std::vector<Feature>& features);
+/// `y`: float64 [rows, 1], with the codes of classes.
+ScriptArgument classes_argument(std::size_t classes);
+/// `x`: float64 [rows, pixels], from 0 to 255.
+ScriptArgument pixels_argument(std::int64_t pixels);
 /// `q`: a number or a float64 vector, strictly between 0 and 1. A number drops the result's last axis.
 ScriptArgument levels_argument();
 

@@ -9,21 +9,9 @@
 
 namespace credence::kernels {
 
-template <class T>
-struct Bounded {
-  T value, slope;
-};
-
-/// x / sqrt(1 + (x / bound)^2): the identity near zero, and never past the bound.
-template <class T>
-CREDENCE_INLINE Bounded<T> bounded(T x, float bound) {
-  const T shrink = 1.0F / sqrt(1.0F + x * x * (1 / (bound * bound)));
-  return {x * shrink, shrink * shrink * shrink};
-}
-
 /// Stores the gradient of component k's negative log density, and its log joint in the logit's gradient.
 template <class T>
-CREDENCE_INLINE void score_component(const MixtureHead& head, const Lanes<T>& row, int k) {
+CREDENCE_INLINE void forward(const MixtureComponents& head, const Lanes<T>& row, int k) {
   const MixtureLayout& layout = head.layout;
   const int mean = head.parameters[layout.mean(k)];
   const auto residual = [&](int j) { return row.value(head.target[j]) - row.value(mean + j); };
@@ -65,8 +53,8 @@ CREDENCE_INLINE void score_component(const MixtureHead& head, const Lanes<T>& ro
 
 /// Replaces the logits by the weights and the log joints by the responsibilities. Returns the loss.
 template <class T>
-CREDENCE_INLINE T normalize_components(const MixtureHead& head, const Lanes<T>& row) {
-  const Slot logits{head.parameters.first, head.layout.components};
+CREDENCE_INLINE T forward(const MixtureHead& head, const Lanes<T>& row, int /*item*/) {
+  const Slot logits = head.logits;
   T top_logit = row.value(logits[0]);
   T top_joint = row.gradient(logits[0]);
   for (int k = 1; k < logits.width; ++k) {
@@ -89,7 +77,7 @@ CREDENCE_INLINE T normalize_components(const MixtureHead& head, const Lanes<T>& 
 }
 
 template <class T>
-CREDENCE_INLINE void weigh_component(const MixtureHead& head, const Lanes<T>& row, int k) {
+CREDENCE_INLINE void backward(const MixtureComponents& head, const Lanes<T>& row, int k) {
   const MixtureLayout& layout = head.layout;
   const T share = row.weight * row.gradient(head.parameters[k]);
   const auto weigh = [&](int first, int count) {
@@ -99,17 +87,6 @@ CREDENCE_INLINE void weigh_component(const MixtureHead& head, const Lanes<T>& ro
   weigh(layout.mean(k), layout.targets);
   weigh(layout.log_scale(k), layout.scales());
   weigh(layout.regression(k), layout.pairs());
-}
-
-template <class T>
-CREDENCE_INLINE T forward(const MixtureHead& head, const Lanes<T>& row) {
-  for (int k = 0; k < head.layout.components; ++k) score_component(head, row, k);
-  return normalize_components(head, row);
-}
-
-template <class T>
-CREDENCE_INLINE void backward(const MixtureHead& head, const Lanes<T>& row) {
-  for (int k = 0; k < head.layout.components; ++k) weigh_component(head, row, k);
 }
 
 }  // namespace credence::kernels

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <new>
+#include <stdexcept>
 #include <utility>
 
 #include "credence/models/kernels/cpu/kernels.h"
@@ -48,18 +49,9 @@ class CpuExecutor final : public Executor {
         blocks_(plan_.blocks),
         kernels_(kernels),
         threads_(std::clamp(threads, 1, cpu::Team::kMaxThreads)) {
-    const int panel = kernels_.panel;
     for (int index = 0; std::cmp_less(index, blocks_.size()); ++index) {
-      auto* layer = std::get_if<Dense>(&blocks_[index]);
-      if (layer == nullptr) continue;
-      const auto append = [&](int which, std::int64_t size) {
-        pieces_.push_back({index, which, size_, static_cast<int>(size)});
-        size_ += size;
-      };
-      layer->weight = size_;
-      for (int p = 0; p * panel < layer->in.width; ++p) append(p, std::int64_t{layer->out.width} * panel);
-      layer->bias = size_;
-      append(Piece::kBias, divide_up(layer->out.width, panel) * panel);
+      if (auto* dense = std::get_if<Dense>(&blocks_[index])) lay_out(*dense, index);
+      if (auto* gaussian = std::get_if<GaussianLinear>(&blocks_[index])) lay_out(*gaussian, index);
     }
   }
 
@@ -98,12 +90,10 @@ class CpuExecutor final : public Executor {
     return kernels_.train(program(), team(threads, tile), rows, steps, state);
   }
 
-  double loss(const Rows& rows, Buffer weights, std::uint64_t noise_key) override {
-    return kernels_.forward(program(), team_for(rows), rows, data(weights), noise_key, {}, nullptr);
-  }
-
-  void forward(const Rows& rows, Slot slot, float* to) override {
-    kernels_.forward(program(), team_for(rows), rows, data(Buffer::weights), 0, slot, to);
+  double forward(const Rows& rows, const Pass& pass) override {
+    const int threads = threads_for(rows.count);
+    const int tile = tile_for(divide_up(divide_up(rows.count, kernels_.panel), threads));
+    return kernels_.forward(program(), team(threads, tile), rows, data(pass.weights), pass);
   }
 
   [[nodiscard]] std::string name() const override { return kernels_.name; }
@@ -123,13 +113,14 @@ class CpuExecutor final : public Executor {
   /// A thread pays for the waiting that it causes only if it has a few microseconds of work.
   [[nodiscard]] int threads_for(std::int64_t rows) const {
     constexpr std::int64_t kWorkPerThread = 50'000;
-    const std::int64_t wanted = std::min(rows * size_ / kWorkPerThread, divide_up(rows, kernels_.panel));
+    const std::int64_t wanted = std::min(rows * (size_ + scratch_) / kWorkPerThread, divide_up(rows, kernels_.panel));
     return static_cast<int>(std::clamp<std::int64_t>(wanted, 1, threads_));
   }
 
   [[nodiscard]] Sharing sharing_for(std::int64_t batch, int threads) const {
     if (threads > 1 && size_ * threads <= kMostReplicated) return Sharing::replicas;
-    return size_ * threads > 4 * batch * plan_.features ? Sharing::activations : Sharing::gradients;
+    const bool many_weights = size_ * threads > 4 * batch * plan_.features;
+    return many_weights && scratch_ == 0 ? Sharing::activations : Sharing::gradients;
   }
 
   /// Even tiles that stay in the second-level cache, yet have rows enough to reuse each weight.
@@ -140,38 +131,68 @@ class CpuExecutor final : public Executor {
   }
 
   cpu::Team team(int threads, int tile) {
-    const std::int64_t size = std::int64_t{2} * tile * kernels_.panel * plan_.features;
+    const std::int64_t size = std::int64_t{2} * tile * kernels_.panel * plan_.features + scratch_;
     return {threads, tile, workspace_.at_least(size + (threads - 1) * apart(size)), apart(size)};
   }
 
-  cpu::Team team_for(const Rows& rows) {
-    const int threads = threads_for(rows.count);
-    return team(threads, tile_for(divide_up(divide_up(rows.count, kernels_.panel), threads)));
+  void lay_out(Dense& layer, int index) {
+    const int panel = kernels_.panel;
+    const std::int64_t weight = std::exchange(layer.weight, size_);
+    for (int p = 0; p * panel < layer.in.width; ++p) {
+      add_panel(weight, layer.out.width, layer.in.width, p);
+      close_piece(index, p);
+    }
+    stretches_.push_back({std::exchange(layer.bias, size_), size_, 1, layer.out.width, 0});
+    size_ += divide_up(layer.out.width, panel) * panel;
+    close_piece(index, Piece::kBias);
   }
 
-  /// Calls `copy(offset in the module's order, offset in ours, count)` for each run that both have in one
-  /// piece.
-  template <class Copy>
-  void for_each_run(const Copy& copy) const {
+  void lay_out(GaussianLinear& layer, int index) {
     const int panel = kernels_.panel;
-    for (const Piece& piece : pieces_) {
-      const auto& layer = std::get<Dense>(plan_.blocks[piece.block]);
-      if (piece.panel == Piece::kBias) {
-        copy(layer.bias, piece.offset, layer.out.width);
-        continue;
-      }
-      const int input = piece.panel * panel;
-      for (std::int64_t o = 0; o < layer.out.width; ++o) {
-        copy(layer.weight + o * layer.in.width + input, piece.offset + o * panel,
-             std::min(panel, layer.in.width - input));
+    const std::int64_t mean = std::exchange(layer.mean, size_);
+    for (int p = 0; p * panel < layer.in.width; ++p) {
+      add_panel(mean, layer.units, layer.in.width, p);
+      add_panel(layer.log_std, layer.units, layer.in.width, p);
+      close_piece(index, p);
+    }
+    if (scratch_ > 0) throw std::logic_error("a plan may have only one layer with random weights");
+    scratch_ = (divide_up(layer.in.width, panel) + 2) * panel * layer.out.width;
+  }
+
+  /// Appends panel `p` of the module's matrix at `flat`.
+  void add_panel(std::int64_t flat, int rows, int columns, int p) {
+    const int first = p * kernels_.panel;
+    stretches_.push_back({flat + first, size_, rows, std::min(kernels_.panel, columns - first), columns});
+    size_ += std::int64_t{rows} * kernels_.panel;
+  }
+
+  void close_piece(int block, int panel) {
+    const std::int64_t offset = pieces_.empty() ? 0 : pieces_.back().offset + pieces_.back().size;
+    pieces_.push_back({block, panel, offset, static_cast<int>(size_ - offset)});
+  }
+
+  /// Calls `copy(offset in the module's order, offset in ours, count)` for each run that both have in one piece.
+  template <class Copier>
+  void for_each_run(const Copier& copy) const {
+    for (const Stretch& part : stretches_) {
+      for (std::int64_t row = 0; row < part.rows; ++row) {
+        copy(part.flat + row * part.flat_stride, part.own + row * kernels_.panel, part.columns);
       }
     }
   }
 
+  /// Part of a parameter, and where it stands in the module's order and in ours.
+  struct Stretch {
+    std::int64_t flat, own;
+    int rows, columns, flat_stride;
+  };
+
   Plan plan_;
   std::vector<Block> blocks_;  // with offsets into our buffers
   std::vector<Piece> pieces_;
+  std::vector<Stretch> stretches_;
   std::int64_t size_ = 0;
+  std::int64_t scratch_ = 0;
   const cpu::Kernels& kernels_;
   int threads_;
   std::array<Memory, kBuffers.size()> buffers_;

@@ -40,7 +40,7 @@ struct Team {
 
   int threads;
   int tile;  ///< The panels of rows that a thread takes through the blocks at once.
-  /// For each thread, the values of a tile and then their gradients.
+  /// For each thread, the values of a tile, their gradients, and the scratch memory.
   float* workspace;
   std::int64_t stride;  ///< From one thread's workspace to the next.
 };
@@ -88,8 +88,7 @@ struct Kernels {
   int panel;
   /// Each returns the mean loss.
   double (*train)(const Program&, const Team&, const Rows&, const Steps&, const Training&);
-  double (*forward)(const Program&, const Team&, const Rows&, const float* weights, std::uint64_t noise_key,
-                    Slot output, float* to);
+  double (*forward)(const Program&, const Team&, const Rows&, const float* weights, const Pass&);
   /// For one target. `scores` are the standard normal's quantiles at `levels`; `to` is [rows, levels].
   void (*quantiles)(const Mixtures&, std::span<const double> levels, const double* scores, float* to);
   /// Climbs from each component's mean. Writes where it ends and the precision there, both [rows, K, d].

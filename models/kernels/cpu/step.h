@@ -27,7 +27,7 @@ class Step {
       backward_pass(program_, weights, batch, tile, [&](int block) {
         for (; next > 0 && program_.pieces[next - 1].block == block; --next) {
           const Piece& piece = program_.pieces[next - 1];
-          piece_gradient(layer_of(piece), piece, tile, !is_first, gradient_of(member_));
+          add_gradient(piece, tile, batch, !is_first);
         }
       });
     });
@@ -42,7 +42,7 @@ class Step {
       const Vec* part = vectors(gradient_of(other) + piece.offset);
       if (state_.sharing == Sharing::activations) {
         for_each_tile(program_, team_, other, batch, [&](const Tile& tile, bool /*is_first*/) {
-          piece_gradient(layer_of(piece), piece, tile, other > 0, total());
+          add_gradient(piece, tile, batch, other > 0);
         });
       } else if (part != sum) {
         const bool add = other > 0 || !replicated();
@@ -88,8 +88,14 @@ class Step {
   [[nodiscard]] float* own(float* buffer) const {
     return buffer + (replicated() ? member_ * state_.stride : 0);
   }
-  [[nodiscard]] const Dense& layer_of(const Piece& piece) const {
-    return *std::get_if<Dense>(&program_.blocks[piece.block]);
+  void add_gradient(const Piece& piece, const Tile& tile, const Minibatch& batch, bool add) const {
+    const Block* block = &program_.blocks[piece.block];
+    if (const auto* dense = std::get_if<Dense>(block)) {
+      piece_gradient(*dense, piece, tile, add, gradient_of(member_));
+    } else if (const auto* gaussian = std::get_if<GaussianLinear>(block)) {
+      const float fraction = static_cast<float>(tile.rows) / static_cast<float>(batch.size);
+      gaussian_gradient(*gaussian, own(state_.weights), piece, tile, fraction, add, gradient_of(member_));
+    }
   }
   [[nodiscard]] float* gradient_of(int member) const {
     if (state_.sharing == Sharing::activations) return state_.gradients;

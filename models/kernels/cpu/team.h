@@ -9,7 +9,8 @@ namespace credence::kernels::cpu::CREDENCE_ISA {
 /// The tile in a member's workspace that starts at `first` in the batch.
 inline Tile tile_of(const Program& program, const Team& team, int member, int first, int rows) {
   Vec* values = vectors(team.workspace + member * team.stride);
-  return {values, values + std::ptrdiff_t{team.tile} * program.features * kVectors, program.features, first,
+  const std::ptrdiff_t size = std::ptrdiff_t{team.tile} * program.features * kVectors;
+  return {values, values + size, team.workspace + member * team.stride + 2 * size * kLanes, program.features, first,
           rows};
 }
 
@@ -26,15 +27,15 @@ void for_each_tile(const Program& program, const Team& team, int member, const M
 }
 
 inline double run_forward(const Program& program, const Team& team, const Rows& rows, const float* weights,
-                          std::uint64_t noise_key, Slot output, float* to) {
-  const Minibatch batch = whole_batch(rows.count, noise_key);
+                          const Pass& pass) {
+  const Minibatch batch = whole_batch(rows.count, pass.noise_key);
   return run_crew(team, [&](Crew& crew) {
     return crew.sum([&](int member) {
       double loss = 0;
       for_each_tile(program, team, member, batch, [&](const Tile& tile, bool /*is_first*/) {
         gather(program, rows, batch, tile);
-        loss += forward_pass(program, weights, batch, tile);
-        if (to != nullptr) scatter(tile, output, to);
+        loss += forward_pass(program, weights, batch, tile, pass.max_row_loss);
+        if (pass.to != nullptr) scatter(tile, pass.output, pass.to);
       });
       return loss;
     });

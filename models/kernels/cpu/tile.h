@@ -19,6 +19,7 @@ CREDENCE_INLINE void prefetch(const float* data, std::int64_t count) {
 struct Tile {
   Vec* values;
   Vec* gradients;
+  float* scratch;
   int features;
   int first;  ///< Position in the batch.
   int rows;

@@ -3,7 +3,7 @@
 #include "credence/datasets/encoding/feature_encoder.h"
 #include "credence/datasets/encoding/target_encoder.h"
 #include "credence/models/density_model.h"
-#include "credence/training/pipeline/task.h"
+#include "credence/training/pipeline/tasks/task.h"
 
 namespace credence {
 
@@ -15,19 +15,23 @@ class DensityTask final : public Task {
   /// `description` has "features" and "targets".
   DensityTask(const Json& description, const Maker& make_model);
 
-  [[nodiscard]] Trainable& model() const override { return *model_; }
+  [[nodiscard]] torch::nn::Module& model() const override { return *model_; }
   [[nodiscard]] std::vector<ColumnRequest> features() const override { return features_->columns(); }
   [[nodiscard]] std::vector<ColumnRequest> targets() const override { return targets_->columns(); }
-  [[nodiscard]] Batch encode(const Table& table, RowNumbers rows) const override;
+  [[nodiscard]] std::int64_t rows_at_once() const override { return model_->rows_at_once(); }
+
+  TrainSummary fit(const Table& table, const Split& split, Session session) override;
   [[nodiscard]] Table predict(const Table& table, RowNumbers rows,
                               const PredictOptions& options) const override;
   [[nodiscard]] Table sample(const Table& table, RowNumbers rows, std::int64_t count,
                              Rng& rng) const override;
-  [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows) const override;
+  [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options, Rng& rng) const override;
   [[nodiscard]] Json scores(const NamedTensors& sums, std::int64_t rows) const override;
   [[nodiscard]] std::vector<ScriptMethod> script_methods() const override;
 
  private:
+  [[nodiscard]] Batch encode(const Table& table, RowNumbers rows) const;
+
   // The tool and the export share these. All take and give float64 in the user's units.
   [[nodiscard]] Tensor log_prob(const Predictive& answer, const Tensor& y) const;
   [[nodiscard]] std::pair<Tensor, Tensor> mean_and_std(const Predictive& answer) const;

@@ -1,4 +1,4 @@
-#include "credence/training/pipeline/density_task.h"
+#include "credence/training/pipeline/tasks/density_task.h"
 
 #include <numbers>
 
@@ -10,6 +10,7 @@ namespace {
 /// In training, a target beyond this many standard deviations counts as "at least that far", which float32
 /// can hold.
 constexpr double kWildTarget = 1e4;
+constexpr double kOutlierLoss = 30;  // for each target
 
 }  // namespace
 
@@ -19,6 +20,11 @@ DensityTask::DensityTask(const Json& description, const Maker& make_model)
       targets_(register_module(
           "targets", std::make_shared<TargetEncoder>(description.at("targets").get<std::vector<Target>>()))),
       model_(register_module("model", make_model(features_->width(), std::ssize(targets_->targets())))) {}
+
+TrainSummary DensityTask::fit(const Table& table, const Split& split, Session session) {
+  session.options.max_row_loss = kOutlierLoss * static_cast<double>(targets_->targets().size());
+  return session.train(*model_, split, [&](RowNumbers rows) { return encode(table, rows); });
+}
 
 Batch DensityTask::encode(const Table& table, RowNumbers rows) const {
   const auto [lower, upper] = targets_->interval(targets_->read(table, rows));
@@ -110,7 +116,7 @@ Tensor DensityTask::coverage(const Predictive& answer, const Tensor& y) const {
                    from == from.clamp(0.05, 0.95));
 }
 
-NamedTensors DensityTask::score(const Table& table, RowNumbers rows) const {
+NamedTensors DensityTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& /*options*/, Rng& /*rng*/) const {
   const Tensor x = features_->encode(table, rows);
   const Tensor y = targets_->read(table, rows);
   const auto precise = model_->predictive(x, at::kDouble);
@@ -118,9 +124,9 @@ NamedTensors DensityTask::score(const Table& table, RowNumbers rows) const {
   const bool estimated = targets_->has_ties() && !precise->integrates_exactly();
   return {{"nll", -log_prob(*precise, y).sum()},
           {"estimated", at::scalar_tensor(estimated, at::kDouble)},
-          {"squared_error", (y - mean_and_std(*precise).first).square().sum(0)},
+          {"squared_error", (y - mean_and_std(*quick).first).square().sum(0)},
           {"crps", crps(*quick, y).sum(0)},
-          {"coverage", coverage(*precise, y).sum(0)}};
+          {"coverage", coverage(*quick, y).sum(0)}};
 }
 
 Json DensityTask::scores(const NamedTensors& sums, std::int64_t rows) const {

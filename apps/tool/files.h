@@ -1,0 +1,35 @@
+#pragma once
+// The inputs and outputs of the commands.
+
+#include "credence/apps/command_line.h"
+#include "credence/datasets/output_file.h"
+#include "credence/datasets/readers/table_reader.h"
+#include "credence/training/pipeline/pipeline.h"
+
+namespace credence::apps {
+
+/// A data file in batches, read as the training data were. A data set of images gives its test part.
+class Input {
+ public:
+  enum class Purpose : std::uint8_t { predicting, scoring, learning };
+
+  Input(const Pipeline& pipeline, const std::string& path, Purpose purpose);
+
+  /// At the end it notes any categories that the model does not know.
+  std::optional<Table> next();
+
+ private:
+  const Pipeline& pipeline_;
+  Purpose purpose_;
+  std::optional<TableStream> stream_;
+  std::optional<Table> images_;
+  std::map<std::string, std::int64_t> unknown_;
+};
+
+/// Throws `std::invalid_argument` if writing `output` would replace one of the inputs.
+void refuse_overwrite(const std::filesystem::path& output, std::span<const std::string> inputs);
+
+/// The file that --out names, or standard output.
+OutputFile output_of(const CommandLine& line);
+
+}  // namespace credence::apps

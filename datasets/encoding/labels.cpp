@@ -1,0 +1,78 @@
+#include "credence/datasets/encoding/labels.h"
+
+#include <ATen/ATen.h>
+#include <fmt/format.h>
+
+#include <charconv>
+#include <map>
+#include <unordered_map>
+
+namespace credence {
+namespace {
+
+/// Those rows, as categories, with only the levels that occur in them.
+Column categories_of(const Column& column, RowNumbers rows) {
+  Column result{column.name, {}, ColumnKind::category};
+  std::unordered_map<double, double> codes;
+  for (const std::int64_t row : rows) {
+    const double value = column.values[row];
+    const auto [code, is_new] = codes.try_emplace(value, result.levels.size());
+    if (is_new) {
+      const bool is_number = column.kind == ColumnKind::number;
+      result.levels.push_back(is_number ? fmt::format("{}", value) : column.levels.at(static_cast<std::size_t>(value)));
+    }
+    result.values.push_back(code->second);
+  }
+  return result;
+}
+
+Column target_column(const Table& table, const std::string& name, RowNumbers rows) {
+  return categories_of(*require_columns(table, {{name}}, /*any_kind=*/true).front(), rows);
+}
+
+std::pair<double, std::string> sort_key(const std::string& level) {
+  double number = 0;
+  const char* const end = level.data() + level.size();
+  const bool is_number = std::from_chars(level.data(), end, number).ptr == end && std::isfinite(number);
+  return {is_number ? number : HUGE_VAL, fold(level)};
+}
+
+}  // namespace
+
+Labels Labels::fit(const Column& column, RowNumbers rows) {
+  Labels labels{column.name};
+  labels.extend({{column}}, rows);
+  return labels;
+}
+
+std::vector<std::int64_t> Labels::extend(const Table& table, RowNumbers rows) {
+  const Column column = target_column(table, name, rows);
+  const std::vector<std::int64_t> known = match_levels(column, levels);
+  std::map<std::string, std::string> fresh;
+  for (std::size_t i = 0; i < known.size(); ++i) {
+    if (known[i] < 0) fresh.emplace(fold(column.levels[i]), column.levels[i]);
+  }
+  if (levels.size() + fresh.size() > kMaxClasses || (fresh.size() > 20 && 2 * fresh.size() > rows.size())) {
+    throw std::invalid_argument(
+        fmt::format("the target '{}' has {} different values, too many to be classes; 'mdn' and 'flow' predict numbers",
+                    name, levels.size() + fresh.size()));
+  }
+  for (const auto& entry : fresh) levels.push_back(entry.second);
+  std::ranges::sort(levels, {}, sort_key);
+  std::vector<std::int64_t> positions;
+  for (std::int64_t i = 0; i < std::ssize(levels); ++i) {
+    if (fresh.contains(fold(levels[i]))) positions.push_back(i);
+  }
+  return positions;
+}
+
+at::Tensor Labels::encode(const Table& table, RowNumbers rows) const {
+  const Column column = target_column(table, name, rows);
+  return at::tensor(match_levels(column, levels), at::kLong).take(at::tensor(column.values, at::kDouble).to(at::kLong));
+}
+
+void to_json(Json& json, const Labels& labels) { json = {{"name", labels.name}, {"kind", "category"}, {"levels", labels.levels}}; }
+
+void from_json(const Json& json, Labels& labels) { labels = {json.at("name"), json.at("levels")}; }
+
+}  // namespace credence

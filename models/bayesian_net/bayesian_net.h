@@ -1,0 +1,82 @@
+#pragma once
+// Models as functions that add named random nodes to a net, after ZhuSuan (Shi et al., 2017).
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "credence/models/distributions/discrete.h"
+#include "credence/models/distributions/normal.h"
+
+namespace credence {
+
+using Observations = std::map<std::string, Tensor>;
+
+struct NodeOptions {
+  /// How many of the last batch axes belong to one event, so that their log densities are summed.
+  std::int64_t group_ndims = 0;
+  /// Draws this many, along a new first axis. An observed node ignores it.
+  std::optional<std::int64_t> n_samples{};
+  /// Multiplies the log density: rows / batch size makes a minibatch stand for all the rows.
+  double scale = 1;
+};
+
+/// One run of a model. A node takes its observed value if there is one, and is drawn if not.
+class BayesianNet {
+ public:
+  struct Node {
+    std::string name;
+    Tensor value;
+    bool observed;
+    bool reparameterized;
+    std::function<Tensor()> log_prob;  ///< Computed on demand, so that drawing alone costs no density.
+  };
+
+  BayesianNet(Observations observed, Rng& rng) : observed_(std::move(observed)), rng_(rng) {}
+
+  /// Adds a node of any distribution, and returns its value.
+  template <Distribution D>
+  Tensor stochastic(std::string name, D distribution, const NodeOptions& options = {}) {
+    const auto found = observed_.find(name);
+    const bool observed = found != observed_.end();
+    const Tensor value =
+        observed ? found->second : distribution.sample(rng_, options.n_samples ? Shape{*options.n_samples} : Shape{});
+    add({std::move(name), value, observed, D::kReparameterized,
+         [=, distribution = std::move(distribution)] { return group(distribution.log_prob(value), options); }});
+    return nodes_.back().value;
+  }
+
+  Tensor normal(std::string name, const Tensor& mean, const Scale& scale, const NodeOptions& options = {}) {
+    return stochastic(std::move(name), Normal{mean, scale}, options);
+  }
+  Tensor bernoulli(std::string name, const Logits& logits, const NodeOptions& options = {}) {
+    return stochastic(std::move(name), Bernoulli{logits}, options);
+  }
+  Tensor categorical(std::string name, const Logits& logits, const NodeOptions& options = {}) {
+    return stochastic(std::move(name), Categorical{logits}, options);
+  }
+
+  /// These throw `std::invalid_argument`, naming the node.
+  [[nodiscard]] const Tensor& value(std::string_view name) const { return node(name).value; }
+  [[nodiscard]] Tensor log_prob(std::string_view name) const;
+  /// The sum of the nodes' log densities. Those that are not scalars must have one shape.
+  [[nodiscard]] Tensor log_joint() const;
+
+  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+
+ private:
+  static Tensor group(const Tensor& log_prob, const NodeOptions& options);
+  void add(Node node);
+  [[nodiscard]] const Node& node(std::string_view name) const;
+
+  Observations observed_;
+  Rng& rng_;
+  std::vector<Node> nodes_;
+};
+
+using Model = std::function<void(BayesianNet&)>;
+
+/// Runs a model. An observation that matches no node throws `std::invalid_argument`.
+BayesianNet observe(const Model& model, const Observations& observed, Rng& rng);
+
+}  // namespace credence

@@ -1,0 +1,125 @@
+#include "credence/models/flow.h"
+
+#include "credence/models/bijectors/flow_distribution.h"
+#include "credence/models/distributions/cloud.h"
+#include "credence/models/distributions/normal.h"
+
+namespace credence {
+namespace {
+
+constexpr float kTail = 0.3F;  // the mean distance past a cap, in standard deviations
+
+/// The point at `level` of an interval, as `kernels::Spread` draws it.
+Tensor spread(const Tensor& lower, const Tensor& upper, const Tensor& level) {
+  const Tensor past = -kTail * level.log();
+  return at::where(upper.isinf(), lower + past, at::where(lower.isinf(), upper - past, lower + (upper - lower) * level));
+}
+
+class FlowPredictive final : public Predictive {
+ public:
+  FlowPredictive(CouplingFlow flow, const Tensor& x, bool conditional, at::ScalarType dtype)
+      : flow_(std::move(flow)),
+        context_(conditional ? x : Tensor{}),
+        zeros_(at::zeros_like(with_axis(x.sum(-1), -1, flow_->size()), dtype)),
+        standard_(zeros_, log_stddev(zeros_)) {}
+
+  [[nodiscard]] Tensor log_prob(const Tensor& y) const override { return flow_->log_prob(y.type_as(zeros_), context_); }
+
+  [[nodiscard]] bool integrates_exactly() const override {
+    return flow_->size() == 1 && flow_->options().base == Base::normal;
+  }
+
+  [[nodiscard]] Tensor log_prob_between(const Tensor& lower, const Tensor& upper) const override {
+    const Tensor open = (upper - lower).isinf();
+    if (!integrates_exactly()) {
+      // Importance sampling from the spread of training.
+      constexpr std::int64_t kPoints = 32;
+      const Tensor level = even_points(zeros_, kPoints, flow_->size()).unsqueeze(1);
+      const Tensor log_proposal = at::where(open, (level / kTail).log(), 0.0).sum(-1);
+      return (log_prob(spread(lower, upper, level)) - log_proposal).logsumexp(0) - std::log(kPoints);
+    }
+    const Tensor from = to_base(lower);
+    const Tensor to = to_base(upper);
+    const Tensor stretch = at::where(open, 0.0, ((to - from) / (upper - lower)).log());
+    const Tensor score = (standard_.log_prob_between(from, to) + stretch).squeeze(-1);
+    return at::where((upper - lower).squeeze(-1) < 1e-6, log_prob(lower), score);
+  }
+
+  [[nodiscard]] Tensor cdf(const Tensor& y) const override {
+    return integrates_exactly() ? standard_.cdf(to_base(y)) : cloud().cdf(y);
+  }
+
+  [[nodiscard]] Tensor quantile(const Tensor& levels) const override {
+    if (flow_->size() > 1) return cloud().quantile(levels);
+    return from_base(flow_->base_quantile(levels).unsqueeze(-1)).value.movedim(0, -1);
+  }
+
+  [[nodiscard]] Moments moments(const Tensor& lower, const Tensor& upper) const override {
+    return cloud().moments(lower, upper);
+  }
+
+  [[nodiscard]] Peaks peaks() const override {
+    return cloud().peaks([this](const Tensor& y) { return log_prob(y); });
+  }
+
+  [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape) const override {
+    return FlowDistribution(flow_, zeros_, context_).sample(rng, sample_shape);
+  }
+
+ private:
+  /// For one target. Infinities stay as they are.
+  [[nodiscard]] Tensor to_base(const Tensor& y) const {
+    return at::where(y.isinf(), y, flow_->forward(y.nan_to_num(0, 0, 0).type_as(zeros_), context_).value);
+  }
+
+  /// The same points [count, d] of the base for every row.
+  [[nodiscard]] Mapped from_base(const Tensor& z) const {
+    return flow_->inverse(z.type_as(zeros_).unsqueeze(1) + zeros_, context_);
+  }
+
+  [[nodiscard]] const Cloud& cloud() const {
+    if (cloud_) return *cloud_;
+    const bool single = flow_->size() == 1;
+    const Tensor even = even_points(zeros_, single ? 128 : 512, flow_->size());
+    // One target affords a quadrature whose levels crowd towards the tails.
+    const Tensor angle = M_PI * even.select(1, 0);
+    const Tensor z = flow_->base_quantile(single ? 0.5 * (1 - angle.cos()).unsqueeze(1) : even).type_as(zeros_);
+    const Tensor weight = (single ? angle.sin() : at::ones_like(angle)).type_as(zeros_);
+    const Mapped y = from_base(z);
+    return cloud_.emplace(y.value, weight / weight.sum(), flow_->base_log_prob(z).unsqueeze(1) - y.log_det);
+  }
+
+  CouplingFlow flow_;
+  Tensor context_;
+  Tensor zeros_;  // [rows, d]
+  Normal standard_;
+  mutable std::optional<Cloud> cloud_;
+};
+
+}  // namespace
+
+FlowImpl::FlowImpl(const FlowOptions& options, Rng rng)
+    : options_(options),
+      flow_(register_module("flow", CouplingFlow(options.targets, options.inputs, options.couplings, rng))) {}
+
+Tensor FlowImpl::loss(const Batch& batch, Rng& rng) {
+  check_batch(batch, options_.inputs, options_.targets);
+  const Tensor y = batch.size() == 2 ? batch[1] : spread(batch[1], batch[2], rng.uniform_like(batch[1]));
+  return -flow_->log_prob(y, options_.inputs > 0 ? batch[0] : Tensor{});
+}
+
+std::optional<kernels::Plan> FlowImpl::plan(const Batch& data) const {
+  check_batch(data, options_.inputs, options_.targets);
+  PlanBuilder builder(*this);
+  const kernels::Slot x = builder.input(options_.inputs);
+  const kernels::Slot y = builder.input(options_.targets);
+  if (data.size() == 3) builder.add(kernels::Spread{y, builder.input(y.width), kTail, builder.draws(y.width)});
+  flow_->plan(builder, y, x);
+  return builder.plan();
+}
+
+std::unique_ptr<Predictive> FlowImpl::predictive(const Tensor& x, at::ScalarType dtype) const {
+  return std::make_unique<FlowPredictive>(flow_, x, options_.inputs > 0, dtype);
+}
+
+}  // namespace credence

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "credence/models/bijectors/coupling_flow.h"
+#include "credence/models/density_model.h"
+
+namespace credence {
+
+struct FlowOptions {
+  std::int64_t inputs = 0;  ///< 0 for an unconditional density.
+  std::int64_t targets = 1;
+  CouplingOptions couplings{};
+
+  void visit(auto&& option) { couplings.visit(option); }
+};
+
+/// p(y | x) as a coupling flow. In training, a target past a cap is spread over an exponential tail.
+class FlowImpl final : public DensityModel {
+ public:
+  using Options = FlowOptions;
+
+  FlowImpl(const FlowOptions& options, Rng rng);
+
+  /// The bijection itself, whose context is x.
+  [[nodiscard]] const CouplingFlow& bijection() const { return flow_; }
+
+  Tensor loss(const Batch& batch, Rng& rng) override;
+  [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
+  /// With one target and a normal base, quantiles and probabilities are exact. Otherwise they come from fixed,
+  /// evenly spread draws, as moments and modes always do.
+  [[nodiscard]] std::unique_ptr<Predictive> predictive(const Tensor& x, at::ScalarType dtype) const override;
+  [[nodiscard]] std::int64_t rows_at_once() const override { return std::max<std::int64_t>(1, 256 / options_.targets); }
+
+ private:
+  FlowOptions options_;
+  CouplingFlow flow_;
+};
+TORCH_MODULE(Flow);
+
+}  // namespace credence

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "credence/models/bijectors/coupling_flow.h"
+#include "credence/models/image_model.h"
+
+namespace credence {
+
+struct ImageFlowOptions {
+  std::int64_t channels = 1, height = 28, width = 28;
+  CouplingOptions couplings{.coupling = Coupling::affine, .layers = 6, .hidden = {512, 512}};
+
+  void visit(auto&& option) { couplings.visit(option); }
+};
+
+/// A coupling flow on dequantized pixels, (level + uniform noise) / 256. Additive couplings model those directly, as
+/// NICE does. The others model their logits, as RealNVP does, and so waste no mass outside the unit cube.
+class ImageFlowImpl final : public ImageModel {
+ public:
+  using Options = ImageFlowOptions;
+
+  ImageFlowImpl(const ImageFlowOptions& options, Rng rng);
+
+  Tensor loss(const Batch& batch, Rng& rng) override;
+  [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
+
+  [[nodiscard]] bool has_grey_levels() const override { return true; }
+  [[nodiscard]] Tensor log_prob(const Tensor& pixels, std::int64_t samples, Rng& rng) const override;
+  /// One, as in the literature.
+  [[nodiscard]] std::int64_t default_samples() const override { return 1; }
+  /// "log_density" is that of the dequantized pixels or of their logits, as papers report it.
+  [[nodiscard]] std::map<std::string, Tensor> other_scores(const Tensor& pixels, Rng& rng) const override;
+
+  [[nodiscard]] std::int64_t latents() const override { return flow_->size(); }
+  [[nodiscard]] Tensor encode(const Tensor& pixels) const override;
+  [[nodiscard]] Tensor decode(const Tensor& latents) const override;
+  [[nodiscard]] Tensor draw_latents(const Tensor& like, Rng& rng) const override;
+
+ private:
+  /// As `kernels::Dequantize`, with `noise` between 0 and 1.
+  [[nodiscard]] Mapped dequantize(const Tensor& pixels, const Tensor& noise) const;
+
+  CouplingFlow flow_;
+  kernels::Dequantize map_;
+};
+TORCH_MODULE(ImageFlow);
+
+}  // namespace credence

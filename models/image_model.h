@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+
+#include "credence/models/trainable.h"
+
+namespace credence {
+
+/// A generative model of images. It trains on {pixels}: grey levels from 0 to 255, as [rows, channels * height * width].
+class ImageModel : public Trainable {
+ public:
+  /// Whether `log_prob` is of the grey levels, and not of pixels drawn as 0 or 1 from them.
+  [[nodiscard]] virtual bool has_grey_levels() const = 0;
+  /// An importance-sampled bound on each image's log probability, which is tight with many samples.
+  [[nodiscard]] virtual Tensor log_prob(const Tensor& pixels, std::int64_t samples, Rng& rng) const = 0;
+  [[nodiscard]] virtual std::int64_t default_samples() const = 0;
+  /// Further scores of each image, by name.
+  [[nodiscard]] virtual std::map<std::string, Tensor> other_scores(const Tensor& pixels, Rng& rng) const = 0;
+
+  [[nodiscard]] virtual std::int64_t latents() const = 0;
+  /// From pixels to [rows, latents] and back, with no noise.
+  [[nodiscard]] virtual Tensor encode(const Tensor& pixels) const = 0;
+  [[nodiscard]] virtual Tensor decode(const Tensor& latents) const = 0;
+  /// Latents from the prior, in the shape of `like`.
+  [[nodiscard]] virtual Tensor draw_latents(const Tensor& like, Rng& rng) const = 0;
+};
+
+}  // namespace credence

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "credence/models/bayesian_net/variational.h"
+#include "credence/models/trainable.h"
+
+namespace credence {
+
+struct LogisticOptions {
+  std::int64_t inputs = 1;
+  std::int64_t classes = 2;
+  std::int64_t rows = 1;  ///< Of the training data, for which a minibatch stands.
+  double prior_std = 1;
+  std::optional<double> intercept_std = 1;  ///< Nothing for a model without an intercept.
+  bool diagonal = false;                    ///< Whether the posterior's weights are independent.
+  std::int64_t samples = 8;                 ///< Draws of the weights in a step.
+};
+
+/// The logits of some rows under the posterior, as weighted cases.
+struct LogitCases {
+  Tensor logits;      ///< [rows, cases, units]
+  Tensor log_weight;  ///< [cases]
+
+  /// [rows, cases, classes]
+  [[nodiscard]] Tensor log_probs() const;
+};
+
+/// Bayesian logistic regression: w ~ N(0, prior_std), y ~ Bernoulli(logit = w . x), and a Gaussian posterior.
+/// More than two classes have a softmax and one row of weights, or unit, each. The intercept is the last weight.
+///
+/// It trains on {x, y}, with class indices y [rows, 1]. `fit_logistic` reaches the optimum much sooner than the
+/// trainer can.
+class LogisticImpl final : public Trainable {
+ public:
+  LogisticImpl(const LogisticOptions& options, Rng rng);
+
+  /// Minus the ELBO, divided by `rows`.
+  Tensor loss(const Batch& batch, Rng& rng) override;
+  /// A diagonal posterior has a plan.
+  [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
+
+  /// Two classes integrate their one logit by quadrature. More use fixed draws of the weights.
+  /// It computes in the dtype of `x`.
+  [[nodiscard]] LogitCases forward(const Tensor& x) const;
+  /// The same under another posterior, for a design matrix. An undefined `root` is the point `mean`.
+  [[nodiscard]] LogitCases cases(const Tensor& design, const Tensor& mean, const Tensor& root) const;
+  /// x, with a column of ones for the intercept.
+  [[nodiscard]] Tensor design(const Tensor& x) const;
+
+  [[nodiscard]] const LogisticOptions& options() const { return options_; }
+  /// Both [units, weights].
+  [[nodiscard]] const Tensor& mean() const { return mean_; }
+  [[nodiscard]] Tensor prior_std() const;
+  /// The Cholesky factor of the flattened weights' covariance, or for a diagonal posterior just its diagonal.
+  [[nodiscard]] Tensor root() const;
+  void set_posterior(const Tensor& mean, const Tensor& scale_tril);
+
+ private:
+  LogisticOptions options_;
+  Tensor mean_, log_std_, lower_;
+  Tensor noise_;  // behind the fixed draws
+};
+TORCH_MODULE(Logistic);
+
+}  // namespace credence

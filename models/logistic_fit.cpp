@@ -1,0 +1,116 @@
+#include "credence/models/logistic_fit.h"
+
+#include <stdexcept>
+
+namespace credence {
+namespace {
+
+/// A posterior over the flattened weights, and what one pass over the data finds there. All float64.
+struct Estimate {
+  Tensor mean, precision;
+  double loss = 0;
+  Tensor gradient{}, curvature{};
+};
+
+/// The Cholesky factor of the inverse. Reversing both axes turns the inverse's upper factor into a lower one.
+Tensor scale_tril_of(const Tensor& precision) {
+  const auto [factor, failed] = at::linalg_cholesky_ex(precision.flip({0, 1}));
+  if (failed.item<int>() != 0) {
+    throw std::runtime_error("the posterior is too ill-conditioned for float64; standardize the features");
+  }
+  const Tensor identity = at::eye(precision.size(0), precision.options());
+  return at::linalg_solve_triangular(factor.flip({0, 1}).t(), identity, /*upper=*/false);
+}
+
+/// Adds the expected negative log-likelihood of some rows, with its gradient and Hessian in the weights.
+void add_rows(const Tensor& design, const Tensor& labels, const LogitCases& cases, Estimate& total) {
+  const Tensor weight = cases.log_weight.exp();
+  const std::int64_t units = cases.logits.size(2);
+  if (units == 1) {
+    const Tensor logit = cases.logits.squeeze(2);
+    const Tensor p = logit.sigmoid();
+    total.loss += at::softplus((1 - 2 * labels) * logit).mv(weight).sum().item<double>();
+    total.gradient.addmv_(design.t(), p.mv(weight) - labels.squeeze(1));
+    total.curvature.addmm_(design.t(), design * (p * (-logit).sigmoid()).mv(weight).unsqueeze(1));
+    return;
+  }
+  const Tensor log_p = cases.log_probs();
+  const Tensor p = log_p.exp();
+  const Tensor weighted = p * weight.unsqueeze(1);
+  const Tensor hit = at::one_hot(labels.squeeze(1).to(at::kLong), units).type_as(p);
+  total.loss -= (log_p.mT().matmul(weight) * hit).sum().item<double>();
+  total.gradient += (weighted.sum(1) - hit).t().mm(design).flatten();
+  const Tensor hessian = at::diag_embed(weighted.sum(1)) - weighted.mT().bmm(p);
+  for (std::int64_t k = 0; k < units; ++k) {
+    const Tensor scaled = (hessian.select(1, k).unsqueeze(2) * design.unsqueeze(1)).flatten(1);
+    total.curvature.narrow(0, k * design.size(1), design.size(1)).addmm_(design.t(), scaled);
+  }
+}
+
+class Fitter {
+ public:
+  Fitter(const LogisticImpl& model, const Batch& data, const LogisticFitOptions& options)
+      : model_(model), data_(data), options_(options), prior_(model.prior_std().flatten().to(at::kDouble).pow(-2)) {}
+
+  /// Improves `best` until a full step would change it by under 1% of a standard deviation. False if stopped.
+  bool descend(Estimate& best, bool variational) const {
+    constexpr int kMostPasses = 500;
+    best = evaluate(best.mean, best.precision, variational);
+    double rate = 1;
+    for (int pass = 0; pass < kMostPasses; ++pass) {
+      if (!variational) best.precision = best.curvature;
+      if (options_.on_pass && !options_.on_pass(best.loss / static_cast<double>(data_[0].size(0)))) return false;
+      const Tensor root = scale_tril_of(best.curvature);
+      const Tensor whitened = root.t().mv(best.gradient);
+      const Tensor mismatch = (best.precision.mm(root) * root).sum(0) - 1;
+      const bool close = whitened.norm().item<double>() < 0.01 && mismatch.abs().max().item<double>() < 0.01;
+      // Fixed draws make the loss a little rough, and then no shorter step helps either.
+      if (close || rate < (variational ? 0.05 : 1e-9)) {
+        if (close) best = {best.mean - root.mv(whitened), best.curvature};
+        return true;
+      }
+      Estimate next = evaluate(best.mean - rate * root.mv(whitened), at::lerp(best.precision, best.curvature, rate), variational);
+      rate = next.loss < best.loss ? std::min(1.0, 1.3 * rate) : rate / 2;
+      if (next.loss < best.loss) best = std::move(next);
+    }
+    return false;
+  }
+
+  [[nodiscard]] Estimate start() const { return {at::zeros_like(prior_), prior_.diag()}; }
+
+ private:
+  [[nodiscard]] Estimate evaluate(const Tensor& mean, const Tensor& precision, bool variational) const {
+    Estimate at{mean, precision, 0.5 * (prior_ * mean * mean).sum().item<double>(), prior_ * mean, prior_.diag()};
+    const Tensor root = variational ? scale_tril_of(precision) : Tensor{};
+    if (variational) {  // the rest of KL(q || prior)
+      at.loss += (0.5 * (prior_ * root.square().sum(1) - 1 - prior_.log()) - root.diagonal().log()).sum().item<double>();
+    }
+    const std::int64_t chunk = (mean.is_cuda() ? 1 << 17 : 1 << 12) / model_.mean().size(0) + 64;
+    for (std::int64_t first = 0; first < data_[0].size(0); first += chunk) {
+      const auto part = [&](int i) { return data_[i].slice(0, first, first + chunk).to(mean.options()); };
+      const Tensor design = model_.design(part(0));
+      add_rows(design, part(1), model_.cases(design, mean.view_as(model_.mean()), root), at);
+    }
+    return at;
+  }
+
+  const LogisticImpl& model_;
+  const Batch& data_;
+  const LogisticFitOptions& options_;
+  Tensor prior_;  // precisions
+};
+
+}  // namespace
+
+bool fit_logistic(LogisticImpl& model, const Batch& data, const LogisticFitOptions& options) {
+  if (model.options().diagonal) throw std::invalid_argument("a diagonal posterior is fitted by the trainer");
+  check_widths(data, {model.options().inputs, 1});
+  const at::NoGradGuard no_grad;
+  const Fitter fitter(model, data, options);
+  Estimate best = fitter.start();
+  const bool converged = fitter.descend(best, false) && (!options.variational || fitter.descend(best, true));
+  model.set_posterior(best.mean, scale_tril_of(best.precision));
+  return converged;
+}
+
+}  // namespace credence

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "credence/models/logistic.h"
+
+namespace credence {
+
+struct LogisticFitOptions {
+  /// False stops at the Laplace approximation: the mode, and the curvature there.
+  bool variational = true;
+  /// Called after each pass over the data with the loss for each row. Return false to stop.
+  std::function<bool(double loss)> on_pass{};
+};
+
+/// Sets the full-covariance posterior of `model` from {x, y}, and returns whether it converged.
+///
+/// Newton's method finds the mode. From there, natural-gradient steps (Khan and Lin, 2017) maximize the ELBO, with
+/// the expectation over the reparameterized logits taken by `LogisticImpl::cases`. There is no sampling noise and no
+/// rate, and a few passes reach the optimum around which stochastic gradients would wander.
+bool fit_logistic(LogisticImpl& model, const Batch& data, const LogisticFitOptions& options = {});
+
+}  // namespace credence

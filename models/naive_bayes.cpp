@@ -1,0 +1,92 @@
+#include "credence/models/naive_bayes.h"
+
+#include <stdexcept>
+
+namespace credence {
+namespace {
+
+/// A finite log 0, so that a count of 0 times it is 0.
+Tensor safe_log(const Tensor& probability) { return probability.log().clamp_min(-1e30); }
+
+}  // namespace
+
+NaiveBayesImpl::NaiveBayesImpl(const NaiveBayesOptions& options, Rng rng) : smoothing_(options.smoothing) {
+  if (!(smoothing_ >= 0 && std::isfinite(smoothing_))) {
+    throw std::invalid_argument(c10::str("smoothing must be 0 or more, but is ", smoothing_));
+  }
+  const auto zeros = [&](const std::string& name, at::IntArrayRef shape) {
+    return register_buffer(name, rng.parameter(shape, 0).to(at::kDouble).zero_());
+  };
+  class_rows_ = zeros("class_rows", {options.classes});
+  seen_ = zeros("seen", {options.numbers, options.classes});
+  mean_ = zeros("mean", {options.numbers, options.classes});
+  squares_ = zeros("squares", {options.numbers, options.classes});
+  other_values_ = zeros("other_values", {options.numbers});
+  for (const std::int64_t outcomes : options.outcomes) {
+    counts_.push_back(zeros("counts" + std::to_string(counts_.size()), {outcomes, options.classes}));
+  }
+}
+
+void NaiveBayesImpl::insert_class(std::int64_t index) {
+  for (const Tensor& by_class : buffers()) {
+    if (by_class.is_same(other_values_)) continue;
+    const Tensor before = at::constant_pad_nd(by_class.slice(-1, 0, index), {0, 1});
+    by_class.set_data(at::cat({before, by_class.slice(-1, index)}, -1));
+  }
+}
+
+void NaiveBayesImpl::update(const Evidence& evidence, const Tensor& labels) {
+  const std::int64_t classes = class_rows_.size(0);
+  const auto by_class = [&](const Tensor& cells) {
+    return cells.new_zeros({classes, cells.size(1)}).index_add_(0, labels, cells).t();
+  };
+  class_rows_ += labels.bincount({}, classes);
+
+  // This batch's moments, merged as by Chan et al. (1979), which loses no digits to a large offset.
+  const Tensor& x = evidence.numbers;
+  const Tensor seen = by_class(x.isnan().logical_not().to(at::kDouble));
+  const Tensor rough = by_class(x.nan_to_num(0)) / seen.clamp_min(1);
+  const Tensor deviation = (x - rough.t().index_select(0, labels)).nan_to_num(0);
+  const Tensor correction = by_class(deviation) / seen.clamp_min(1);
+  const Tensor shift = rough + correction - mean_;
+  const Tensor share = seen / (seen_ + seen).clamp_min(1);
+  squares_ += by_class(deviation.square()) - seen * correction.square() + seen_ * share * shift.square();
+  mean_ += share * shift;
+  seen_ += seen;
+  other_values_ += ((x * (x - 1)).abs() > 0).sum(0);
+
+  const Tensor membership = at::one_hot(labels, classes).to(at::kDouble);
+  for (std::size_t j = 0; j < counts_.size(); ++j) {
+    const Tensor fresh = evidence.counts.at(j).t().mm(membership);
+    counts_[j].set_data(fresh + at::constant_pad_nd(counts_[j], {0, 0, 0, fresh.size(0) - counts_[j].size(0)}));
+  }
+}
+
+Tensor NaiveBayesImpl::log_likelihood_of_numbers(const Tensor& x) const {
+  const Tensor seen = seen_.sum(1, true).clamp_min(1);
+  const Tensor center = (seen_ * mean_).sum(1, true) / seen;
+  const Tensor within = squares_.sum(1, true) / seen;
+  const Tensor overall = within + (seen_ * (mean_ - center).square()).sum(1, true) / seen;
+  const Tensor varies = overall > (1e-14 * center).square();
+  // Each class has one more cell, with its column's pooled variance: so none has zero variance, at any scale.
+  const Tensor variance = at::where(seen_ > 0, (squares_ + within) / (seen_ + 1) + 1e-9 * overall, overall);
+  const Tensor mean = at::where(seen_ > 0, mean_, center);
+
+  const Tensor cell = x.unsqueeze(-1);
+  const Tensor gaussian = -0.5 * ((cell - mean).square() / variance + variance.log()).clamp_max(1e300);
+  const Tensor ones = ((seen_ * mean_ + smoothing_) / (seen_ + 2 * smoothing_)).nan_to_num(0.5).clamp(0, 1);
+  const Tensor bernoulli = at::where(cell > 0.5, safe_log(ones), safe_log(1 - ones));
+  const Tensor either = at::where(is_binary().unsqueeze(1), bernoulli, gaussian);
+  return at::where(varies.logical_and(cell.isnan().logical_not()), either, 0.0).sum(1);
+}
+
+Tensor NaiveBayesImpl::forward(const Evidence& evidence) const {
+  Tensor log_joint = safe_log(class_rows_) + log_likelihood_of_numbers(evidence.numbers);
+  for (std::size_t j = 0; j < counts_.size(); ++j) {
+    const Tensor smoothed = counts_[j] + smoothing_;
+    log_joint = log_joint + evidence.counts.at(j).mm(safe_log(smoothed / smoothed.sum(0).clamp_min(1e-300)));
+  }
+  return log_joint.log_softmax(-1);
+}
+
+}  // namespace credence

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <torch/nn/module.h>
+#include <torch/nn/pimpl.h>
+
+#include "credence/models/rng.h"
+
+namespace credence {
+
+struct NaiveBayesOptions {
+  std::int64_t classes = 2;
+  std::int64_t numbers = 0;               ///< Columns of numbers.
+  std::vector<std::int64_t> outcomes{};   ///< For each multinomial, how many it has so far.
+  double smoothing = 0.1;
+
+  void visit(auto&& option) { option("smoothing", smoothing, "Added to every count of a category or word"); }
+};
+
+/// What is seen of some rows, in float64.
+struct Evidence {
+  Tensor numbers;  ///< [rows, numbers], with NaN for missing.
+  /// For each multinomial, [rows, outcomes], dense or sparse. A category is one count, a text is its words' counts,
+  /// and a missing cell is none.
+  std::vector<Tensor> counts{};
+};
+
+/// Naive Bayes: P(class | x) is proportional to P(class) times the product over columns of P(x_j | class).
+///
+/// A column of numbers is Bernoulli while it has held only 0 and 1, and otherwise Gaussian. The model keeps only
+/// sufficient statistics, so rows may come in any batches and give the same result.
+class NaiveBayesImpl final : public torch::nn::Module {
+ public:
+  explicit NaiveBayesImpl(const NaiveBayesOptions& options, Rng rng = Rng(0));
+
+  /// Learns from rows with the class indices `labels` [rows]. A multinomial gains any outcomes past its last.
+  void update(const Evidence& evidence, const Tensor& labels);
+  /// Adds a class that has no rows yet, at that index.
+  void insert_class(std::int64_t index);
+
+  /// log P(class | x), [rows, classes].
+  [[nodiscard]] Tensor forward(const Evidence& evidence) const;
+
+  /// For each column of numbers, whether it is Bernoulli.
+  [[nodiscard]] Tensor is_binary() const { return other_values_ == 0; }
+
+ private:
+  [[nodiscard]] Tensor log_likelihood_of_numbers(const Tensor& x) const;
+
+  double smoothing_;
+  // The last axis is the class.
+  Tensor class_rows_;
+  Tensor seen_, mean_, squares_;  // [numbers, classes]: cells, their mean, and their squared deviations from it
+  std::vector<Tensor> counts_;    // [outcomes, classes]
+  Tensor other_values_;           // [numbers]: cells other than 0 and 1
+};
+TORCH_MODULE(NaiveBayes);
+
+}  // namespace credence

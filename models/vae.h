@@ -1,0 +1,81 @@
+#pragma once
+
+#include "credence/models/bayesian_net/variational.h"
+#include "credence/models/bijectors/coupling_flow.h"
+#include "credence/models/conv_stack.h"
+#include "credence/models/image_model.h"
+
+namespace credence {
+
+enum class Architecture : std::uint8_t { dense, conv };
+enum class Prior : std::uint8_t { standard, flow };
+
+constexpr auto option_names(Architecture /*kind*/) { return std::array{"dense", "conv"}; }
+constexpr auto option_names(Prior /*kind*/) { return std::array{"standard", "flow"}; }
+
+struct VaeOptions {
+  std::int64_t channels = 1, height = 28, width = 28;
+  std::int64_t latents = 40;
+  Architecture architecture = Architecture::dense;
+  std::vector<std::int64_t> hidden{500, 500};
+  Activation activation = Activation::relu;
+  std::int64_t filters = 32;
+  Prior prior = Prior::standard;
+  std::int64_t importance_samples = 1;
+
+  void visit(auto&& option) {
+    option("latents", latents, "Size of the latent vector");
+    option("architecture", architecture, "dense or conv");
+    option("hidden", hidden, "For dense: widths of the encoder's hidden layers, which the decoder mirrors");
+    option("activation", activation, "For dense: relu, tanh or elu");
+    option("filters", filters, "For conv: channels at half the image's size");
+    option("prior", prior, "standard or flow");
+    option("importance_samples", importance_samples, "1 trains the ELBO, and more the importance-weighted bound");
+  }
+};
+
+/// A variational autoencoder (Kingma and Welling, 2014): z ~ prior, x ~ Bernoulli(decoder(z)), and a normal q(z | x).
+/// Each use of an image draws its pixels afresh, as 1 with probability level / 255.
+class VaeImpl final : public ImageModel {
+ public:
+  using Options = VaeOptions;
+
+  VaeImpl(const VaeOptions& options, Rng rng);
+
+  /// For binary images x [rows, pixels].
+  [[nodiscard]] Normal posterior(const Tensor& x) const;
+  [[nodiscard]] Elbo bound(const Tensor& x, const Normal& posterior, std::int64_t samples, Rng& rng) const;
+
+  Tensor loss(const Batch& batch, Rng& rng) override;
+  /// Dense networks with one sample have a plan.
+  [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
+
+  [[nodiscard]] bool has_grey_levels() const override { return false; }
+  /// Its memory does not grow with `samples`.
+  [[nodiscard]] Tensor log_prob(const Tensor& pixels, std::int64_t samples, Rng& rng) const override;
+  [[nodiscard]] std::int64_t default_samples() const override { return 1000; }
+  /// "elbo", from one sample.
+  [[nodiscard]] std::map<std::string, Tensor> other_scores(const Tensor& pixels, Rng& rng) const override;
+
+  [[nodiscard]] std::int64_t latents() const override { return options_.latents; }
+  [[nodiscard]] Tensor encode(const Tensor& pixels) const override { return posterior(pixels / 255).mean(); }
+  /// The mean image.
+  [[nodiscard]] Tensor decode(const Tensor& latents) const override { return 255 * logits_of(latents).sigmoid(); }
+  [[nodiscard]] Tensor draw_latents(const Tensor& like, Rng& rng) const override;
+
+ private:
+  [[nodiscard]] std::int64_t pixel_count() const { return options_.channels * options_.height * options_.width; }
+  [[nodiscard]] Tensor logits_of(const Tensor& z) const;
+  /// Adds all that follows the encoder, whose outputs are `code`.
+  void plan_from_code(PlanBuilder& builder, kernels::Slot x, kernels::Slot code) const;
+  [[nodiscard]] Tensor fused_log_prob(const Tensor& x, std::int64_t samples, Rng& rng) const;
+
+  VaeOptions options_;
+  DenseStack encoder_{nullptr}, decoder_{nullptr};
+  std::shared_ptr<ConvEncoder> conv_encoder_;
+  std::shared_ptr<ConvDecoder> conv_decoder_;
+  CouplingFlow prior_{nullptr};
+};
+TORCH_MODULE(Vae);
+
+}  // namespace credence

@@ -1,0 +1,88 @@
+#include "credence/training/pipeline/tasks/class_task.h"
+
+#include "credence/models/distributions/discrete.h"
+
+namespace credence {
+
+Json describe_labels(const std::vector<const Column*>& targets, RowNumbers rows) {
+  if (targets.size() != 1) throw std::invalid_argument("this model predicts one column of classes: name just one target");
+  return Json::array({Labels::fit(*targets.front(), rows)});
+}
+
+Column ClassTask::class_column(std::string name, const Tensor& codes) const {
+  Column column = number_column(std::move(name), codes);
+  column.kind = ColumnKind::category;
+  column.levels = labels_.levels;
+  return column;
+}
+
+Table ClassTask::predict(const Table& table, RowNumbers rows, const PredictOptions& /*options*/) const {
+  const auto [log_probs, information] = answer(table, rows);
+  const Tensor probs = log_probs.exp();
+  Table result{{class_column(labels_.name + "_predicted", probs.argmax(1))}};
+  for (std::int64_t k = 0; const std::string& level : labels_.levels) {
+    result.columns.push_back(number_column(labels_.name + "_p_" + level, probs.select(1, k++)));
+  }
+  if (information.defined()) result.columns.push_back(number_column(labels_.name + "_mutual_information", information));
+  return result;
+}
+
+Table ClassTask::sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const {
+  return {{class_column(labels_.name, Categorical{logits(answer(table, rows).log_probs)}.sample(rng, {count}).t())}};
+}
+
+NamedTensors ClassTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& /*options*/, Rng& /*rng*/) const {
+  constexpr std::int64_t kBins = 15;
+  const Tensor codes = labels_.encode(table, rows);
+  const Tensor known = (codes >= 0).nonzero().squeeze(1);
+  const Tensor truth = codes.index_select(0, known).unsqueeze(1);
+  const Tensor log_probs = answer(table, rows).log_probs.cpu().index_select(0, known);
+  const Tensor probs = log_probs.exp();
+  const auto [confidence, predicted] = probs.max(1);
+  const Tensor right = (predicted == truth.squeeze(1)).to(at::kDouble);
+  const Tensor bin = (confidence * kBins).to(at::kLong).clamp(0, kBins - 1);
+  return {{"known", at::scalar_tensor(known.size(0), at::kDouble)},
+          {"nll", -log_probs.gather(1, truth).sum()},
+          {"accuracy", right.sum()},
+          {"brier", (probs - at::zeros_like(probs).scatter_(1, truth, 1)).square().sum()},
+          {"overconfidence", at::zeros({kBins}, at::kDouble).index_add_(0, bin, confidence - right)}};
+}
+
+Json ClassTask::scores(const NamedTensors& sums, std::int64_t rows) const {
+  const auto known = sums.at("known").item<std::int64_t>();
+  if (known == 0) throw std::invalid_argument("no row's '" + labels_.name + "' is one of the model's classes");
+  const auto mean = [&](const Tensor& sum) { return (sum / known).item<double>(); };
+  Json result{{"rows", known}};
+  if (known < rows) result["rows_of_unknown_class"] = rows - known;
+  // With two classes the Brier score is of the positive one alone, as is usual.
+  result.update({{"nll", mean(sums.at("nll"))},
+                 {"accuracy", mean(sums.at("accuracy"))},
+                 {"brier", mean(sums.at("brier")) / (labels_.levels.size() == 2 ? 2 : 1)},
+                 {"ece", mean(sums.at("overconfidence").abs().sum())}});
+  return result;
+}
+
+std::vector<ScriptMethod> ClassTask::script_methods() const {
+  const ScriptArgument x = features_argument(raw_columns());
+  const auto of_x = [&](std::string name, auto body) {
+    return ScriptMethod{std::move(name), {x}, [this, body](const Batch& in) { return Batch{body(answer(in[0]))}; }};
+  };
+  const auto probs = [](const Answer& given) { return given.log_probs.exp(); };
+  std::vector<ScriptMethod> methods{
+      of_x("forward", probs),
+      of_x("probs", probs),
+      of_x("sample",
+           [](const Answer& given) {
+             Rng rng = Rng::global();
+             return Categorical{logits(given.log_probs)}.sample(rng).unsqueeze(1).to(at::kDouble);
+           }),
+      {"log_prob", {x, classes_argument(labels_.levels.size())}, [this](const Batch& in) {
+         return Batch{answer(in[0]).log_probs.gather(1, in[1].to(at::kLong)).squeeze(1)};
+       }}};
+  if (answer(x.example).mutual_information.defined()) {
+    methods.push_back(of_x("mutual_information", [](const Answer& given) { return given.mutual_information; }));
+  }
+  return methods;
+}
+
+}  // namespace credence

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "credence/datasets/encoding/labels.h"
+#include "credence/training/pipeline/tasks/task.h"
+
+namespace credence {
+
+/// A target of classes. A model need only give its answer for a table's rows and for an export's tensor.
+class ClassTask : public Task {
+ public:
+  [[nodiscard]] std::vector<ColumnRequest> targets() const final { return {{labels_.name, ColumnKind::category}}; }
+  [[nodiscard]] Table predict(const Table& table, RowNumbers rows, const PredictOptions& options) const final;
+  [[nodiscard]] Table sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const final;
+  [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options, Rng& rng) const final;
+  [[nodiscard]] Json scores(const NamedTensors& sums, std::int64_t rows) const final;
+  [[nodiscard]] std::vector<ScriptMethod> script_methods() const final;
+
+ protected:
+  struct Answer {
+    Tensor log_probs;             ///< float64 [rows, classes]
+    Tensor mutual_information{};  ///< [rows], between the class and the weights, if the model has a posterior.
+  };
+
+  explicit ClassTask(const Json& description) : labels_(description.at("targets").at(0).get<Labels>()) {}
+
+  [[nodiscard]] virtual Answer answer(const Table& table, RowNumbers rows) const = 0;
+  /// `raw` has the columns of `raw_columns`.
+  [[nodiscard]] virtual Answer answer(const Tensor& raw) const = 0;
+  [[nodiscard]] virtual std::vector<Feature> raw_columns() const = 0;
+
+  Labels labels_;
+
+ private:
+  [[nodiscard]] Column class_column(std::string name, const Tensor& codes) const;
+};
+
+/// The "targets" of a description. Throws `std::invalid_argument` unless there is just one.
+Json describe_labels(const std::vector<const Column*>& targets, RowNumbers rows);
+
+}  // namespace credence

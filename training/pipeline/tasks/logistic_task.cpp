@@ -1,0 +1,156 @@
+#include <fmt/format.h>
+
+#include <chrono>
+
+#include "credence/models/logistic_fit.h"
+#include "credence/training/pipeline/model_options.h"
+#include "credence/training/pipeline/tasks/class_task.h"
+#include "credence/training/pipeline/tasks/families.h"
+
+namespace credence {
+namespace {
+
+enum class Inference : std::uint8_t { vi, vi_diagonal, laplace };
+constexpr auto option_names(Inference /*kind*/) { return std::array{"vi", "vi-diagonal", "laplace"}; }
+
+struct LogisticChoices {
+  Inference inference = Inference::vi;
+  double prior_std = 1;
+  bool standardize = true;
+
+  void visit(auto&& option) {
+    option("inference", inference, "vi, vi-diagonal or laplace; vi-diagonal if there are over 1,500 weights");
+    option("prior_std", prior_std, "Of each weight, for standardized features");
+    option("standardize", standardize, "Put the prior on the weights of the features as they are");
+  }
+};
+
+class LogisticTask final : public ClassTask {
+ public:
+  LogisticTask(const Json& description, const Rng& rng)
+      : ClassTask(description), choices_(options_from_json<LogisticChoices>(description.at("options"))) {
+    // Coefficients hold only where the encoding is linear, so it bends only for truly wild cells.
+    const double linear_range = choices_.standardize ? 100 : 1e30;
+    features_ = register_module("features", std::make_shared<FeatureEncoder>(description.at("features").get<std::vector<Feature>>(), linear_range));
+    // With centred features the intercept is the base rate, which may be far from even.
+    const double intercept_std = choices_.standardize ? std::max(10.0, choices_.prior_std) : choices_.prior_std;
+    const LogisticOptions options{.inputs = features_->width(),
+                                  .classes = std::ssize(labels_.levels),
+                                  .rows = description.at("training").at("rows"),
+                                  .prior_std = choices_.prior_std,
+                                  .intercept_std = intercept_std,
+                                  .diagonal = choices_.inference == Inference::vi_diagonal};
+    model_ = register_module("model", std::make_shared<LogisticImpl>(options, rng));
+  }
+
+  [[nodiscard]] torch::nn::Module& model() const override { return *model_; }
+  [[nodiscard]] std::vector<ColumnRequest> features() const override { return features_->columns(); }
+  [[nodiscard]] std::int64_t rows_at_once() const override { return 64 + 4096 / model_->mean().size(0); }
+
+  TrainSummary fit(const Table& table, const Split& split, Session session) override {
+    const auto encode = [&](RowNumbers rows) {
+      return Batch{features_->encode(table, rows), labels_.encode(table, rows).unsqueeze(1).to(at::kFloat)};
+    };
+    if (choices_.inference != Inference::vi_diagonal) return fit_exactly(encode(split.training), session);
+    // The rate falls to zero, since a constant one would leave the means jittering.
+    const std::int64_t steps_per_epoch = 1 + (std::ssize(split.training) - 1) / session.options.batch_size;
+    session.options.epochs = session.options.epochs.value_or(10 + 8000 / steps_per_epoch);
+    session.options.schedule = Schedule::cosine;
+    return session.train(*model_, split, encode);
+  }
+
+  /// Each weight's posterior, for the features in the data's units.
+  [[nodiscard]] Json learned() const override {
+    const at::NoGradGuard no_grad;
+    const std::vector<FeatureEncoder::Input> inputs = features_->inputs();
+    const Tensor mean = model_->mean().to(at::kCPU, at::kDouble);
+    const Tensor root = model_->root().to(at::kCPU, at::kDouble);
+    const std::int64_t width = mean.size(1);
+    const Tensor to_intercept = at::zeros({width}, at::kDouble);
+    for (std::int64_t j = 0; const auto& input : inputs) to_intercept[j++] = -input.center / input.scale;
+    to_intercept[-1] = 1;
+
+    Json all = Json::array();
+    for (std::int64_t unit = 0; unit < mean.size(0); ++unit) {
+      const Tensor own = root.narrow(0, unit * width, width);
+      const Tensor std = root.dim() == 1 ? own : own.norm(2, {1});
+      const auto add = [&](const std::string& name, const Tensor& center, const Tensor& spread) {
+        const auto m = center.item<double>(), s = spread.item<double>();
+        all.push_back({{"name", name}, {"mean", m}, {"std", s}, {"lower_95", m - 1.959964 * s}, {"upper_95", m + 1.959964 * s}});
+        if (mean.size(0) > 1) all.back()["class"] = labels_.levels[unit];
+      };
+      for (std::int64_t j = 0; j < std::ssize(inputs); ++j) {
+        add(inputs[j].name, mean[unit][j] / inputs[j].scale, std[j] / inputs[j].scale);
+      }
+      add("intercept", mean[unit].dot(to_intercept), (root.dim() == 1 ? own * to_intercept : own.t().mv(to_intercept)).norm());
+    }
+    return {{"coefficients", all}};
+  }
+
+ private:
+  TrainSummary fit_exactly(const Batch& data, const Session& session) {
+    const auto start = std::chrono::steady_clock::now();
+    model_->to(session.options.device.value_or(at::kCPU));
+    const Callbacks& callbacks = session.callbacks;
+    TrainSummary summary;
+    summary.path = "Newton's method in float64";
+    const auto on_pass = [&](double loss) {
+      ++summary.steps;
+      summary.epochs += 1;
+      summary.best = summary.history.emplace_back(summary.steps, summary.epochs, loss);
+      if (callbacks.on_progress) callbacks.on_progress(summary.best, summary.epochs / (summary.epochs + 5));
+      if ((callbacks.interrupt != nullptr && *callbacks.interrupt) || (callbacks.on_check && !callbacks.on_check(summary.best))) {
+        summary.outcome = Outcome::interrupted;
+      }
+      return summary.outcome != Outcome::interrupted && summary.steps != session.options.epochs;
+    };
+    if (fit_logistic(*model_, data, {choices_.inference == Inference::vi, on_pass})) summary.outcome = Outcome::converged;
+    summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return summary;
+  }
+
+  [[nodiscard]] Answer answer_encoded(const Tensor& x) const {
+    const LogitCases cases = model_->forward(x.to(at::kDouble));
+    const Tensor each = cases.log_probs().mT().contiguous();  // [rows, classes, cases]
+    const Tensor log_probs = (each + cases.log_weight).logsumexp(2);
+    const Tensor divergence = (each.exp() * (each - log_probs.unsqueeze(2))).sum(1);
+    return {log_probs, divergence.mv(cases.log_weight.exp()).clamp_min(0)};
+  }
+  [[nodiscard]] Answer answer(const Table& table, RowNumbers rows) const override {
+    return answer_encoded(features_->encode(table, rows));
+  }
+  [[nodiscard]] Answer answer(const Tensor& raw) const override { return answer_encoded(features_->encode(raw)); }
+  [[nodiscard]] std::vector<Feature> raw_columns() const override { return features_->features(); }
+
+  LogisticChoices choices_;
+  std::shared_ptr<FeatureEncoder> features_;
+  std::shared_ptr<LogisticImpl> model_;
+};
+
+Json describe_logistic(const Roles& roles, RowNumbers rows, const Json& chosen) {
+  constexpr std::int64_t kMostFullWeights = 1500;
+  auto choices = options_from_json<LogisticChoices>(chosen);
+  auto features = fit_each<Feature>(roles.features, rows);
+  for (Feature& feature : features) {
+    if (!choices.standardize && feature.standardization.scale > 0) feature.standardization = {0, 1};
+  }
+  const Json targets = describe_labels(roles.targets, rows);
+  const std::int64_t classes = std::ssize(targets[0]["levels"]);
+  const std::int64_t weights = (classes == 2 ? 1 : classes) * (FeatureEncoder(features).width() + 1);
+  if (!chosen.contains("inference") && weights > kMostFullWeights) choices.inference = Inference::vi_diagonal;
+  return {{"options", options_to_json(choices)}, {"features", features}, {"targets", targets}};
+}
+
+}  // namespace
+
+Family logistic_family() {
+  return {.name = "logistic",
+          .summary = "Bayesian logistic regression, for two or more classes",
+          .target = ColumnKind::category,
+          .options = describe_options<LogisticChoices>(),
+          .training = [](std::int64_t) { return TrainOptions{.batch_size = 256, .learning_rate = 0.03, .max_gradient_norm = 0, .validation = 0}; },
+          .describe = describe_logistic,
+          .build = [](const Json& description, const Rng& rng) { return std::make_shared<LogisticTask>(description, rng); }};
+}
+
+}  // namespace credence
