@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Credence VERSION 0.1.0 LANGUAGES CXX)
 
 option(CREDENCE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(CREDENCE_REQUIRE_CUDA "Fail unless LibTorch is a CUDA build" OFF)
 option(CREDENCE_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/Dependencies.cmake)

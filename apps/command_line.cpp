@@ -103,6 +103,12 @@ std::optional<double> CommandLine::number(const std::string& name) const {
   return has(name) ? std::optional(parse<double>(name, required(name))) : std::nullopt;
 }
 
+std::ptrdiff_t CommandLine::position(const std::string& name, std::span<const char* const> choices) const {
+  const auto found = std::ranges::find(choices, required(name));
+  if (found != choices.end()) return found - choices.begin();
+  throw std::invalid_argument(fmt::format("{} must be one of {}, but is '{}'", spelled(name), fmt::join(choices, ", "), required(name)));
+}
+
 std::vector<std::string> CommandLine::texts(const std::string& name) const {
   std::vector<std::string> items;
   if (!has(name)) return items;

@@ -40,12 +40,20 @@ class CommandLine {
   [[nodiscard]] std::string required(const std::string& name) const;
   [[nodiscard]] std::optional<std::int64_t> integer(const std::string& name, std::int64_t least) const;
   [[nodiscard]] std::optional<double> number(const std::string& name) const;
+  /// One of an enumeration's `option_names`.
+  template <class Enum>
+  [[nodiscard]] std::optional<Enum> choice(const std::string& name) const {
+    const auto names = option_names(Enum{});
+    return has(name) ? std::optional(static_cast<Enum>(position(name, names))) : std::nullopt;
+  }
   /// Separated by commas, or given several times.
   [[nodiscard]] std::vector<std::string> texts(const std::string& name) const;
   [[nodiscard]] std::vector<std::int64_t> integers(const std::string& name) const;
   [[nodiscard]] std::vector<double> numbers(const std::string& name) const;
 
  private:
+  [[nodiscard]] std::ptrdiff_t position(const std::string& name, std::span<const char* const> choices) const;
+
   std::vector<std::string> arguments_;
   std::map<std::string, std::vector<std::string>> values_;
 };

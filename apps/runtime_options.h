@@ -9,12 +9,17 @@
 namespace credence::apps {
 
 inline const Option kSeedOption{"seed", "N", "Seed of all randomness (default 0)"};
-inline const Option kDeviceOption{"device", "D", "auto, cpu, cuda or cuda:N (default auto)"};
+inline const Option kDeviceOption{"device", "D", "auto, cpu, cuda or cuda:N (default auto: a GPU for images and large tables)"};
+inline const Option kPrecisionOption{"precision", "P", "float32, tf32 or bf16, where the device has it (default float32)"};
 inline const Option kThreadsOption{"threads", "N", "CPU threads (default: one for each core)"};
 
 inline std::uint64_t seed_of(const CommandLine& line) { return line.integer("seed", 0).value_or(0); }
-inline at::Device device_of(const CommandLine& line) {
-  return parse_device(line.text("device").value_or("auto"));
+inline Precision precision_of(const CommandLine& line) { return line.choice<Precision>("precision").value_or(Precision::float32); }
+
+/// Nothing for auto.
+inline std::optional<at::Device> device_of(const CommandLine& line) {
+  const std::string name = line.text("device").value_or("auto");
+  return name == "auto" ? std::nullopt : std::optional(parse_device(name));
 }
 
 inline void apply_threads(const CommandLine& line) {

@@ -51,7 +51,7 @@ Tensor ConvEncoder::forward(const Tensor& pixels) const {
   const Tensor image = pixels.reshape({-1, shape_.channels, shape_.height, shape_.width});
   const Tensor half = at_half_(to_half_(image, 2).contiguous(at::MemoryFormat::ChannelsLast));
   const Tensor quarter = at_quarter_(to_quarter_(at::elu(half), 2));
-  return with_leading_axes(dense_->forward(at::elu(quarter).flatten(1)), pixels);
+  return with_leading_axes(dense_->forward(at::elu(quarter).flatten(1).type_as(pixels)), pixels);
 }
 
 // It doubles the size by a convolution to four times the channels, which are then dealt out to 2 x 2 pixels.
@@ -69,7 +69,7 @@ Tensor ConvDecoder::forward(const Tensor& z) const {
   const Tensor quarter = at_quarter_(dense_->forward(z).reshape({-1, height, width, channels}).permute({0, 3, 1, 2}));
   const Tensor half = at_half_(at::pixel_shuffle(to_half_(at::elu(quarter)), 2));
   const Tensor whole = at::pixel_shuffle(to_whole_(at::elu(half)), 2);
-  return with_leading_axes(whole.narrow(2, 0, shape_.height).narrow(3, 0, shape_.width).flatten(1), z);
+  return with_leading_axes(whole.narrow(2, 0, shape_.height).narrow(3, 0, shape_.width).flatten(1).type_as(z), z);
 }
 
 }  // namespace credence

@@ -63,7 +63,7 @@ Tensor DenseStackImpl::forward(const Tensor& x) const {
   if (runs_fused(x) && runs_fused(first)) return fused_forward(x);
   Tensor h = x;
   for (const Layer& layer : layers_) h = activate(layer.activation, at::linear(h, layer.weight, layer.bias));
-  return h;
+  return h.type_as(x);  // Autocast may have lowered it.
 }
 
 Tensor DenseStackImpl::fused_forward(const Tensor& x) const {

@@ -22,6 +22,7 @@ class ImageFlowImpl final : public ImageModel {
 
   Tensor loss(const Batch& batch, Rng& rng) override;
   [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
+[[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
 
   [[nodiscard]] bool has_grey_levels() const override { return true; }
   [[nodiscard]] Tensor log_prob(const Tensor& pixels, std::int64_t samples, Rng& rng) const override;

@@ -37,6 +37,7 @@ class LogisticImpl final : public Trainable {
   Tensor loss(const Batch& batch, Rng& rng) override;
   /// A diagonal posterior has a plan.
   [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
+[[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
 
   /// Two classes integrate their one logit by quadrature. More use fixed draws of the weights.
   /// It computes in the dtype of `x`.
@@ -52,6 +53,7 @@ class LogisticImpl final : public Trainable {
   [[nodiscard]] Tensor prior_std() const;
   /// The Cholesky factor of the flattened weights' covariance, or for a diagonal posterior just its diagonal.
   [[nodiscard]] Tensor root() const;
+  void set_prior_std(double std) { options_.prior_std = std; }
   void set_posterior(const Tensor& mean, const Tensor& scale_tril);
 
  private:

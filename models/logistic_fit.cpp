@@ -47,10 +47,12 @@ void add_rows(const Tensor& design, const Tensor& labels, const LogitCases& case
   }
 }
 
+Tensor precisions_of(const LogisticImpl& model) { return model.prior_std().flatten().to(at::kDouble).pow(-2); }
+
 class Fitter {
  public:
-  Fitter(const LogisticImpl& model, const Batch& data, const LogisticFitOptions& options)
-      : model_(model), data_(data), options_(options), prior_(model.prior_std().flatten().to(at::kDouble).pow(-2)) {}
+  Fitter(LogisticImpl& model, const Batch& data, const LogisticFitOptions& options)
+      : model_(model), data_(data), options_(options), prior_(precisions_of(model)) {}
 
   /// Improves `best` until a full step would change it by under 1% of a standard deviation. False if stopped.
   bool descend(Estimate& best, bool variational) const {
@@ -76,6 +78,20 @@ class Fitter {
     return false;
   }
 
+  /// One fixed-point step at the mode. Returns whether the prior moved enough to need a new mode.
+  bool tune_prior(const Estimate& mode) {
+    constexpr double kImagined = 2;  // weights of unit size, which keep separable or empty data from the extremes
+    const auto tuned = [&](const Tensor& flat) {
+      return flat.view_as(model_.mean()).slice(1, 0, model_.options().inputs).sum().item<double>();
+    };
+    const double determined = tuned(1 - prior_ * scale_tril_of(mode.precision).square().sum(1));
+    const double std = std::sqrt((tuned(mode.mean.square()) + kImagined) / (determined + kImagined));
+    if (std::abs(std / model_.options().prior_std - 1) < 0.05) return false;
+    model_.set_prior_std(std);
+    prior_ = precisions_of(model_);
+    return true;
+  }
+
   [[nodiscard]] Estimate start() const { return {at::zeros_like(prior_), prior_.diag()}; }
 
  private:
@@ -94,7 +110,7 @@ class Fitter {
     return at;
   }
 
-  const LogisticImpl& model_;
+  LogisticImpl& model_;
   const Batch& data_;
   const LogisticFitOptions& options_;
   Tensor prior_;  // precisions
@@ -106,9 +122,11 @@ bool fit_logistic(LogisticImpl& model, const Batch& data, const LogisticFitOptio
   if (model.options().diagonal) throw std::invalid_argument("a diagonal posterior is fitted by the trainer");
   check_widths(data, {model.options().inputs, 1});
   const at::NoGradGuard no_grad;
-  const Fitter fitter(model, data, options);
+  Fitter fitter(model, data, options);
   Estimate best = fitter.start();
-  const bool converged = fitter.descend(best, false) && (!options.variational || fitter.descend(best, true));
+  bool converged = fitter.descend(best, false);
+  for (int round = 0; round < 20 && converged && options.tune_prior && fitter.tune_prior(best); ++round) converged = fitter.descend(best, false);
+  converged = converged && (!options.variational || fitter.descend(best, true));
   model.set_posterior(best.mean, scale_tril_of(best.precision));
   return converged;
 }

@@ -7,6 +7,8 @@ namespace credence {
 struct LogisticFitOptions {
   /// False stops at the Laplace approximation: the mode, and the curvature there.
   bool variational = true;
+  /// Sets the prior's standard deviation, but not the intercept's, by the evidence (MacKay, 1992).
+  bool tune_prior = false;
   /// Called after each pass over the data with the loss for each row. Return false to stop.
   std::function<bool(double loss)> on_pass{};
 };

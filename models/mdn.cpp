@@ -72,7 +72,8 @@ Tensor MdnImpl::loss(const Batch& batch, Rng& rng) {
   if (batch.size() == 2) return -mixture.log_prob(batch[1]);
   const Tensor width = batch[2] - batch[1];
   const Tensor spread = batch[1] + width * rng.uniform_like(width);
-  if (!has_open_intervals(batch)) return -mixture.log_prob(spread);
+  // A shortcut, which a GPU would have to wait for.
+  if (width.is_cpu() && !has_open_intervals(batch)) return -mixture.log_prob(spread);
   const auto or_spread = [&](const Tensor& end) { return at::where(width.isinf(), end, spread); };
   return -mixture.log_prob_between(or_spread(batch[1]), or_spread(batch[2]));
 }

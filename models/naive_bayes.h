@@ -11,7 +11,7 @@ struct NaiveBayesOptions {
   std::int64_t classes = 2;
   std::int64_t numbers = 0;               ///< Columns of numbers.
   std::vector<std::int64_t> outcomes{};   ///< For each multinomial, how many it has so far.
-  double smoothing = 0.1;
+  double smoothing = 0.5;
 
   void visit(auto&& option) { option("smoothing", smoothing, "Added to every count of a category or word"); }
 };

@@ -18,6 +18,11 @@ std::optional<at::Generator> Rng::generator(at::Device device) {
   return fresh;
 }
 
+void Rng::reseed(std::uint64_t seed) {
+  seed_ = seed;
+  for (at::Generator& generator : generators_) generator.set_current_seed(kernels::derive(seed, 0));
+}
+
 Rng Rng::shapes_only() {
   Rng rng;
   rng.parameter_device_ = at::kMeta;

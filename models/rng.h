@@ -22,6 +22,9 @@ class Rng {
   /// Makes parameters that have shapes but no memory, to learn a model's size before building it.
   static Rng shapes_only();
 
+  /// Starts again from another seed, with the same generators.
+  void reseed(std::uint64_t seed);
+
   /// A fresh float32 parameter, uniform within `bound` of zero.
   Tensor parameter(at::IntArrayRef shape, double bound);
   virtual Tensor normal_like(const Tensor& like);

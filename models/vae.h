@@ -49,6 +49,7 @@ class VaeImpl final : public ImageModel {
   Tensor loss(const Batch& batch, Rng& rng) override;
   /// Dense networks with one sample have a plan.
   [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
+[[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
 
   [[nodiscard]] bool has_grey_levels() const override { return false; }
   /// Its memory does not grow with `samples`.

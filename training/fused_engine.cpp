@@ -2,18 +2,27 @@
 
 #include "credence/models/fused.h"
 #include "credence/training/engine.h"
+#include "credence/training/gpu.h"
 
 namespace credence::training {
 namespace {
 
+std::unique_ptr<kernels::Executor> make_executor(const kernels::Plan& plan, [[maybe_unused]] at::Device device, Precision precision) {
+#ifdef CREDENCE_CUDA
+  if (device.is_cuda()) return kernels::make_cuda_executor(plan, precision);
+#endif
+  const std::vector<std::string> sets = kernels::instruction_sets(precision);
+  return kernels::make_cpu_executor(plan, at::get_num_threads(), sets.empty() ? "" : sets.front());
+}
+
+/// An executor has a stream of its own, so LibTorch's must be idle when memory passes between them.
 class FusedEngine final : public Engine {
  public:
-  FusedEngine(const Problem& problem, const kernels::Plan& plan)
-      : training_(rows_of(problem.training, plan)),
+  FusedEngine(const Problem& problem, const kernels::Plan& plan, Precision precision) : training_(rows_of(problem.training, plan)),
         scored_(rows_of(problem.scored, plan)),
         size_(plan.parameters),
         options_(problem.parameters.front().options()),
-        executor_(kernels::make_cpu_executor(plan, at::get_num_threads())) {}
+        executor_(make_executor(plan, options_.device(), precision)) {}
 
   double train(const kernels::Steps& steps) override { return executor_->train(training_, steps); }
 
@@ -23,12 +32,15 @@ class FusedEngine final : public Engine {
 
   Tensor read(Buffer buffer) override {
     Tensor values = at::empty({size_}, options_);
-    executor_->read(buffer, values.data_ptr<float>());
+    synchronize(options_.device());
+ executor_->read(buffer, values.data_ptr<float>());
     return values;
   }
 
   void write(Buffer buffer, const Tensor& values) override {
-    executor_->write(buffer, values.to(options_).contiguous().const_data_ptr<float>());
+    const Tensor dense = values.to(options_).contiguous();
+ synchronize(options_.device());
+ executor_->write(buffer, dense.const_data_ptr<float>());
   }
 
   [[nodiscard]] std::string name() const override { return "fused (" + executor_->name() + ")"; }
@@ -42,15 +54,15 @@ class FusedEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_fused_engine(const Problem& problem, const Trainable& model) {
+std::unique_ptr<Engine> make_fused_engine(const Problem& problem, const Trainable& model, Precision precision) {
   const auto is_float = [](const Tensor& tensor) {
-    return tensor.is_cpu() && tensor.scalar_type() == at::kFloat;
+    return (tensor.is_cpu() || (kBuiltForCuda && tensor.is_cuda())) && tensor.scalar_type() == at::kFloat;
   };
   const bool none_frozen = problem.parameters.size() == model.parameters().size();
   if (!none_frozen || !std::ranges::all_of(problem.training, is_float)) return nullptr;
   const std::optional<kernels::Plan> plan = model.plan(problem.training);
   if (!plan || !model.plan(problem.scored)) return nullptr;
-  return std::make_unique<FusedEngine>(problem, *plan);
+  return std::make_unique<FusedEngine>(problem, *plan, precision);
 }
 
 }  // namespace credence::training

@@ -2,36 +2,44 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include "credence/models/fused.h"
+#include <mutex>
 #include "credence/training/engine.h"
+#include "credence/training/gpu.h"
+#include "credence/training/precision_guard.h"
 
 namespace credence::training {
 namespace {
 
 class ReferenceEngine final : public Engine {
  public:
-  ReferenceEngine(const Problem& problem, Trainer::Loss loss) : problem_(problem), loss_(std::move(loss)) {
+  ReferenceEngine(const Problem& problem, Trainer::Loss loss, Precision precision, bool captures)
+      : problem_(problem), loss_(std::move(loss)), precision_(precision), captures_(captures), total_(at::zeros({}, at::device(device()).dtype(at::kDouble))) {
     for (Tensor& buffer : buffers_) buffer = at::zeros_like(flatten(problem.parameters));
   }
 
   double train(const kernels::Steps& steps) override {
-    // Dropout and its like draw from the default generator, so it follows the run's seed, and is then put
-    // back.
+    // Every graph shares the default generator's state, so runs on other threads take turns.
+    static std::mutex graphs;
+    const auto turn = captures_ ? std::unique_lock(graphs) : std::unique_lock<std::mutex>();
+    // Dropout and its like draw from the default generator, so it follows the run's seed, and is then put back.
     at::Generator shared = at::globalContext().defaultGenerator(device());
-    const auto restore =
-        c10::make_scope_exit([&shared, state = shared.get_state()] { shared.set_state(state); });
+    const auto restore = c10::make_scope_exit([&shared, state = shared.get_state()] { shared.set_state(state); });
     const at::AutoGradMode with_grad(true);
     problem_.module.train();
     unflatten(buffer(Buffer::weights), problem_.parameters);
-    Tensor total = at::zeros({}, at::device(device()).dtype(at::kDouble));
-    for (std::int64_t t = steps.first; t < steps.first + steps.count; ++t) {
-      const kernels::Minibatch batch = steps.batches.at(t);
-      shared.set_current_seed(~batch.noise_key);
-      Rng rng(batch.noise_key);
-      const Tensor loss = mean_loss(gather(batch), rng);
-      update(gradient_of(loss), steps.adam, t);
-      total += loss.detach();
+
+    const auto [rows, constants] = schedule(steps);
+    if (!step_) prepare(rows[0], constants[0], steps.adam);
+    total_.zero_();
+    for (std::int64_t i = 0; i < steps.count; ++i) {
+      const std::uint64_t key = steps.batches.at(steps.first + i).noise_key;
+      shared.set_current_seed(~key);
+      rng_.reseed(key);
+      rows_.copy_(rows[i]);
+      constants_.copy_(constants[i]);
+      step_();
     }
-    return total.item<double>() / static_cast<double>(steps.count);
+    return total_.item<double>() / static_cast<double>(steps.count);
   }
 
   double score(const kernels::Pass& pass) override {
@@ -53,31 +61,60 @@ class ReferenceEngine final : public Engine {
 
   Tensor read(Buffer which) override { return buffer(which).clone(); }
   void write(Buffer which, const Tensor& values) override { buffer(which).copy_(values); }
-  [[nodiscard]] std::string name() const override { return "reference (" + device().str() + ")"; }
+  [[nodiscard]] std::string name() const override { return "reference (" + device().str() + (captures_ ? ", graph)" : ")"); }
 
  private:
   Tensor& buffer(Buffer which) { return buffers_.at(static_cast<int>(which)); }
   [[nodiscard]] at::Device device() const { return problem_.parameters.front().device(); }
 
-  [[nodiscard]] Batch gather(const kernels::Minibatch& batch) const {
-    Tensor index = at::empty({batch.size}, at::kLong);
-    auto* rows = index.data_ptr<std::int64_t>();
-    for (int i = 0; i < batch.size; ++i) rows[i] = batch.row(static_cast<std::uint32_t>(i));
-    index = index.to(device());
-    Batch gathered;
-    for (const Tensor& all : problem_.training) gathered.push_back(all.index_select(0, index));
-    return gathered;
+  /// Each step's rows and Adam's constants, sent to the device at once so that no step waits for the host.
+  [[nodiscard]] std::pair<Tensor, Tensor> schedule(const kernels::Steps& steps) const {
+    std::vector<std::int64_t> rows;
+    std::vector<float> constants;
+    for (std::int64_t t = steps.first; t < steps.first + steps.count; ++t) {
+      const kernels::Minibatch batch = steps.batches.at(t);
+      for (std::uint32_t i = 0; std::cmp_less(i, batch.size); ++i) rows.push_back(batch.row(i));
+      const kernels::AdamStep adam = steps.adam.at(t);
+      constants.insert(constants.end(), {adam.rate * adam.first_correction, adam.second_correction, adam.shrink, adam.average_share});
+    }
+    return {at::tensor(rows).view({steps.count, -1}).to(device()),
+            at::tensor(constants).view({steps.count, -1}).to(problem_.parameters.front().options())};
   }
 
-  [[nodiscard]] Tensor mean_loss(const Batch& batch, Rng& rng) const {
-    const Tensor loss = loss_(batch, rng);
-    if (loss.dim() != 0 && loss.sizes() != at::IntArrayRef{batch.front().size(0)}) {
+  /// A step reads what changes from tensors at fixed addresses, so that it can be replayed.
+  void prepare(const Tensor& rows, const Tensor& constants, const kernels::AdamOptions& adam) {
+    rows_ = rows.clone();
+    constants_ = constants.clone();
+    step_ = [this, adam] {
+      const Tensor loss = mean_loss();
+      update(gradient_of(loss), adam);
+      total_ += loss.detach();
+    };
+    if (!captures_) return;
+    const auto warm_up = [&] {
+      const std::vector<Tensor> state = problem_.module.buffers();
+      std::vector<Tensor> before = state;
+      for (Tensor& tensor : before) tensor = tensor.clone();
+      for (int i = 0; i < 2; ++i) static_cast<void>(gradient_of(mean_loss()));
+      for (std::size_t i = 0; i < state.size(); ++i) state[i].copy_(before[i]);
+    };
+    step_ = capture(warm_up, step_, rng_.generator(device()).value_or(at::Generator{}));
+  }
+
+  Tensor mean_loss() {
+    Batch batch;
+    for (const Tensor& all : problem_.training) batch.push_back(all.index_select(0, rows_));
+    const PrecisionGuard lower(precision_, device().type());
+    const Tensor loss = loss_(batch, rng_);
+    if (loss.dim() != 0 && loss.sizes() != rows_.sizes()) {
       throw std::invalid_argument(c10::str("the loss must be a scalar or one for each row, but has shape ", loss.sizes()));
     }
     return loss.mean();
   }
 
   [[nodiscard]] Tensor gradient_of(const Tensor& loss) const {
+ // Autocast is for the forward pass only.
+ const PrecisionGuard lower(precision_ == Precision::tf32 ? precision_ : Precision::float32, device().type());
     std::vector<Tensor> parts = torch::autograd::grad({loss}, problem_.parameters, {}, /*retain_graph=*/false,
                                                       /*create_graph=*/false, /*allow_unused=*/true);
     for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -86,26 +123,32 @@ class ReferenceEngine final : public Engine {
     return flatten(parts);
   }
 
-  void update(const Tensor& gradient, const kernels::AdamOptions& adam, std::int64_t t) {
-    const kernels::AdamStep step = adam.at(t);
+  void update(const Tensor& gradient, const kernels::AdamOptions& adam) {
     if (adam.max_norm > 0) gradient.mul_(adam.max_norm / gradient.norm().clamp_min(adam.max_norm));
-    const Tensor count = gradient.new_full({}, t + 1, at::kFloat);
-    at::_fused_adamw_({buffer(Buffer::weights)}, {gradient}, {buffer(Buffer::moment1)},
-                      {buffer(Buffer::moment2)}, {}, {count}, step.rate, kernels::kBeta1, kernels::kBeta2,
-                      adam.weight_decay, kernels::kAdamEpsilon, /*amsgrad=*/false, /*maximize=*/false);
-    if (adam.average) buffer(Buffer::average).lerp_(buffer(Buffer::weights), step.average_share);
-    unflatten(buffer(Buffer::weights), problem_.parameters);
+    const Tensor& moment1 = buffer(Buffer::moment1).lerp_(gradient, 1 - kernels::kBeta1);
+    const Tensor& moment2 = buffer(Buffer::moment2).mul_(kernels::kBeta2).addcmul_(gradient, gradient, 1 - kernels::kBeta2);
+    const Tensor root = (moment2 * constants_[1]).sqrt_().add_(kernels::kAdamEpsilon);
+    const Tensor& weights = buffer(Buffer::weights);
+    if (adam.weight_decay > 0) weights.mul_(constants_[2]);
+    weights.addcdiv_(moment1 * constants_[0], root, -1);
+    if (adam.average) buffer(Buffer::average).lerp_(weights, constants_[3]);
+    unflatten(weights, problem_.parameters);
   }
 
   const Problem& problem_;
   Trainer::Loss loss_;
+  Precision precision_;
+  bool captures_;
   std::array<Tensor, kernels::kBuffers.size()> buffers_;
+  Rng rng_{0};
+  Tensor rows_, constants_, total_;
+  std::function<void()> step_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> make_reference_engine(const Problem& problem, Trainer::Loss loss) {
-  return std::make_unique<ReferenceEngine>(problem, std::move(loss));
+std::unique_ptr<Engine> make_reference_engine(const Problem& problem, Trainer::Loss loss, Precision precision, bool capture) {
+  return std::make_unique<ReferenceEngine>(problem, std::move(loss), precision, capture);
 }
 
 }  // namespace credence::training

@@ -1,8 +1,11 @@
 #include "credence/training/train_options.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <stdexcept>
+
+#include "credence/training/gpu.h"
 
 #include <fmt/format.h>
 #include <torch/cuda.h>
@@ -55,7 +58,8 @@ at::Device parse_device(const std::string& name) {
   }
   if (const auto count = +torch::cuda::device_count(); std::cmp_greater_equal(index, count)) {
     throw std::invalid_argument(
-        fmt::format("the device '{}' is not available: LibTorch finds {} GPUs", name, count));
+        fmt::format("the device '{}' is not available: {}", name,
+        training::kBuiltForCuda ? fmt::format("this machine has {} usable GPUs", count) : "this build is for the CPU; see './run build --cuda'"));
   }
   return {at::kCUDA, static_cast<at::DeviceIndex>(index)};
 }

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "credence/models/kernels/executor.h"
+
 #include <c10/core/Device.h>
 
 namespace credence {
@@ -14,6 +16,8 @@ enum class Schedule : std::uint8_t {
   cosine,   ///< Falls to zero over `epochs`.
   constant,
 };
+
+constexpr auto option_names(Schedule /*kind*/) { return std::array{"plateau", "cosine", "constant"}; }
 
 struct TrainOptions {
   /// Exactly this many. By default the run ends when the loss has stalled `stalls` times.
@@ -44,6 +48,14 @@ struct TrainOptions {
   /// The module is moved there. By default it trains where it is.
   std::optional<at::Device> device{};
   bool fused = true;  ///< False forces the reference path.
+  /// A device without that precision trains in float32.
+  Precision precision = Precision::float32;
+  /// On a GPU the reference path replays the whole step as a CUDA graph, if the loss allows it: it must not read a
+  /// tensor on the host, nor branch or count there. By default a model says so itself, and any other loss does not.
+  std::optional<bool> capture{};
+  /// False leaves the data in pinned host memory, from which the GPU fetches each batch. By default the data go to the
+  /// GPU if they take less than half of its free memory.
+  std::optional<bool> data_on_device{};
 
   /// Throws `std::invalid_argument`, naming the option.
   void validate() const;

@@ -1,5 +1,6 @@
 #include "credence/training/trainer.h"
 
+#include "credence/training/gpu.h"
 #include "credence/training/run.h"
 
 namespace credence {
@@ -61,7 +62,7 @@ Trainer::Trainer(torch::nn::Module& module, Loss loss, const TrainOptions& optio
 
 Trainer::Trainer(Trainable& model, const TrainOptions& options, Callbacks callbacks)
     : Trainer(model, std::bind_front(&Trainable::loss, &model), options, std::move(callbacks)) {
-  if (options.fused) planner_ = &model;
+  model_ = &model;
 }
 
 Trainer& Trainer::resume(TrainState state) {
@@ -89,17 +90,21 @@ TrainSummary Trainer::fit(const Batch& training, const Batch& validation) {
   std::erase_if(parameters, [](const Tensor& parameter) { return !parameter.requires_grad(); });
   if (parameters.empty()) throw std::invalid_argument("the module has no parameters to train");
 
-  const auto resident = [&like = parameters.front()](const Tensor& data) {
-    return data.detach()
-        .to(like.device(), (data.is_floating_point() ? like : data).scalar_type())
-        .contiguous();
+  const Tensor& like = parameters.front();
+  const c10::DeviceGuard on_its_device(like.device());
+  const bool stays_on_host = like.is_cuda() && !options_.data_on_device.value_or(training::fits_on_gpu(training));
+  const auto placed = [&](const Tensor& data) {
+    const Tensor typed = data.detach().to((data.is_floating_point() ? like : data).scalar_type());
+    return stays_on_host && data.is_cpu() ? training::pinned_view(typed.contiguous(), like.device()) : typed.to(like.device()).contiguous();
   };
   const auto some = [&](const Tensor& all) { return all.slice(0, 0, rows, 1 + rows / kScoredTrainingRows); };
-  const training::Problem problem{
-      module_, parameters, transformed(training, resident),
-      transformed(validates ? validation : transformed(training, some), resident)};
-  auto engine = planner_ != nullptr ? training::make_fused_engine(problem, *planner_) : nullptr;
-  if (!engine) engine = training::make_reference_engine(problem, loss_);
+  const training::Problem problem{module_, parameters, transformed(training, placed),
+                                  transformed(validates ? validation : transformed(training, some), placed)};
+  auto engine = model_ != nullptr && options_.fused ? training::make_fused_engine(problem, *model_, options_.precision) : nullptr;
+  if (!engine) {
+    const bool capture = like.is_cuda() && options_.capture.value_or(model_ != nullptr && model_->capturable(training));
+    engine = training::make_reference_engine(problem, loss_, options_.precision, capture);
+  }
 
   training::Run run(problem, *engine, options_, validates);
   if (const auto state = std::exchange(resumed_, std::nullopt)) run.restore(*state);

@@ -88,7 +88,7 @@ class Trainer {
 
  private:
   torch::nn::Module& module_;
-  const Trainable* planner_ = nullptr;
+  const Trainable* model_ = nullptr;
   Loss loss_;
   TrainOptions options_;
   Callbacks callbacks_;

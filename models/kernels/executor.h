@@ -10,6 +10,14 @@
 #include "credence/models/kernels/batches.h"
 #include "credence/models/kernels/plan.h"
 
+namespace credence {
+
+/// The least precision that large matrix products may use in training. Weights and all else stay float32.
+enum class Precision : std::uint8_t { float32, tf32, bf16 };
+constexpr auto option_names(Precision /*kind*/) { return std::array{"float32", "tf32", "bf16"}; }
+
+}  // namespace credence
+
 namespace credence::kernels {
 
 /// The flat buffers that an executor owns, each with one number for every parameter.
@@ -38,7 +46,7 @@ struct Pass {
   float* to = nullptr;  ///< If set, gets the values of `output`, as [rows, width].
 };
 
-/// Runs a plan on one device, in float32. Every pointer is to that device's memory. Buffers start at zero.
+/// Runs a plan on one device. Every pointer is to that device's memory. Buffers start at zero.
 class Executor {
  public:
   virtual ~Executor() = default;
@@ -56,10 +64,14 @@ class Executor {
   [[nodiscard]] virtual std::string name() const = 0;
 };
 
-/// The instruction sets that this processor has kernels for, the best first.
-std::vector<std::string> instruction_sets();
+/// The instruction sets that this processor has kernels for, the best first. For bf16 there may be none.
+std::vector<std::string> instruction_sets(Precision precision = Precision::float32);
 
 /// Uses at most `threads`, and by default the best instruction set.
 std::unique_ptr<Executor> make_cpu_executor(Plan plan, int threads, const std::string& instruction_set = {});
+
+/// On the current CUDA device, in a build that has CREDENCE_CUDA. It works on a stream of its own, and each call waits
+/// for it. Small networks stay resident in shared memory, unless that is forbidden.
+std::unique_ptr<Executor> make_cuda_executor(Plan plan, Precision precision = Precision::float32, bool may_be_resident = true);
 
 }  // namespace credence::kernels

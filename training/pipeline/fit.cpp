@@ -13,6 +13,7 @@
 namespace credence {
 namespace {
 
+constexpr std::size_t kRowsWorthAGpu = 100'000;
 constexpr std::array kOutcomeNames{"converged", "completed", "interrupted", "diverged"};
 
 /// Tells whether a checkpoint was made from the same cells.
@@ -75,7 +76,8 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& options
     throw std::invalid_argument(
         fmt::format("{} has fewer than 2 rows with a value for the target", table.source));
   }
-  const TrainOptions training = options.training.over(family.training(std::ssize(usable)));
+  TrainOptions training = options.training.over(family.training(std::ssize(usable)));
+  if (!training.device) training.device = parse_device(table.images || usable.size() >= kRowsWorthAGpu ? "auto" : "cpu");
   const Split split = split_table(usable, training);
 
   Json description{
@@ -90,7 +92,8 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& options
                              {"seed", training.seed},
                              {"batch_size", training.batch_size},
                              {"learning_rate", training.learning_rate},
-                             {"weight_decay", training.weight_decay}};
+                             {"schedule", option_names(training.schedule).at(static_cast<std::size_t>(training.schedule))},
+{"weight_decay", training.weight_decay}};
   const std::shared_ptr<Task> task = family.build(description, Rng(training.seed));
 
   Session session{training, options.callbacks};

@@ -11,6 +11,8 @@ TrainOptions TrainChoices::over(TrainOptions defaults) const {
   defaults.device = device;
   defaults.seed = seed;
   defaults.fused = fused;
+  defaults.precision = precision;
+  defaults.schedule = schedule.value_or(defaults.schedule);
   return defaults;
 }
 

@@ -15,9 +15,12 @@ struct TrainChoices {
   std::optional<double> learning_rate{};
   std::optional<double> weight_decay{};
   std::optional<double> validation{};
+  /// By default a GPU, if there is one and the data are large enough to repay the second that it takes to start.
   std::optional<at::Device> device{};
   std::uint64_t seed = 0;
   bool fused = true;
+  Precision precision = Precision::float32;
+  std::optional<Schedule> schedule{};
 
   /// `defaults`, with what was chosen here.
   [[nodiscard]] TrainOptions over(TrainOptions defaults) const;

@@ -97,12 +97,20 @@ Pipeline Pipeline::load(const std::filesystem::path& path) {
   }
 }
 
+Pipeline Pipeline::on(at::Device device) const {
+  if (!description_.contains("image")) return *this;
+  Pipeline copy(description_, restore_task({description_, named_tensors(task_->model())}));
+  copy.task_->to(device);
+  return copy;
+}
+
 void Pipeline::save(const std::filesystem::path& path) const {
   write_model_file(path, {description_, named_tensors(task_->model())});
 }
 
 void Pipeline::export_torchscript(const std::filesystem::path& path) const {
-  write_torchscript(path, *task_, task_->script_methods(), description_);
+  const std::shared_ptr<Task> task = on(at::kCPU).task_;
+  write_torchscript(path, *task, task->script_methods(), description_);
 }
 
 std::vector<ColumnRequest> Pipeline::features() const { return task_->features(); }

@@ -20,6 +20,9 @@ class Pipeline {
   /// Writes a TorchScript module that needs nothing of Credence.
   void export_torchscript(const std::filesystem::path& path) const;
 
+  /// A copy that answers on that device. Only models of images gain by it, so the others stay on the CPU.
+  [[nodiscard]] Pipeline on(at::Device device) const;
+
   /// The model, its options, its columns and how it was trained.
   [[nodiscard]] const Json& info() const { return description_; }
   [[nodiscard]] std::vector<ColumnRequest> features() const;

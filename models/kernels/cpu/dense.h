@@ -10,12 +10,10 @@ inline void dense_forward(const Dense& layer, const float* weights, const Tile& 
   const Scalars<false> matrix{weights + layer.weight, std::ptrdiff_t{layer.out.width} * kPanel};
   const float* bias = weights + layer.bias;
   const int panels = tile.panels();
-  for_each_block(layer.out.width, [&]<int Height>(int first) {
-    for (int panel = 0; panel < panels; ++panel) {
-      Vec* out = tile.value(panel, layer.out.first);
-      product_block<Height, kVectors>(matrix, tile.value(panel, layer.in.first), first, layer.in.width,
-                                      [=](int o, int v, Vec sum) { out[o * kVectors + v] = sum + bias[o]; });
-    }
+  const Operands operands(layer.in.width);
+  const Panels in = operands.prepare<kVectors>({tile.value(0, layer.in.first), tile.panel_size(), panels});
+  product<kVectors>(operands, matrix, layer.out.width, in, [bias, out = tile.value(0, layer.out.first), next = tile.panel_size()](int panel, int o, int v, Vec sum) {
+    out[panel * next + o * kVectors + v] = sum + bias[o];
   });
   const Activation activation = layer.activation;
   if (activation == Activation::identity) return;
@@ -37,16 +35,13 @@ inline void dense_backward(const Dense& layer, const float* weights, const Tile&
     }
   }
   if (!layer.input_gradient) return;
+  const Operands operands(layer.out.width);
+  const Panels by_out = operands.prepare<kVectors>({tile.gradient(0, layer.out.first), tile.panel_size(), panels});
   for (int input = 0; input < layer.in.width; input += kPanel) {
     const Scalars<true> matrix{weights + layer.weight + std::ptrdiff_t{input} * layer.out.width,
                                kPanel * kPanel};
-    for (int panel = 0; panel < panels; ++panel) {
-      Vec* in = tile.gradient(panel, layer.in[input]);
-      for_each_block(min(kPanel, layer.in.width - input), [&]<int Height>(int first) {
-        product_block<Height, kVectors>(matrix, tile.gradient(panel, layer.out.first), first, layer.out.width,
-                                        [=](int i, int v, Vec sum) { in[i * kVectors + v] = sum; });
-      });
-    }
+    product<kVectors>(operands, matrix, min(kPanel, layer.in.width - input), by_out,
+                      [in = tile.gradient(0, layer.in[input]), next = tile.panel_size()](int panel, int i, int v, Vec sum) { in[panel * next + i * kVectors + v] = sum; });
   }
 }
 
@@ -84,10 +79,9 @@ void weight_gradient(const Dense& layer, const Tile& tile, Slot inputs, bool add
     }
     const Scalars<false> gradient{scalars(tile.gradient(start / kPanel, layer.out.first)),
                                   tile.panel_size() * kLanes};
-    for_each_block<Width == 1 ? 8 : kHeight>(layer.out.width, [&]<int Height>(int first) {
-      product_block<Height, Width>(gradient, by_row, first, depth, [=](int o, int v, Vec sum) {
-        to[o * kVectors + v] = add ? to[o * kVectors + v] + sum : sum;
-      });
+    const Operands operands(depth);
+    product<Width>(operands, gradient, layer.out.width, operands.prepare<Width>({by_row, 0, 1}), [=](int, int o, int v, Vec sum) {
+      to[o * kVectors + v] = add ? to[o * kVectors + v] + sum : sum;
     });
   }
 }

@@ -11,6 +11,9 @@ extern const Kernels kKernels;
 namespace avx2 {
 extern const Kernels kKernels;
 }
+namespace avx512_bf16 {
+extern const Kernels kKernels;
+}
 namespace avx512 {
 extern const Kernels kKernels;
 }
@@ -26,6 +29,9 @@ const std::vector<const Kernels*>& supported() {
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) found.push_back(&avx2::kKernels);
 #endif
     found.push_back(&plain::kKernels);
+#ifdef __x86_64__
+ if (__builtin_cpu_supports("avx512bf16")) found.push_back(&avx512_bf16::kKernels);
+#endif
     return found;
   }();
   return all;
@@ -42,9 +48,12 @@ const Kernels& select_kernels(const std::string& instruction_set) {
 
 }  // namespace cpu
 
-std::vector<std::string> instruction_sets() {
+std::vector<std::string> instruction_sets(Precision precision) {
   std::vector<std::string> names;
-  for (const cpu::Kernels* kernels : cpu::supported()) names.emplace_back(kernels->name);
+  for (const cpu::Kernels* kernels : cpu::supported()) {
+ const std::string name = kernels->name;
+ if (name.ends_with("bf16") == (precision == Precision::bf16)) names.push_back(name);
+}
   return names;
 }
 

@@ -1,27 +1,12 @@
 #pragma once
 // The quantiles and modes of Gaussian mixtures, which have no closed form. A lane solves one mixture.
 
-#include <new>
-
 #include "credence/models/kernels/cpu/flush_denormals.h"
+#include "credence/models/kernels/cpu/scratch.h"
 #include "credence/models/kernels/cpu/tile.h"
 #include "credence/models/kernels/special.h"
 
 namespace credence::kernels::cpu::CREDENCE_ISA {
-
-class Scratch {
- public:
-  explicit Scratch(int count) : data_(static_cast<Vec*>(::operator new(count * sizeof(Vec), kAlignment))) {}
-  ~Scratch() { ::operator delete(data_, kAlignment); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-
-  Vec& operator[](int i) const { return data_[i]; }
-
- private:
-  static constexpr std::align_val_t kAlignment{sizeof(Vec)};
-  Vec* data_;
-};
 
 /// A vector's worth of `Mixtures`.
 struct MixtureLanes {

@@ -1,33 +1,17 @@
 #pragma once
 // The one matrix product of the CPU path: a few scalars times a panel, accumulated in registers.
 
-#include <cstddef>
-
-#include "credence/models/kernels/number.h"
+#include "credence/models/kernels/cpu/operands.h"
 
 namespace credence::kernels::cpu::CREDENCE_ISA {
 
-constexpr int kVectors = 2;  // in a panel
-constexpr int kPanel = kVectors * kLanes;
-constexpr int kHeight = kLanes == 16 ? 8 : 6;  // sums that fit the registers, for each vector
-
-/// A matrix in panels, read a scalar at a time as A(m, k). Its lanes run along k, or if `Across` along m.
-template <bool Across>
-struct Scalars {
-  static constexpr int kNextM = Across ? 1 : kPanel;
-  static constexpr int kNextK = Across ? kPanel : 1;
-
-  const float* data;
-  std::ptrdiff_t next_panel;  // from k to k + kPanel
-};
-
-/// Calls `finish(m, v, sum over k of A(m, k) b[k][v])` for `Height` values of m from `first`, and v <
+/// Calls `finish(m, v, sum over k of A(m, k) b[k][v])` for m < `Height` and v <
 /// `Width`.
 template <int Height, int Width, bool Across, class Finish>
-CREDENCE_INLINE void product_block(Scalars<Across> a, const Vec* b, int first, int depth,
+CREDENCE_INLINE void product_block(Scalars<Across> a, const Vec* b, int depth,
                                    const Finish& finish) {
   Vec sum[Height][Width] = {};
-  const float* panel = a.data + first * a.kNextM;
+  const float* panel = a.data;
   for (int left = depth; left > 0; left -= kPanel, panel += a.next_panel) {
     const float* scalar = panel;
     const Vec* const end = b + min(left, kPanel) * kVectors;
@@ -36,14 +20,14 @@ CREDENCE_INLINE void product_block(Scalars<Across> a, const Vec* b, int first, i
 #pragma GCC unroll 8
       for (int m = 0; m < Height; ++m) {
 #pragma GCC unroll 2
-        for (int v = 0; v < Width; ++v) sum[m][v] += scalar[m * a.kNextM] * b[v];
+        for (int v = 0; v < Width; ++v) sum[m][v] = multiply_add(sum[m][v], scalar[m * a.kNextM], b[v]);
       }
     }
   }
 #pragma GCC unroll 8
   for (int m = 0; m < Height; ++m) {
 #pragma GCC unroll 2
-    for (int v = 0; v < Width; ++v) finish(first + m, v, sum[m][v]);
+    for (int v = 0; v < Width; ++v) finish(m, v, sum[m][v]);
   }
 }
 
@@ -56,6 +40,21 @@ CREDENCE_INLINE void for_each_block(int count, const Body& block, int first = 0)
     block.template operator()<Height>(first);
   }
   if constexpr (Height > 1) for_each_block<Height - 1>(count, block, first);
+}
+
+/// Calls `finish(panel, m, v, sum)` for every panel of `b`, which `operands` has prepared, and m < count.
+/// With lanes across m, count is at most one panel.
+template <int Width, bool Across, class Finish>
+CREDENCE_INLINE void product(const Operands& operands, Scalars<Across> a, int count, Panels b, const Finish& finish) {
+  if constexpr (Across) a = operands.prepare(a, count);
+  for_each_block<Width == 1 ? 8 : kHeight>(count, [&]<int Height>(int first) {
+    Scalars<Across> rows{a.data + first * a.kNextM, a.next_panel};
+    if constexpr (!Across) rows = operands.prepare(rows, Height);
+    for (int panel = 0; panel < b.count; ++panel) {
+      product_block<Height, Width>(rows, b.data + panel * b.next, operands.depth(),
+                                   [=](int m, int v, Vec sum) { finish(panel, first + m, v, sum); });
+    }
+  });
 }
 
 }  // namespace credence::kernels::cpu::CREDENCE_ISA

@@ -21,7 +21,9 @@ Family density_family(std::string name, std::string summary) {
   // Larger tables afford larger batches, which have less noise and cost less for each row.
   const auto training = [](std::int64_t rows) { return TrainOptions{.batch_size = rows < 5'000 ? 64 : rows < 200'000 ? 128 : 512}; };
   const auto describe = [](const Roles& roles, RowNumbers rows, const Json& chosen) {
-    return Json{{"options", options_to_json(options_from_json<Options>(chosen))},
+    Options defaults{.targets = std::ssize(roles.targets)};
+    if constexpr (requires { defaults.suit(1); }) defaults.suit(std::ssize(rows));
+    return Json{{"options", options_to_json(options_from_json(chosen, defaults))},
                 {"features", fit_each<Feature>(roles.features, rows)},
                 {"targets", fit_each<Target>(roles.targets, rows)}};
   };

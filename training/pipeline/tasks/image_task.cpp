@@ -35,7 +35,7 @@ Tensor ImageTask::pixels_of(const Table& table, RowNumbers rows) const {
   for (auto* to = pixels.data_ptr<std::uint8_t>(); const std::int64_t row : rows) {
     to = std::copy_n(table.images->pixels.begin() + row * shape_.size(), shape_.size(), to);
   }
-  return pixels.to(model_->parameters().front().device()).to(at::kFloat);
+  return pixels.to(at::kFloat);
 }
 
 Table ImageTask::images_of(const Tensor& latents) const {
@@ -45,12 +45,11 @@ Table ImageTask::images_of(const Tensor& latents) const {
 }
 
 TrainSummary ImageTask::fit(const Table& table, const Split& split, Session session) {
-  model_->to(session.options.device.value_or(at::kCPU));
   return session.train(*model_, split, [&](RowNumbers rows) { return Batch{pixels_of(table, rows)}; });
 }
 
 Table ImageTask::predict(const Table& table, RowNumbers rows, const PredictOptions& /*options*/) const {
-  const Tensor latents = model_->encode(pixels_of(table, rows)).cpu();
+  const Tensor latents = model_->encode(on_device(pixels_of(table, rows))).cpu();
   Table result;
   for (std::int64_t j = 0; j < model_->latents(); ++j) {
     result.columns.push_back(number_column(fmt::format("z{}", j + 1), latents.select(1, j)));
@@ -66,15 +65,15 @@ Table ImageTask::sample(const Table& /*table*/, RowNumbers rows, std::int64_t co
 Table ImageTask::decode(const Table& latents, RowNumbers rows) const {
   std::vector<ColumnRequest> requests(model_->latents());
   for (std::size_t j = 0; j < requests.size(); ++j) requests[j].name = fmt::format("z{}", j + 1);
-  return images_of(number_matrix(require_columns(latents, requests), rows).to(model_->parameters().front().options()));
+  return images_of(on_device(number_matrix(require_columns(latents, requests), rows)));
 }
 
 NamedTensors ImageTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& options, Rng& rng) const {
-  const Tensor pixels = pixels_of(table, rows);
+  const Tensor pixels = on_device(pixels_of(table, rows));
   const std::int64_t samples = options.samples.value_or(model_->default_samples());
   NamedTensors sums = model_->other_scores(pixels, rng);
   sums["nll"] = -model_->log_prob(pixels, samples, rng);
-  for (auto& entry : sums) entry.second = entry.second.sum(at::kDouble);
+  for (auto& entry : sums) entry.second = entry.second.sum(at::kDouble).cpu();
   sums["importance_samples"] = at::scalar_tensor(samples * std::ssize(rows), at::kDouble);
   return sums;
 }

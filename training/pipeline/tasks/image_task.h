@@ -27,7 +27,8 @@ class ImageTask final : public Task {
   [[nodiscard]] std::vector<ScriptMethod> script_methods() const override;
 
  private:
-  /// float32 [rows, pixels], on the model's device.
+  [[nodiscard]] Tensor on_device(const Tensor& tensor) const { return tensor.to(model_->parameters().front().options()); }
+  /// float32 [rows, pixels].
   [[nodiscard]] Tensor pixels_of(const Table& table, RowNumbers rows) const;
   [[nodiscard]] Table images_of(const Tensor& latents) const;
 

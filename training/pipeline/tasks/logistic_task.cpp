@@ -15,12 +15,12 @@ constexpr auto option_names(Inference /*kind*/) { return std::array{"vi", "vi-di
 
 struct LogisticChoices {
   Inference inference = Inference::vi;
-  double prior_std = 1;
+  double prior_std = 0;
   bool standardize = true;
 
   void visit(auto&& option) {
     option("inference", inference, "vi, vi-diagonal or laplace; vi-diagonal if there are over 1,500 weights");
-    option("prior_std", prior_std, "Of each weight, for standardized features");
+    option("prior_std", prior_std, "Of each standardized weight; 0 lets the evidence choose, or is 1 for vi-diagonal");
     option("standardize", standardize, "Put the prior on the weights of the features as they are");
   }
 };
@@ -33,11 +33,12 @@ class LogisticTask final : public ClassTask {
     const double linear_range = choices_.standardize ? 100 : 1e30;
     features_ = register_module("features", std::make_shared<FeatureEncoder>(description.at("features").get<std::vector<Feature>>(), linear_range));
     // With centred features the intercept is the base rate, which may be far from even.
-    const double intercept_std = choices_.standardize ? std::max(10.0, choices_.prior_std) : choices_.prior_std;
+    const double prior_std = choices_.prior_std == 0 ? 1 : choices_.prior_std;
+ const double intercept_std = choices_.standardize || choices_.prior_std == 0 ? std::max(10.0, prior_std) : prior_std;
     const LogisticOptions options{.inputs = features_->width(),
                                   .classes = std::ssize(labels_.levels),
                                   .rows = description.at("training").at("rows"),
-                                  .prior_std = choices_.prior_std,
+                                  .prior_std = prior_std,
                                   .intercept_std = intercept_std,
                                   .diagonal = choices_.inference == Inference::vi_diagonal};
     model_ = register_module("model", std::make_shared<LogisticImpl>(options, rng));
@@ -84,7 +85,9 @@ class LogisticTask final : public ClassTask {
       }
       add("intercept", mean[unit].dot(to_intercept), (root.dim() == 1 ? own * to_intercept : own.t().mv(to_intercept)).norm());
     }
-    return {{"coefficients", all}};
+    LogisticChoices used = choices_;
+ used.prior_std = model_->options().prior_std;
+ return {{"options", options_to_json(used)}, {"coefficients", all}};
   }
 
  private:
@@ -104,7 +107,7 @@ class LogisticTask final : public ClassTask {
       }
       return summary.outcome != Outcome::interrupted && summary.steps != session.options.epochs;
     };
-    if (fit_logistic(*model_, data, {choices_.inference == Inference::vi, on_pass})) summary.outcome = Outcome::converged;
+    if (fit_logistic(*model_, data, {choices_.inference == Inference::vi, choices_.prior_std == 0, on_pass})) summary.outcome = Outcome::converged;
     summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return summary;
   }

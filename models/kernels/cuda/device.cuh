@@ -1,0 +1,94 @@
+#pragma once
+// What the two CUDA strategies share.
+
+#include "credence/models/kernels/blocks/activation.h"
+#include "credence/models/kernels/blocks/all.h"
+#include "credence/models/kernels/cuda/runtime.cuh"
+#include "credence/models/kernels/executor.h"
+
+namespace credence::kernels::cuda {
+
+inline constexpr int kWarp = 32;
+inline constexpr unsigned kAllLanes = 0xffffffffU;
+
+/// The flat buffers, in the order of the module's parameters.
+struct Buffers {
+  float* weights;
+  float* moment1;
+  float* moment2;
+  float* average;
+  float* gradient;
+};
+
+/// One parameter's state in registers. Loading it early hides the wait behind other work.
+struct Parameter {
+  __device__ Parameter(const Buffers& buffers, std::int64_t i, bool averages)
+      : weight(buffers.weights[i]), moment1(buffers.moment1[i]), moment2(buffers.moment2[i]), average(averages ? buffers.average[i] : 0) {}
+
+  __device__ void update(const Buffers& buffers, std::int64_t i, bool averages, const AdamStep& step, float gradient) {
+    adam_update(step, gradient, weight, moment1, moment2);
+    average_update(step, weight, average);
+    buffers.weights[i] = weight;
+    buffers.moment1[i] = moment1;
+    buffers.moment2[i] = moment2;
+    if (averages) buffers.average[i] = average;
+  }
+
+  float weight, moment1, moment2, average;
+};
+
+/// The slots of a plan's inputs, by value.
+struct Inputs {
+  explicit Inputs(const Plan& plan) : count(static_cast<int>(plan.inputs.size())) {
+    for (int i = 0; i < count; ++i) slots[i] = plan.inputs[i];
+  }
+
+  int count;
+  Slot slots[Plan::kMaxInputs];
+};
+
+/// A way to take training steps on fixed rows with a fixed batch size.
+class Strategy {
+ public:
+  virtual ~Strategy() = default;
+  /// Waits for the steps, and returns their mean loss.
+  virtual double train(const Steps& steps) = 0;
+};
+
+/// `std::visit`, which the device lacks.
+template <std::size_t I = 0, class Visitor>
+__device__ __forceinline__ void visit_block(const Block& block, const Visitor& visitor) {
+  if constexpr (I < std::variant_size_v<Block>) {
+    if (block.index() == I) {
+      visitor(*std::get_if<I>(&block));
+    } else {
+      visit_block<I + 1>(block, visitor);
+    }
+  }
+}
+
+template <class T>
+__device__ __forceinline__ T warp_sum(T value) {
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(kAllLanes, value, distance);
+  return value;
+}
+
+/// Every thread of the thread block gets the sum, added in a fixed order.
+template <class T>
+__device__ T team_sum(T value) {
+  __shared__ T of_warp[kWarp];
+  value = warp_sum(value);
+  __syncthreads();
+  if (threadIdx.x % kWarp == 0) of_warp[threadIdx.x / kWarp] = value;
+  __syncthreads();
+  return warp_sum(threadIdx.x % kWarp < blockDim.x / kWarp ? of_warp[threadIdx.x % kWarp] : T{});
+}
+
+/// The sum of an array that another kernel or phase wrote.
+__device__ inline float team_total(const float* values, int count) {
+  float sum = 0;
+  for (int i = threadIdx.x; i < count; i += blockDim.x) sum += values[i];
+  return team_sum(sum);
+}
+
+}  // namespace credence::kernels::cuda

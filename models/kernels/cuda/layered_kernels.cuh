@@ -1,0 +1,178 @@
+#pragma once
+// The kernels between the matrix products of the layered strategy. A workspace is [row][feature].
+
+#include "credence/models/kernels/cuda/device.cuh"
+
+namespace credence::kernels::cuda::layered {
+
+inline constexpr int kThreads = 256;
+
+/// What changes from step to step. It lives on the device, so that one graph serves every step.
+struct Clock {
+  Steps steps;  ///< `first` counts the steps taken.
+  Minibatch batch;
+  AdamStep adam;
+};
+
+struct Workspace {
+  const Block* blocks;
+  const float* weights;
+  float* values;
+  float* gradients;
+  int stride;
+  Clock* clock;
+
+  [[nodiscard]] __device__ Lanes<float> row(const Minibatch& batch, std::uint32_t place) const {
+    const std::size_t at = std::size_t{blockIdx.x} * stride;
+    return {values + at, gradients + at, 1, 1.0F / static_cast<float>(batch.size), row_key(batch.noise_key, place)};
+  }
+};
+
+/// Whether a product's epilogue has applied the activation already.
+__host__ __device__ inline bool in_epilogue(const Dense& layer) {
+  return layer.activation == Activation::identity || layer.activation == Activation::relu;
+}
+
+/// What a thread block does to its row in one launch, in this order.
+struct RowWork {
+  bool gathers = false;
+  bool ticks = false;  ///< Finds the batch from the step, and leaves it in the clock.
+  int first_row = 0;   ///< Place in the batch of the workspace's first row.
+  int forward_begin = 0, forward_end = 0;
+  int backward_begin = 0, backward_end = 0;
+};
+
+__device__ inline void gather(const Lanes<float>& row, const Inputs& inputs, const Rows& data, std::size_t index) {
+#pragma unroll
+  for (int input = 0; input < Plan::kMaxInputs; ++input) {
+    const Slot slot = input < inputs.count ? inputs.slots[input] : Slot{};
+    for (int j = threadIdx.x; j < slot.width; j += blockDim.x) row.value(slot[j]) = data.inputs[input][index * slot.width + j];
+  }
+  if (threadIdx.x == 0) row.value(kLoss.first) = 0;
+  __syncthreads();
+}
+
+/// Of a `Dense` it runs what the product leaves: the activation, or without inputs the bias.
+__global__ void __launch_bounds__(1024) run_rows(Workspace workspace, RowWork work, const __grid_constant__ Inputs inputs, const __grid_constant__ Rows data) {
+  Clock& clock = *workspace.clock;
+  const Minibatch batch = work.ticks ? clock.steps.batches.at(clock.steps.first) : clock.batch;
+  if (work.ticks && blockIdx.x == 0 && threadIdx.x == 0) clock.batch = batch;
+  const std::uint32_t place = work.first_row + blockIdx.x;
+  const Lanes<float> row = workspace.row(batch, place);
+  if (work.gathers) gather(row, inputs, data, batch.row(place));
+  const auto for_each = [](int count, const auto& body) {
+    for (int item = threadIdx.x; item < count; item += blockDim.x) body(item);
+    __syncthreads();
+  };
+
+  float loss = 0;
+  bool has_loss = false;
+  for (int b = work.forward_begin; b < work.forward_end; ++b) {
+    visit_block(workspace.blocks[b], [&]<class B>(const B block) {
+      if constexpr (ElementWise<B>) {
+        for_each(block.items(), [&](int item) { forward_item(block, row, item, loss); });
+        has_loss = has_loss || HasLoss<B>;
+      } else if constexpr (std::is_same_v<B, Dense>) {
+        if (block.in.width > 0 && in_epilogue(block)) return;
+        for_each(block.out.width, [&](int o) {
+          float& value = row.value(block.out[o]);
+          value = activate(block.activation, block.in.width > 0 ? value : workspace.weights[block.bias + o]);
+        });
+      }
+    });
+  }
+  for (int b = work.backward_end; b-- > work.backward_begin;) {
+    visit_block(workspace.blocks[b], [&]<class B>(const B block) {
+      if constexpr (HasBackward<B>) {
+        for_each(block.items(), [&](int item) { backward(block, row, item); });
+      } else if constexpr (std::is_same_v<B, Dense>) {
+        if (block.activation == Activation::identity) return;
+        for_each(block.out.width, [&](int o) {
+          row.gradient(block.out[o]) = deactivate(block.activation, row.gradient(block.out[o]), row.value(block.out[o]));
+        });
+      }
+    });
+  }
+  if (!has_loss) return;
+  loss = team_sum(loss);
+  if (threadIdx.x == 0) row.value(kLoss.first) += loss;
+}
+
+/// Draws the weights, and leaves each thread block's part of their loss.
+__global__ void draw_weights(GaussianLinear layer, Workspace workspace, float* drawn, float* losses) {
+  float loss = 0;
+  const int count = layer.units * layer.in.width;
+  for (int at = blockIdx.x * blockDim.x + threadIdx.x; at < count; at += gridDim.x * blockDim.x) {
+    const WeightPosterior<float> posterior(layer, at % layer.in.width, workspace.weights[layer.mean + at], workspace.weights[layer.log_std + at]);
+    for (int s = 0; s < layer.samples(); ++s) {
+      drawn[std::size_t{1} * s * count + at] = posterior.draw(workspace.clock->batch.noise_key, at / layer.in.width, s, loss);
+    }
+  }
+  loss = team_sum(loss);
+  if (threadIdx.x == 0) losses[blockIdx.x] = loss;
+}
+
+__global__ void add_to_losses(Workspace workspace, const float* losses, int count) {
+  const float loss = team_total(losses, count);
+  if (threadIdx.x == 0) workspace.values[std::size_t{blockIdx.x} * workspace.stride + kLoss.first] += loss;
+}
+
+__global__ void chain_weights(GaussianLinear layer, Buffers buffers, const float* drawn, const float* by_drawn) {
+  const int count = layer.units * layer.in.width;
+  const int at = blockIdx.x * blockDim.x + threadIdx.x;
+  if (at >= count) return;
+  const WeightPosterior<float> posterior(layer, at % layer.in.width, buffers.weights[layer.mean + at], buffers.weights[layer.log_std + at]);
+  float by_mean = 0;
+  float by_log_std = 0;
+  for (std::size_t i = at; i < std::size_t{1} * layer.samples() * count; i += count) posterior.chain(drawn[i], by_drawn[i], 1, by_mean, by_log_std);
+  buffers.gradient[layer.mean + at] = by_mean;
+  buffers.gradient[layer.log_std + at] = by_log_std;
+}
+
+/// A thread block of 32 x 32 sums 32 outputs' gradients over the rows.
+__global__ void bias_gradient(Dense layer, Workspace workspace, int rows, float* gradient) {
+  __shared__ float partial[kWarp][kWarp + 1];
+  const int o = blockIdx.x * kWarp + threadIdx.x;
+  float sum = 0;
+  for (std::size_t r = threadIdx.y; o < layer.out.width && r < rows; r += kWarp) sum += workspace.gradients[r * workspace.stride + layer.out[o]];
+  partial[threadIdx.y][threadIdx.x] = sum;
+  __syncthreads();
+  sum = warp_sum(partial[threadIdx.x][threadIdx.y]);
+  const int mine = blockIdx.x * kWarp + threadIdx.y;
+  if (threadIdx.x == 0 && mine < layer.out.width) gradient[layer.bias + mine] = sum;
+}
+
+/// Adds the rows' share of the batch's loss to `total`.
+__global__ void sum_losses(Workspace workspace, int rows, float most, double* total) {
+  double sum = 0;
+  for (std::size_t r = threadIdx.x; r < rows; r += blockDim.x) sum += min(workspace.values[r * workspace.stride + kLoss.first], most);
+  sum = team_sum(sum);
+  if (threadIdx.x == 0) *total += sum / workspace.clock->batch.size;
+}
+
+__global__ void count_step(Clock* clock) { clock->adam = clock->steps.adam.at(clock->steps.first++); }
+
+__global__ void sum_squares(const float* gradient, std::int64_t count, float* partials) {
+  float sum = 0;
+  for (std::int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) sum += gradient[i] * gradient[i];
+  sum = team_sum(sum);
+  if (threadIdx.x == 0) partials[blockIdx.x] = sum;
+}
+
+/// Two runs of the flat buffers, such as a layer's weights and bias.
+struct Runs {
+  std::int64_t first, first_count, second, second_count;
+};
+
+/// `norms`, if there are any, add up to the squared norm of the whole gradient.
+__global__ void adam(Buffers buffers, Runs runs, const Clock* clock, const float* norms, int norm_count) {
+  const AdamOptions options = clock->steps.adam;
+  const AdamStep step = clock->adam;
+  const float clip = norm_count > 0 ? options.clip(team_total(norms, norm_count)) : 1;
+  for (std::int64_t n = blockIdx.x * blockDim.x + threadIdx.x; n < runs.first_count + runs.second_count; n += gridDim.x * blockDim.x) {
+    const std::int64_t i = n < runs.first_count ? runs.first + n : runs.second + n - runs.first_count;
+    Parameter(buffers, i, options.average).update(buffers, i, options.average, step, clip * buffers.gradient[i]);
+  }
+}
+
+}  // namespace credence::kernels::cuda::layered

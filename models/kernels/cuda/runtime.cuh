@@ -1,0 +1,88 @@
+#pragma once
+// Owners of CUDA's resources, and its errors as exceptions.
+
+#include <cuda_runtime.h>
+
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace credence::kernels::cuda {
+
+inline void check(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();
+  if (status == cudaErrorMemoryAllocation) {
+    throw std::runtime_error("the GPU is out of memory; use a smaller batch or network, or --device cpu");
+  }
+  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {
+    throw std::runtime_error(
+        "this build has no kernels for this GPU; build with TORCH_CUDA_ARCH_LIST set to its compute capability, or use "
+        "--device cpu");
+  }
+  throw std::runtime_error(std::string("CUDA failed: ") + cudaGetErrorString(status));
+}
+
+template <class T>
+__host__ __device__ constexpr T divide_up(T count, T size) {
+  return (count + size - 1) / size;
+}
+
+template <auto Destroy>
+struct Destroyer {
+  void operator()(auto handle) const { Destroy(handle); }
+};
+
+/// A handle that `Destroy` releases.
+template <class Handle, auto Destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>;
+
+using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
+
+/// Higher priorities are lower numbers.
+inline Stream make_stream(int priority) {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority));
+  return Stream(stream);
+}
+
+/// Device memory, zeroed. It is ordered on a stream, so that making and freeing it stalls no other run.
+template <class T>
+class Array {
+ public:
+  Array() = default;
+  Array(std::size_t count, cudaStream_t stream) {
+    const std::size_t bytes = (count + 1) * sizeof(T);
+    T* data = nullptr;
+    check(cudaMallocAsync(&data, bytes, stream));
+    data_ = {data, Free{stream}};
+    check(cudaMemsetAsync(data, 0, bytes, stream));
+  }
+  Array(const std::vector<T>& values, cudaStream_t stream) : Array(values.size(), stream) {
+    check(cudaMemcpyAsync(get(), values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice, stream));
+  }
+
+  [[nodiscard]] T* get() const { return data_.get(); }
+
+  /// The sum of the first `count` elements, after waiting for the stream.
+  [[nodiscard]] double total(std::size_t count) const {
+    std::vector<T> values(count);
+    const cudaStream_t stream = data_.get_deleter().stream;
+    check(cudaMemcpyAsync(values.data(), get(), count * sizeof(T), cudaMemcpyDeviceToHost, stream));
+    check(cudaStreamSynchronize(stream));
+    double sum = 0;
+    for (const T value : values) sum += value;
+    return sum;
+  }
+
+ private:
+  struct Free {
+    cudaStream_t stream;
+    void operator()(T* data) const { cudaFreeAsync(data, stream); }
+  };
+  std::unique_ptr<T, Free> data_{nullptr, Free{nullptr}};
+};
+
+}  // namespace credence::kernels::cuda
