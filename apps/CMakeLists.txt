@@ -24,6 +24,6 @@ endif()
 
 credence_executable(credence-bench bench/*.cpp)
 
-foreach(model mdn)
+foreach(model mdn logistic flow vae)
   credence_executable(train_${model} examples/train_${model}.cpp)
 endforeach()

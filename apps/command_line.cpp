@@ -1,6 +1,7 @@
 #include "credence/apps/command_line.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <filesystem>
 #include <sstream>
@@ -84,6 +85,15 @@ std::optional<std::string> CommandLine::text(const std::string& name) const {
   return has(name) ? std::optional(values_.at(name).back()) : std::nullopt;
 }
 
+std::vector<std::string> CommandLine::all(const std::string& name) const {
+  return has(name) ? values_.at(name) : std::vector<std::string>{};
+}
+
+void CommandLine::set(const std::string& name, const std::string& value, bool is_flag) {
+  values_[name] = {value};
+  if (is_flag && position(name, std::array{"false", "true"}) == 0) values_.erase(name);
+}
+
 std::string CommandLine::required(const std::string& name) const {
   if (!has(name)) throw std::invalid_argument(spelled(name) + " is required");
   return values_.at(name).back();
@@ -106,13 +116,13 @@ std::optional<double> CommandLine::number(const std::string& name) const {
 std::ptrdiff_t CommandLine::position(const std::string& name, std::span<const char* const> choices) const {
   const auto found = std::ranges::find(choices, required(name));
   if (found != choices.end()) return found - choices.begin();
-  throw std::invalid_argument(fmt::format("{} must be one of {}, but is '{}'", spelled(name), fmt::join(choices, ", "), required(name)));
+  throw std::invalid_argument(fmt::format("{} must be one of {}, but is '{}'", spelled(name),
+                                          fmt::join(choices, ", "), required(name)));
 }
 
 std::vector<std::string> CommandLine::texts(const std::string& name) const {
   std::vector<std::string> items;
-  if (!has(name)) return items;
-  for (const std::string& list : values_.at(name)) {
+  for (const std::string& list : all(name)) {
     std::istringstream stream(list);
     for (std::string item; std::getline(stream >> std::ws, item, ',');) items.push_back(item);
   }

@@ -37,6 +37,8 @@ class CommandLine {
   [[nodiscard]] const std::vector<std::string>& arguments() const { return arguments_; }
   [[nodiscard]] bool has(const std::string& name) const { return values_.contains(name); }
   [[nodiscard]] std::optional<std::string> text(const std::string& name) const;
+  /// Each time that it was given.
+  [[nodiscard]] std::vector<std::string> all(const std::string& name) const;
   [[nodiscard]] std::string required(const std::string& name) const;
   [[nodiscard]] std::optional<std::int64_t> integer(const std::string& name, std::int64_t least) const;
   [[nodiscard]] std::optional<double> number(const std::string& name) const;
@@ -50,6 +52,9 @@ class CommandLine {
   [[nodiscard]] std::vector<std::string> texts(const std::string& name) const;
   [[nodiscard]] std::vector<std::int64_t> integers(const std::string& name) const;
   [[nodiscard]] std::vector<double> numbers(const std::string& name) const;
+
+  /// Replaces an option's value. That of a flag is true or false.
+  void set(const std::string& name, const std::string& value, bool is_flag);
 
  private:
   [[nodiscard]] std::ptrdiff_t position(const std::string& name, std::span<const char* const> choices) const;

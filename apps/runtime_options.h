@@ -9,12 +9,16 @@
 namespace credence::apps {
 
 inline const Option kSeedOption{"seed", "N", "Seed of all randomness (default 0)"};
-inline const Option kDeviceOption{"device", "D", "auto, cpu, cuda or cuda:N (default auto: a GPU for images and large tables)"};
-inline const Option kPrecisionOption{"precision", "P", "float32, tf32 or bf16, where the device has it (default float32)"};
+inline const Option kDeviceOption{
+    "device", "D", "auto, cpu, cuda or cuda:N (default auto: a GPU for images and large tables)"};
+inline const Option kPrecisionOption{"precision", "P",
+                                     "float32, tf32 or bf16, where the device has it (default float32)"};
 inline const Option kThreadsOption{"threads", "N", "CPU threads (default: one for each core)"};
 
 inline std::uint64_t seed_of(const CommandLine& line) { return line.integer("seed", 0).value_or(0); }
-inline Precision precision_of(const CommandLine& line) { return line.choice<Precision>("precision").value_or(Precision::float32); }
+inline Precision precision_of(const CommandLine& line) {
+  return line.choice<Precision>("precision").value_or(Precision::float32);
+}
 
 /// Nothing for auto.
 inline std::optional<at::Device> device_of(const CommandLine& line) {

@@ -1,5 +1,6 @@
 #include "credence/datasets/problems.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <random>
@@ -15,9 +16,20 @@ class Draws {
     return low + (high - low) * static_cast<double>(engine_() >> 11U) * 0x1p-53;
   }
 
+  double normal() {
+    const double radius = std::sqrt(-2 * std::log(1 - uniform(0, 1)));
+    return radius * std::cos(uniform(0, 2 * std::numbers::pi));
+  }
+
  private:
   std::mt19937_64 engine_;
 };
+
+Table with_classes(Table table, std::vector<std::string> levels) {
+  table.columns.back().kind = ColumnKind::category;
+  table.columns.back().levels = std::move(levels);
+  return table;
+}
 
 /// A table whose rows `make_row(draws)` gives.
 template <std::size_t N>
@@ -40,6 +52,50 @@ Table inverse_problem(std::int64_t rows, std::uint64_t seed) {
     const double x = draws.uniform(0, 1);
     return std::array{x, x + 0.3 * std::sin(2 * std::numbers::pi * x) + draws.uniform(-0.1, 0.1)};
   });
+}
+
+Table two_clouds(std::int64_t rows, std::uint64_t seed) {
+  const auto row = [](Draws& draws) {
+    const double yes = std::floor(draws.uniform(0, 2));
+    return std::array{2 * yes - 1 + draws.normal(), 2 * yes - 1 + draws.normal(), yes};
+  };
+  return with_classes(generate(std::array{"a", "b", "label"}, rows, seed, row), {"no", "yes"});
+}
+
+Table three_clouds(std::int64_t rows, std::uint64_t seed) {
+  const auto row = [](Draws& draws) {
+    const double k = std::floor(draws.uniform(0, 3));
+    return std::array{2 * (k - 1) + (0.5 + 0.3 * k) * draws.normal(),
+                      (k == 1 ? 1.5 : -0.5) + (1.3 - 0.3 * k) * draws.normal(), k};
+  };
+  return with_classes(generate(std::array{"a", "b", "label"}, rows, seed, row), {"small", "middle", "large"});
+}
+
+Table two_spirals(std::int64_t rows, std::uint64_t seed) {
+  return generate(std::array{"a", "b"}, rows, seed, [](Draws& draws) {
+    const double angle = 7 * std::sqrt(draws.uniform(0.02, 1));
+    const double radius = (draws.uniform(0, 1) < 0.5 ? 0.4 : -0.4) * angle;
+    return std::array{radius * std::cos(angle) + 0.12 * draws.normal(),
+                      radius * std::sin(angle) + 0.12 * draws.normal()};
+  });
+}
+
+Table bars(std::int64_t rows, std::uint64_t seed) {
+  constexpr int kSide = 16;
+  Images images{{1, kSide, kSide}, {}};
+  Table table = generate(std::array{"angle", "offset"}, rows, seed, [&](Draws& draws) {
+    const std::array row{draws.uniform(-0.9, 0.9), draws.uniform(-4, 4)};
+    for (int y = 0; y < kSide; ++y) {
+      for (int x = 0; x < kSide; ++x) {
+        const double distance = (x - 7.5) * std::cos(row[0]) + (y - 7.5) * std::sin(row[0]) - row[1];
+        images.pixels.push_back(
+            static_cast<std::uint8_t>(255 * std::clamp(2.2 - std::abs(distance), 0.0, 1.0)));
+      }
+    }
+    return row;
+  });
+  table.images = std::move(images);
+  return table;
 }
 
 RobotArm::Point RobotArm::elbow_at(double shoulder) {

@@ -11,6 +11,18 @@ namespace credence {
 /// Each x has one t, but a t near 0.5 has three x.
 Table inverse_problem(std::int64_t rows, std::uint64_t seed);
 
+/// Columns a and b, and the class "label", from a logistic model: P(yes) = sigmoid(2 a + 2 b).
+Table two_clouds(std::int64_t rows, std::uint64_t seed);
+
+/// Columns a and b, independent and normal within each class of "label": small, middle and large.
+Table three_clouds(std::int64_t rows, std::uint64_t seed);
+
+/// Columns a and b along two interlocking spirals.
+Table two_spirals(std::int64_t rows, std::uint64_t seed);
+
+/// 16 x 16 images of a bar, and the columns angle and offset that determine each.
+Table bars(std::int64_t rows, std::uint64_t seed);
+
 /// A planar arm of two links. Most places can be reached with the elbow up or down.
 struct RobotArm {
   static constexpr double kUpperArm = 0.8;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <numeric>
 #include <stdexcept>
 
 #include <fmt/format.h>
@@ -33,6 +34,29 @@ std::vector<std::string> Table::names() const {
   std::vector<std::string> result(columns.size());
   std::ranges::transform(columns, result.begin(), &Column::name);
   return result;
+}
+
+Table Table::take(std::span<const std::int64_t> numbers) const {
+  Table part{{}, source};
+  for (const Column& column : columns) {
+    Column& copy = part.columns.emplace_back(
+        Column{column.name, std::vector<double>(numbers.size()), column.kind, column.levels});
+    std::ranges::transform(numbers, copy.values.begin(),
+                           [&](std::int64_t row) { return column.values.at(row); });
+  }
+  if (!images) return part;
+  std::vector<std::uint8_t>& pixels = part.images.emplace(Images{images->shape, {}}).pixels;
+  const std::int64_t size = images->shape.size();
+  for (const std::int64_t row : numbers) {
+    pixels.insert(pixels.end(), &images->pixels.at(row * size), &images->pixels.at((row + 1) * size - 1) + 1);
+  }
+  return part;
+}
+
+Table Table::slice(std::int64_t first, std::int64_t count) const {
+  std::vector<std::int64_t> numbers(std::max<std::int64_t>(0, std::min(count, rows() - first)));
+  std::iota(numbers.begin(), numbers.end(), first);
+  return take(numbers);
 }
 
 const Column* Table::find(std::string_view name) const {

@@ -30,6 +30,9 @@ struct Table {
 
   [[nodiscard]] std::int64_t rows() const;
   [[nodiscard]] std::vector<std::string> names() const;
+  /// Copies of those rows, and of at most `count` rows from `first`.
+  [[nodiscard]] Table take(std::span<const std::int64_t> numbers) const;
+  [[nodiscard]] Table slice(std::int64_t first, std::int64_t count) const;
   /// The column of that name, as `find_name` matches it, or null.
   [[nodiscard]] const Column* find(std::string_view name) const;
 };

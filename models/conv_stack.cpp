@@ -1,8 +1,8 @@
 #include "credence/models/conv_stack.h"
 
-#include <c10/util/accumulate.h>
-
 #include <stdexcept>
+
+#include <c10/util/accumulate.h>
 
 namespace credence {
 namespace {
@@ -24,7 +24,8 @@ Tensor ConvStack::Layer::operator()(const Tensor& h, std::int64_t stride) const 
 
 ConvStack::ConvStack(const ConvShape& shape) : shape_(shape) {
   if (shape.filters < 1 || shape.filters > kMaxFilters) {
-    throw std::invalid_argument(c10::str("filters must be between 1 and ", kMaxFilters, ", but is ", shape.filters));
+    throw std::invalid_argument(
+        c10::str("filters must be between 1 and ", kMaxFilters, ", but is ", shape.filters));
   }
 }
 
@@ -44,7 +45,8 @@ ConvEncoder::ConvEncoder(const ConvShape& shape, std::int64_t outputs, Rng& rng)
       to_quarter_(layer(shape.filters, 2 * shape.filters, rng)),
       at_half_(residual(shape.filters, rng)),
       at_quarter_(residual(2 * shape.filters, rng)) {
-  dense_ = register_module("dense", DenseStack(c10::multiply_integers(inner_shape()), std::vector<std::int64_t>{}, outputs, Activation::elu, rng));
+  dense_ = register_module("dense", DenseStack(c10::multiply_integers(inner_shape()),
+                                               std::vector<std::int64_t>{}, outputs, Activation::elu, rng));
 }
 
 Tensor ConvEncoder::forward(const Tensor& pixels) const {
@@ -61,15 +63,18 @@ ConvDecoder::ConvDecoder(const ConvShape& shape, std::int64_t inputs, Rng& rng)
       to_whole_(layer(shape.filters, 4 * shape.channels, rng)),
       at_quarter_(residual(2 * shape.filters, rng)),
       at_half_(residual(shape.filters, rng)) {
-  dense_ = register_module("dense", DenseStack(inputs, std::vector<std::int64_t>{}, c10::multiply_integers(inner_shape()), Activation::elu, rng));
+  dense_ = register_module("dense", DenseStack(inputs, std::vector<std::int64_t>{},
+                                               c10::multiply_integers(inner_shape()), Activation::elu, rng));
 }
 
 Tensor ConvDecoder::forward(const Tensor& z) const {
   const auto [channels, height, width] = inner_shape();
-  const Tensor quarter = at_quarter_(dense_->forward(z).reshape({-1, height, width, channels}).permute({0, 3, 1, 2}));
+  const Tensor quarter =
+      at_quarter_(dense_->forward(z).reshape({-1, height, width, channels}).permute({0, 3, 1, 2}));
   const Tensor half = at_half_(at::pixel_shuffle(to_half_(at::elu(quarter)), 2));
   const Tensor whole = at::pixel_shuffle(to_whole_(at::elu(half)), 2);
-  return with_leading_axes(whole.narrow(2, 0, shape_.height).narrow(3, 0, shape_.width).flatten(1).type_as(z), z);
+  return with_leading_axes(whole.narrow(2, 0, shape_.height).narrow(3, 0, shape_.width).flatten(1).type_as(z),
+                           z);
 }
 
 }  // namespace credence

@@ -27,7 +27,9 @@ class ConvStack : public torch::nn::Module {
 
   explicit ConvStack(const ConvShape& shape);
   Layer layer(std::int64_t in, std::int64_t out, Rng& rng);
-  Residual residual(std::int64_t channels, Rng& rng) { return {layer(channels, channels, rng), layer(channels, channels, rng)}; }
+  Residual residual(std::int64_t channels, Rng& rng) {
+    return {layer(channels, channels, rng), layer(channels, channels, rng)};
+  }
   /// Of the innermost feature map.
   [[nodiscard]] std::array<std::int64_t, 3> inner_shape() const;
 

@@ -12,7 +12,8 @@ constexpr float kTail = 0.3F;  // the mean distance past a cap, in standard devi
 /// The point at `level` of an interval, as `kernels::Spread` draws it.
 Tensor spread(const Tensor& lower, const Tensor& upper, const Tensor& level) {
   const Tensor past = -kTail * level.log();
-  return at::where(upper.isinf(), lower + past, at::where(lower.isinf(), upper - past, lower + (upper - lower) * level));
+  return at::where(upper.isinf(), lower + past,
+                   at::where(lower.isinf(), upper - past, lower + (upper - lower) * level));
 }
 
 class FlowPredictive final : public Predictive {
@@ -23,7 +24,9 @@ class FlowPredictive final : public Predictive {
         zeros_(at::zeros_like(with_axis(x.sum(-1), -1, flow_->size()), dtype)),
         standard_(zeros_, log_stddev(zeros_)) {}
 
-  [[nodiscard]] Tensor log_prob(const Tensor& y) const override { return flow_->log_prob(y.type_as(zeros_), context_); }
+  [[nodiscard]] Tensor log_prob(const Tensor& y) const override {
+    return flow_->log_prob(y.type_as(zeros_), context_);
+  }
 
   [[nodiscard]] bool integrates_exactly() const override {
     return flow_->size() == 1 && flow_->options().base == Base::normal;
@@ -83,7 +86,8 @@ class FlowPredictive final : public Predictive {
     const Tensor even = even_points(zeros_, single ? 128 : 512, flow_->size());
     // One target affords a quadrature whose levels crowd towards the tails.
     const Tensor angle = M_PI * even.select(1, 0);
-    const Tensor z = flow_->base_quantile(single ? 0.5 * (1 - angle.cos()).unsqueeze(1) : even).type_as(zeros_);
+    const Tensor z =
+        flow_->base_quantile(single ? 0.5 * (1 - angle.cos()).unsqueeze(1) : even).type_as(zeros_);
     const Tensor weight = (single ? angle.sin() : at::ones_like(angle)).type_as(zeros_);
     const Mapped y = from_base(z);
     return cloud_.emplace(y.value, weight / weight.sum(), flow_->base_log_prob(z).unsqueeze(1) - y.log_det);
@@ -113,7 +117,8 @@ std::optional<kernels::Plan> FlowImpl::plan(const Batch& data) const {
   PlanBuilder builder(*this);
   const kernels::Slot x = builder.input(options_.inputs);
   const kernels::Slot y = builder.input(options_.targets);
-  if (data.size() == 3) builder.add(kernels::Spread{y, builder.input(y.width), kTail, builder.draws(y.width)});
+  if (data.size() == 3)
+    builder.add(kernels::Spread{y, builder.input(y.width), kTail, builder.draws(y.width)});
   flow_->plan(builder, y, x);
   return builder.plan();
 }

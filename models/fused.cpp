@@ -30,7 +30,8 @@ Slot PlanBuilder::slot(std::int64_t width) {
 
 Slot PlanBuilder::dense(Slot in, const Tensor& weight, const Tensor& bias, Activation activation) {
   const Slot out = slot(bias.numel());
-  add(kernels::Dense{in, out, in.width > 0 ? offset_of(weight) : 0, offset_of(bias), activation, !is_data(in)});
+  add(kernels::Dense{in, out, in.width > 0 ? offset_of(weight) : 0, offset_of(bias), activation,
+                     !is_data(in)});
   return out;
 }
 
@@ -62,7 +63,8 @@ Tensor FusedForward::operator()(const Batch& data, Slot output, std::uint64_t no
   Batch dense = data;
   for (Tensor& tensor : dense) tensor = tensor.contiguous();
   Tensor result = at::empty({data.at(0).size(0), output.width}, at::kFloat);
-  executor_->forward(rows_of(dense, plan_), {.noise_key = noise_key, .output = output, .to = result.data_ptr<float>()});
+  executor_->forward(rows_of(dense, plan_),
+                     {.noise_key = noise_key, .output = output, .to = result.data_ptr<float>()});
   return result;
 }
 

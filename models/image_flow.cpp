@@ -15,7 +15,8 @@ kernels::Dequantize map_for(Coupling coupling) {
 }  // namespace
 
 ImageFlowImpl::ImageFlowImpl(const ImageFlowOptions& options, Rng rng)
-    : flow_(register_module("flow", CouplingFlow(options.channels * options.height * options.width, 0, options.couplings, rng))),
+    : flow_(register_module("flow", CouplingFlow(options.channels * options.height * options.width, 0,
+                                                 options.couplings, rng))),
       map_(map_for(options.couplings.coupling)) {}
 
 Mapped ImageFlowImpl::dequantize(const Tensor& pixels, const Tensor& noise) const {
@@ -25,7 +26,8 @@ Mapped ImageFlowImpl::dequantize(const Tensor& pixels, const Tensor& noise) cons
   }
   const Tensor log_p = (kMargin + kSlope * (pixels + noise)).log();
   const Tensor log_q = (kMargin + kSlope * ((255 - pixels) + (1 - noise))).log();
-  return {(log_p - log_q - map_.center) / map_.scale, (std::log(kSlope / map_.scale) - log_p - log_q).sum(-1)};
+  return {(log_p - log_q - map_.center) / map_.scale,
+          (std::log(kSlope / map_.scale) - log_p - log_q).sum(-1)};
 }
 
 Tensor ImageFlowImpl::loss(const Batch& batch, Rng& rng) {
@@ -68,6 +70,8 @@ Tensor ImageFlowImpl::decode(const Tensor& latents) const {
   return ((map_.logit ? (value.sigmoid() - kMargin) / kSlope : 256 * value) - 0.5).clamp(0, 255);
 }
 
-Tensor ImageFlowImpl::draw_latents(const Tensor& like, Rng& rng) const { return flow_->base_sample_like(like, rng); }
+Tensor ImageFlowImpl::draw_latents(const Tensor& like, Rng& rng) const {
+  return flow_->base_sample_like(like, rng);
+}
 
 }  // namespace credence

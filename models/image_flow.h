@@ -12,8 +12,9 @@ struct ImageFlowOptions {
   void visit(auto&& option) { couplings.visit(option); }
 };
 
-/// A coupling flow on dequantized pixels, (level + uniform noise) / 256. Additive couplings model those directly, as
-/// NICE does. The others model their logits, as RealNVP does, and so waste no mass outside the unit cube.
+/// A coupling flow on dequantized pixels, (level + uniform noise) / 256. Additive couplings model those
+/// directly, as NICE does. The others model their logits, as RealNVP does, and so waste no mass outside the
+/// unit cube.
 class ImageFlowImpl final : public ImageModel {
  public:
   using Options = ImageFlowOptions;
@@ -22,7 +23,7 @@ class ImageFlowImpl final : public ImageModel {
 
   Tensor loss(const Batch& batch, Rng& rng) override;
   [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
-[[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
+  [[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
 
   [[nodiscard]] bool has_grey_levels() const override { return true; }
   [[nodiscard]] Tensor log_prob(const Tensor& pixels, std::int64_t samples, Rng& rng) const override;

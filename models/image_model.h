@@ -6,7 +6,8 @@
 
 namespace credence {
 
-/// A generative model of images. It trains on {pixels}: grey levels from 0 to 255, as [rows, channels * height * width].
+/// A generative model of images. It trains on {pixels}: grey levels from 0 to 255, as [rows, channels *
+/// height * width].
 class ImageModel : public Trainable {
  public:
   /// Whether `log_prob` is of the grey levels, and not of pixels drawn as 0 or 1 from them.

@@ -1,8 +1,8 @@
 #include "credence/models/logistic.h"
 
-#include <torch/csrc/jit/frontend/tracer.h>
-
 #include <stdexcept>
+
+#include <torch/csrc/jit/frontend/tracer.h>
 
 #include "credence/models/distributions/multivariate_normal.h"
 #include "credence/models/fused.h"
@@ -36,14 +36,17 @@ LogisticImpl::LogisticImpl(const LogisticOptions& options, Rng rng) : options_(o
   if (options.classes < 2) throw std::invalid_argument("logistic regression needs at least two classes");
   for (const double std : {options.prior_std, options.intercept_std.value_or(1)}) {
     if (!(std >= 1e-6 && std <= 1e6)) {
-      throw std::invalid_argument(c10::str("the prior's standard deviation must lie between 1e-6 and 1e6, but is ", std));
+      throw std::invalid_argument(
+          c10::str("the prior's standard deviation must lie between 1e-6 and 1e6, but is ", std));
     }
   }
-  const Shape shape{options.classes == 2 ? 1 : options.classes, options.inputs + (options.intercept_std ? 1 : 0)};
+  const Shape shape{options.classes == 2 ? 1 : options.classes,
+                    options.inputs + (options.intercept_std ? 1 : 0)};
   const std::int64_t weights = shape[0] * shape[1];
   if (!options.diagonal && weights > kMaxFullWeights) {
-    throw std::invalid_argument(c10::str("a full covariance is limited to ", kMaxFullWeights, " weights, and this model has ",
-                                         weights, "; use the inference vi-diagonal"));
+    throw std::invalid_argument(c10::str("a full covariance is limited to ", kMaxFullWeights,
+                                         " weights, and this model has ", weights,
+                                         "; use the inference vi-diagonal"));
   }
   mean_ = register_parameter("mean", rng.parameter(shape, 0));
   log_std_ = register_parameter("log_std", rng.parameter(shape, 0).fill_(-2));
@@ -85,12 +88,14 @@ Tensor LogisticImpl::loss(const Batch& batch, Rng& rng) {
     const Tensor w = bn.normal("w", at::zeros_like(std), stddev(std), {.group_ndims = std.dim()});
     const Tensor scores = x.matmul(w.view({-1, mean_.size(0), mean_.size(1)}).mT());
     const NodeOptions all_rows{.group_ndims = 1, .scale = rows / static_cast<double>(x.size(0))};
-    options_.classes == 2 ? bn.bernoulli("y", logits(scores.squeeze(-1)), all_rows) : bn.categorical("y", logits(scores), all_rows);
+    options_.classes == 2 ? bn.bernoulli("y", logits(scores.squeeze(-1)), all_rows)
+                          : bn.categorical("y", logits(scores), all_rows);
   };
   const auto posterior = [&](BayesianNet& bn) {
     options_.diagonal
         ? bn.normal("w", mean_, log_stddev(log_std_), {.group_ndims = 2, .n_samples = options_.samples})
-        : bn.stochastic("w", MultivariateNormal::from_scale_tril(mean_.flatten(), root()), {.n_samples = options_.samples});
+        : bn.stochastic("w", MultivariateNormal::from_scale_tril(mean_.flatten(), root()),
+                        {.n_samples = options_.samples});
   };
   return elbo(model, {{"y", batch[1].squeeze(1)}}, posterior, rng).sgvb() / rows;
 }
@@ -108,30 +113,36 @@ std::optional<kernels::Plan> LogisticImpl::plan(const Batch& data) const {
   const auto units = static_cast<int>(mean_.size(0));
   const auto samples = static_cast<int>(options_.samples);
   const kernels::Slot scores = builder.slot(samples * units);
-  builder.add(kernels::GaussianLinear{.in = in,
-                                      .out = scores,
-                                      .units = units,
-                                      .mean = builder.offset_of(mean_),
-                                      .log_std = builder.offset_of(log_std_),
-                                      .prior_std = static_cast<float>(options_.prior_std),
-                                      .last_prior_std = static_cast<float>(options_.intercept_std.value_or(options_.prior_std)),
-                                      .kl_weight = 1 / static_cast<float>(options_.rows),
-                                      .stream = builder.draws(samples * in.width)});
-  builder.add(units == 1 ? kernels::Block{kernels::BernoulliHead{scores, y}} : kernels::CategoricalHead{scores, y, units});
+  builder.add(kernels::GaussianLinear{
+      .in = in,
+      .out = scores,
+      .units = units,
+      .mean = builder.offset_of(mean_),
+      .log_std = builder.offset_of(log_std_),
+      .prior_std = static_cast<float>(options_.prior_std),
+      .last_prior_std = static_cast<float>(options_.intercept_std.value_or(options_.prior_std)),
+      .kl_weight = 1 / static_cast<float>(options_.rows),
+      .stream = builder.draws(samples * in.width)});
+  builder.add(units == 1 ? kernels::Block{kernels::BernoulliHead{scores, y}}
+                         : kernels::CategoricalHead{scores, y, units});
   return builder.plan();
 }
 
-LogitCases LogisticImpl::forward(const Tensor& x) const { return cases(design(x), mean_.type_as(x), root().type_as(x)); }
+LogitCases LogisticImpl::forward(const Tensor& x) const {
+  return cases(design(x), mean_.type_as(x), root().type_as(x));
+}
 
 LogitCases LogisticImpl::cases(const Tensor& design, const Tensor& mean, const Tensor& root) const {
   const Tensor center = design.mm(mean.t());
   if (!root.defined()) return {center.unsqueeze(1), center.new_zeros({1})};
-  if (options_.classes == 2) return quadrature(center, (root.dim() == 1 ? design * root : design.mm(root)).norm(2, {1}, true));
+  if (options_.classes == 2)
+    return quadrature(center, (root.dim() == 1 ? design * root : design.mm(root)).norm(2, {1}, true));
   // Draws in opposite pairs, so that their mean is exact.
   const Tensor noise = noise_.type_as(root);
   const Tensor offsets = (root.dim() == 1 ? noise * root : noise.mm(root.t())).view({-1, mean_.sizes()[1]});
   const Tensor shift = design.mm(offsets.t()).unflatten(1, {kFixedPairs, options_.classes});
-  return {center.unsqueeze(1) + at::cat({shift, -shift}, 1), center.new_full({2 * kFixedPairs}, -std::log(2 * kFixedPairs))};
+  return {center.unsqueeze(1) + at::cat({shift, -shift}, 1),
+          center.new_full({2 * kFixedPairs}, -std::log(2 * kFixedPairs))};
 }
 
 }  // namespace credence

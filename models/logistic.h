@@ -25,10 +25,11 @@ struct LogitCases {
 };
 
 /// Bayesian logistic regression: w ~ N(0, prior_std), y ~ Bernoulli(logit = w . x), and a Gaussian posterior.
-/// More than two classes have a softmax and one row of weights, or unit, each. The intercept is the last weight.
+/// More than two classes have a softmax and one row of weights, or unit, each. The intercept is the last
+/// weight.
 ///
-/// It trains on {x, y}, with class indices y [rows, 1]. `fit_logistic` reaches the optimum much sooner than the
-/// trainer can.
+/// It trains on {x, y}, with class indices y [rows, 1]. `fit_logistic` reaches the optimum much sooner than
+/// the trainer can.
 class LogisticImpl final : public Trainable {
  public:
   LogisticImpl(const LogisticOptions& options, Rng rng);
@@ -37,7 +38,7 @@ class LogisticImpl final : public Trainable {
   Tensor loss(const Batch& batch, Rng& rng) override;
   /// A diagonal posterior has a plan.
   [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
-[[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
+  [[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
 
   /// Two classes integrate their one logit by quadrature. More use fixed draws of the weights.
   /// It computes in the dtype of `x`.

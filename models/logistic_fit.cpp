@@ -47,7 +47,9 @@ void add_rows(const Tensor& design, const Tensor& labels, const LogitCases& case
   }
 }
 
-Tensor precisions_of(const LogisticImpl& model) { return model.prior_std().flatten().to(at::kDouble).pow(-2); }
+Tensor precisions_of(const LogisticImpl& model) {
+  return model.prior_std().flatten().to(at::kDouble).pow(-2);
+}
 
 class Fitter {
  public:
@@ -61,7 +63,8 @@ class Fitter {
     double rate = 1;
     for (int pass = 0; pass < kMostPasses; ++pass) {
       if (!variational) best.precision = best.curvature;
-      if (options_.on_pass && !options_.on_pass(best.loss / static_cast<double>(data_[0].size(0)))) return false;
+      if (options_.on_pass && !options_.on_pass(best.loss / static_cast<double>(data_[0].size(0))))
+        return false;
       const Tensor root = scale_tril_of(best.curvature);
       const Tensor whitened = root.t().mv(best.gradient);
       const Tensor mismatch = (best.precision.mm(root) * root).sum(0) - 1;
@@ -71,7 +74,8 @@ class Fitter {
         if (close) best = {best.mean - root.mv(whitened), best.curvature};
         return true;
       }
-      Estimate next = evaluate(best.mean - rate * root.mv(whitened), at::lerp(best.precision, best.curvature, rate), variational);
+      Estimate next = evaluate(best.mean - rate * root.mv(whitened),
+                               at::lerp(best.precision, best.curvature, rate), variational);
       rate = next.loss < best.loss ? std::min(1.0, 1.3 * rate) : rate / 2;
       if (next.loss < best.loss) best = std::move(next);
     }
@@ -80,7 +84,8 @@ class Fitter {
 
   /// One fixed-point step at the mode. Returns whether the prior moved enough to need a new mode.
   bool tune_prior(const Estimate& mode) {
-    constexpr double kImagined = 2;  // weights of unit size, which keep separable or empty data from the extremes
+    constexpr double kImagined =
+        2;  // weights of unit size, which keep separable or empty data from the extremes
     const auto tuned = [&](const Tensor& flat) {
       return flat.view_as(model_.mean()).slice(1, 0, model_.options().inputs).sum().item<double>();
     };
@@ -96,10 +101,13 @@ class Fitter {
 
  private:
   [[nodiscard]] Estimate evaluate(const Tensor& mean, const Tensor& precision, bool variational) const {
-    Estimate at{mean, precision, 0.5 * (prior_ * mean * mean).sum().item<double>(), prior_ * mean, prior_.diag()};
+    Estimate at{mean, precision, 0.5 * (prior_ * mean * mean).sum().item<double>(), prior_ * mean,
+                prior_.diag()};
     const Tensor root = variational ? scale_tril_of(precision) : Tensor{};
     if (variational) {  // the rest of KL(q || prior)
-      at.loss += (0.5 * (prior_ * root.square().sum(1) - 1 - prior_.log()) - root.diagonal().log()).sum().item<double>();
+      at.loss += (0.5 * (prior_ * root.square().sum(1) - 1 - prior_.log()) - root.diagonal().log())
+                     .sum()
+                     .item<double>();
     }
     const std::int64_t chunk = (mean.is_cuda() ? 1 << 17 : 1 << 12) / model_.mean().size(0) + 64;
     for (std::int64_t first = 0; first < data_[0].size(0); first += chunk) {
@@ -125,7 +133,8 @@ bool fit_logistic(LogisticImpl& model, const Batch& data, const LogisticFitOptio
   Fitter fitter(model, data, options);
   Estimate best = fitter.start();
   bool converged = fitter.descend(best, false);
-  for (int round = 0; round < 20 && converged && options.tune_prior && fitter.tune_prior(best); ++round) converged = fitter.descend(best, false);
+  for (int round = 0; round < 20 && converged && options.tune_prior && fitter.tune_prior(best); ++round)
+    converged = fitter.descend(best, false);
   converged = converged && (!options.variational || fitter.descend(best, true));
   model.set_posterior(best.mean, scale_tril_of(best.precision));
   return converged;

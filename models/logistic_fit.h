@@ -15,9 +15,9 @@ struct LogisticFitOptions {
 
 /// Sets the full-covariance posterior of `model` from {x, y}, and returns whether it converged.
 ///
-/// Newton's method finds the mode. From there, natural-gradient steps (Khan and Lin, 2017) maximize the ELBO, with
-/// the expectation over the reparameterized logits taken by `LogisticImpl::cases`. There is no sampling noise and no
-/// rate, and a few passes reach the optimum around which stochastic gradients would wander.
+/// Newton's method finds the mode. From there, natural-gradient steps (Khan and Lin, 2017) maximize the ELBO,
+/// with the expectation over the reparameterized logits taken by `LogisticImpl::cases`. There is no sampling
+/// noise and no rate, and a few passes reach the optimum around which stochastic gradients would wander.
 bool fit_logistic(LogisticImpl& model, const Batch& data, const LogisticFitOptions& options = {});
 
 }  // namespace credence

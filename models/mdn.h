@@ -15,7 +15,9 @@ struct MdnOptions {
   Covariance covariance = Covariance::full;
 
   /// Few rows cannot tell many components apart.
-  void suit(std::int64_t rows) { components = std::clamp<std::int64_t>(rows / (50 * targets), 2, components); }
+  void suit(std::int64_t rows) {
+    components = std::clamp<std::int64_t>(rows / (50 * targets), 2, components);
+  }
 
   /// Lists the options that a user may set, for the model file and the command line.
   void visit(auto&& option) {
@@ -40,7 +42,7 @@ class MdnImpl final : public DensityModel {
 
   Tensor loss(const Batch& batch, Rng& rng) override;
   [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
-[[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
+  [[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
   [[nodiscard]] std::unique_ptr<Predictive> predictive(const Tensor& x, at::ScalarType dtype) const override;
 
   [[nodiscard]] const MdnOptions& options() const { return options_; }

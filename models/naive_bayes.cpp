@@ -58,7 +58,8 @@ void NaiveBayesImpl::update(const Evidence& evidence, const Tensor& labels) {
   const Tensor membership = at::one_hot(labels, classes).to(at::kDouble);
   for (std::size_t j = 0; j < counts_.size(); ++j) {
     const Tensor fresh = evidence.counts.at(j).t().mm(membership);
-    counts_[j].set_data(fresh + at::constant_pad_nd(counts_[j], {0, 0, 0, fresh.size(0) - counts_[j].size(0)}));
+    counts_[j].set_data(fresh +
+                        at::constant_pad_nd(counts_[j], {0, 0, 0, fresh.size(0) - counts_[j].size(0)}));
   }
 }
 

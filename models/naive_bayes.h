@@ -9,8 +9,8 @@ namespace credence {
 
 struct NaiveBayesOptions {
   std::int64_t classes = 2;
-  std::int64_t numbers = 0;               ///< Columns of numbers.
-  std::vector<std::int64_t> outcomes{};   ///< For each multinomial, how many it has so far.
+  std::int64_t numbers = 0;              ///< Columns of numbers.
+  std::vector<std::int64_t> outcomes{};  ///< For each multinomial, how many it has so far.
   double smoothing = 0.5;
 
   void visit(auto&& option) { option("smoothing", smoothing, "Added to every count of a category or word"); }
@@ -19,15 +19,15 @@ struct NaiveBayesOptions {
 /// What is seen of some rows, in float64.
 struct Evidence {
   Tensor numbers;  ///< [rows, numbers], with NaN for missing.
-  /// For each multinomial, [rows, outcomes], dense or sparse. A category is one count, a text is its words' counts,
-  /// and a missing cell is none.
+  /// For each multinomial, [rows, outcomes], dense or sparse. A category is one count, a text is its words'
+  /// counts, and a missing cell is none.
   std::vector<Tensor> counts{};
 };
 
 /// Naive Bayes: P(class | x) is proportional to P(class) times the product over columns of P(x_j | class).
 ///
-/// A column of numbers is Bernoulli while it has held only 0 and 1, and otherwise Gaussian. The model keeps only
-/// sufficient statistics, so rows may come in any batches and give the same result.
+/// A column of numbers is Bernoulli while it has held only 0 and 1, and otherwise Gaussian. The model keeps
+/// only sufficient statistics, so rows may come in any batches and give the same result.
 class NaiveBayesImpl final : public torch::nn::Module {
  public:
   explicit NaiveBayesImpl(const NaiveBayesOptions& options, Rng rng = Rng(0));
@@ -49,9 +49,10 @@ class NaiveBayesImpl final : public torch::nn::Module {
   double smoothing_;
   // The last axis is the class.
   Tensor class_rows_;
-  Tensor seen_, mean_, squares_;  // [numbers, classes]: cells, their mean, and their squared deviations from it
-  std::vector<Tensor> counts_;    // [outcomes, classes]
-  Tensor other_values_;           // [numbers]: cells other than 0 and 1
+  Tensor seen_, mean_,
+      squares_;                 // [numbers, classes]: cells, their mean, and their squared deviations from it
+  std::vector<Tensor> counts_;  // [outcomes, classes]
+  Tensor other_values_;         // [numbers]: cells other than 0 and 1
 };
 TORCH_MODULE(NaiveBayes);
 

@@ -34,7 +34,9 @@ Tensor Rng::parameter(at::IntArrayRef shape, double bound) {
   return fresh.is_meta() ? fresh : fresh.uniform_(-bound, bound, generator(at::kCPU));
 }
 
-std::uint64_t Rng::key() { return at::empty({}, at::kLong).random_(generator(at::kCPU)).item<std::int64_t>(); }
+std::uint64_t Rng::key() {
+  return at::empty({}, at::kLong).random_(generator(at::kCPU)).item<std::int64_t>();
+}
 
 Tensor Rng::normal_like(const Tensor& like) {
   const auto layout = at::MemoryFormat::Contiguous;

@@ -24,7 +24,8 @@ class Trainable : public torch::nn::Module {
 
   /// The same loss on batches from `data`, for the fused path. Nothing, if the blocks do not cover it.
   [[nodiscard]] virtual std::optional<kernels::Plan> plan(const Batch& /*data*/) const {
-    return std::nullopt; }
+    return std::nullopt;
+  }
 
   /// Whether `loss` on such batches may be captured as a CUDA graph: see `TrainOptions::capture`.
   [[nodiscard]] virtual bool capturable(const Batch& /*data*/) const { return false; }

@@ -10,23 +10,28 @@ namespace {
 constexpr std::int64_t kMaxLatents = 100'000;
 constexpr std::int64_t kMaxImportanceSamples = 10'000;
 
-Tensor binarize(const Tensor& pixels, Rng& rng) { return (255 * rng.uniform_like(pixels) < pixels).type_as(pixels); }
+Tensor binarize(const Tensor& pixels, Rng& rng) {
+  return (255 * rng.uniform_like(pixels) < pixels).type_as(pixels);
+}
 
 }  // namespace
 
 VaeImpl::VaeImpl(const VaeOptions& options, Rng rng) : options_(options) {
   if (options.latents < 1 || options.latents > kMaxLatents || options.importance_samples < 1 ||
       options.importance_samples > kMaxImportanceSamples) {
-    throw std::invalid_argument(
-        c10::str("a VAE needs 1 to ", kMaxLatents, " latents and 1 to ", kMaxImportanceSamples, " importance samples"));
+    throw std::invalid_argument(c10::str("a VAE needs 1 to ", kMaxLatents, " latents and 1 to ",
+                                         kMaxImportanceSamples, " importance samples"));
   }
   if (options.architecture == Architecture::dense) {
     const std::vector mirrored(options.hidden.rbegin(), options.hidden.rend());
-    encoder_ = register_module("encoder", DenseStack(pixel_count(), options.hidden, 2 * options.latents, options.activation, rng));
-    decoder_ = register_module("decoder", DenseStack(options.latents, mirrored, pixel_count(), options.activation, rng));
+    encoder_ = register_module(
+        "encoder", DenseStack(pixel_count(), options.hidden, 2 * options.latents, options.activation, rng));
+    decoder_ = register_module("decoder",
+                               DenseStack(options.latents, mirrored, pixel_count(), options.activation, rng));
   } else {
     const ConvShape shape{options.channels, options.height, options.width, options.filters};
-    conv_encoder_ = register_module("encoder", std::make_shared<ConvEncoder>(shape, 2 * options.latents, rng));
+    conv_encoder_ =
+        register_module("encoder", std::make_shared<ConvEncoder>(shape, 2 * options.latents, rng));
     conv_decoder_ = register_module("decoder", std::make_shared<ConvDecoder>(shape, options.latents, rng));
   }
   if (options.prior == Prior::flow) {
@@ -40,7 +45,9 @@ Normal VaeImpl::posterior(const Tensor& x) const {
   return {code.slice(-1, 0, latents()), log_stddev(bounded(code.slice(-1, latents()), kLogScaleBound))};
 }
 
-Tensor VaeImpl::logits_of(const Tensor& z) const { return decoder_ ? decoder_->forward(z) : conv_decoder_->forward(z); }
+Tensor VaeImpl::logits_of(const Tensor& z) const {
+  return decoder_ ? decoder_->forward(z) : conv_decoder_->forward(z);
+}
 
 Elbo VaeImpl::bound(const Tensor& x, const Normal& posterior, std::int64_t samples, Rng& rng) const {
   const auto model = [&](BayesianNet& bn) {
@@ -49,7 +56,9 @@ Elbo VaeImpl::bound(const Tensor& x, const Normal& posterior, std::int64_t sampl
                             : bn.normal("z", zeros, log_stddev(zeros), {.group_ndims = 1});
     bn.bernoulli("x", logits(logits_of(z)), {.group_ndims = 1});
   };
-  const auto q = [&](BayesianNet& bn) { bn.stochastic("z", posterior, {.group_ndims = 1, .n_samples = samples}); };
+  const auto q = [&](BayesianNet& bn) {
+    bn.stochastic("z", posterior, {.group_ndims = 1, .n_samples = samples});
+  };
   return elbo(model, {{"x", x}}, q, rng);
 }
 
@@ -71,7 +80,8 @@ std::optional<kernels::Plan> VaeImpl::plan(const Batch& data) const {
 
 void VaeImpl::plan_from_code(PlanBuilder& builder, kernels::Slot x, kernels::Slot code) const {
   const kernels::Slot z = builder.slot(latents());
-  builder.add(kernels::GaussianDraw{code.part(0, z.width), code.part(z.width, z.width), z, builder.draws(z.width)});
+  builder.add(
+      kernels::GaussianDraw{code.part(0, z.width), code.part(z.width, z.width), z, builder.draws(z.width)});
   if (prior_) {
     prior_->plan(builder, z);
   } else {

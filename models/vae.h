@@ -30,12 +30,13 @@ struct VaeOptions {
     option("activation", activation, "For dense: relu, tanh or elu");
     option("filters", filters, "For conv: channels at half the image's size");
     option("prior", prior, "standard or flow");
-    option("importance_samples", importance_samples, "1 trains the ELBO, and more the importance-weighted bound");
+    option("importance_samples", importance_samples,
+           "1 trains the ELBO, and more the importance-weighted bound");
   }
 };
 
-/// A variational autoencoder (Kingma and Welling, 2014): z ~ prior, x ~ Bernoulli(decoder(z)), and a normal q(z | x).
-/// Each use of an image draws its pixels afresh, as 1 with probability level / 255.
+/// A variational autoencoder (Kingma and Welling, 2014): z ~ prior, x ~ Bernoulli(decoder(z)), and a normal
+/// q(z | x). Each use of an image draws its pixels afresh, as 1 with probability level / 255.
 class VaeImpl final : public ImageModel {
  public:
   using Options = VaeOptions;
@@ -49,7 +50,7 @@ class VaeImpl final : public ImageModel {
   Tensor loss(const Batch& batch, Rng& rng) override;
   /// Dense networks with one sample have a plan.
   [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
-[[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
+  [[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
 
   [[nodiscard]] bool has_grey_levels() const override { return false; }
   /// Its memory does not grow with `samples`.
@@ -61,11 +62,15 @@ class VaeImpl final : public ImageModel {
   [[nodiscard]] std::int64_t latents() const override { return options_.latents; }
   [[nodiscard]] Tensor encode(const Tensor& pixels) const override { return posterior(pixels / 255).mean(); }
   /// The mean image.
-  [[nodiscard]] Tensor decode(const Tensor& latents) const override { return 255 * logits_of(latents).sigmoid(); }
+  [[nodiscard]] Tensor decode(const Tensor& latents) const override {
+    return 255 * logits_of(latents).sigmoid();
+  }
   [[nodiscard]] Tensor draw_latents(const Tensor& like, Rng& rng) const override;
 
  private:
-  [[nodiscard]] std::int64_t pixel_count() const { return options_.channels * options_.height * options_.width; }
+  [[nodiscard]] std::int64_t pixel_count() const {
+    return options_.channels * options_.height * options_.width;
+  }
   [[nodiscard]] Tensor logits_of(const Tensor& z) const;
   /// Adds all that follows the encoder, whose outputs are `code`.
   void plan_from_code(PlanBuilder& builder, kernels::Slot x, kernels::Slot code) const;

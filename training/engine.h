@@ -32,7 +32,9 @@ class Engine {
 };
 
 /// Null if the model, its dtype or its device has no fused path.
-std::unique_ptr<Engine> make_fused_engine(const Problem& problem, const Trainable& model, Precision precision);
-std::unique_ptr<Engine> make_reference_engine(const Problem& problem, Trainer::Loss loss, Precision precision, bool capture);
+std::unique_ptr<Engine> make_fused_engine(const Problem& problem, const Trainable& model,
+                                          Precision precision);
+std::unique_ptr<Engine> make_reference_engine(const Problem& problem, Trainer::Loss loss, Precision precision,
+                                              bool capture);
 
 }  // namespace credence::training

@@ -7,18 +7,19 @@
 namespace credence::training {
 namespace {
 
-std::unique_ptr<kernels::Executor> make_executor(const kernels::Plan& plan, [[maybe_unused]] at::Device device, Precision precision) {
+std::unique_ptr<kernels::Executor> make_executor(const kernels::Plan& plan,
+                                                 [[maybe_unused]] at::Device device, Precision precision) {
 #ifdef CREDENCE_CUDA
   if (device.is_cuda()) return kernels::make_cuda_executor(plan, precision);
 #endif
-  const std::vector<std::string> sets = kernels::instruction_sets(precision);
-  return kernels::make_cpu_executor(plan, at::get_num_threads(), sets.empty() ? "" : sets.front());
+  return kernels::make_cpu_executor(plan, at::get_num_threads(), kernels::fastest_instruction_set(precision));
 }
 
 /// An executor has a stream of its own, so LibTorch's must be idle when memory passes between them.
 class FusedEngine final : public Engine {
  public:
-  FusedEngine(const Problem& problem, const kernels::Plan& plan, Precision precision) : training_(rows_of(problem.training, plan)),
+  FusedEngine(const Problem& problem, const kernels::Plan& plan, Precision precision)
+      : training_(rows_of(problem.training, plan)),
         scored_(rows_of(problem.scored, plan)),
         size_(plan.parameters),
         options_(problem.parameters.front().options()),
@@ -26,21 +27,19 @@ class FusedEngine final : public Engine {
 
   double train(const kernels::Steps& steps) override { return executor_->train(training_, steps); }
 
-  double score(const kernels::Pass& pass) override {
- return executor_->forward(scored_, pass);
-  }
+  double score(const kernels::Pass& pass) override { return executor_->forward(scored_, pass); }
 
   Tensor read(Buffer buffer) override {
     Tensor values = at::empty({size_}, options_);
     synchronize(options_.device());
- executor_->read(buffer, values.data_ptr<float>());
+    executor_->read(buffer, values.data_ptr<float>());
     return values;
   }
 
   void write(Buffer buffer, const Tensor& values) override {
     const Tensor dense = values.to(options_).contiguous();
- synchronize(options_.device());
- executor_->write(buffer, dense.const_data_ptr<float>());
+    synchronize(options_.device());
+    executor_->write(buffer, dense.const_data_ptr<float>());
   }
 
   [[nodiscard]] std::string name() const override { return "fused (" + executor_->name() + ")"; }
@@ -54,7 +53,8 @@ class FusedEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_fused_engine(const Problem& problem, const Trainable& model, Precision precision) {
+std::unique_ptr<Engine> make_fused_engine(const Problem& problem, const Trainable& model,
+                                          Precision precision) {
   const auto is_float = [](const Tensor& tensor) {
     return (tensor.is_cpu() || (kBuiltForCuda && tensor.is_cuda())) && tensor.scalar_type() == at::kFloat;
   };

@@ -34,7 +34,8 @@ bool fits_on_gpu(const Batch& data) {
   return needed < free / 2;
 }
 
-std::function<void()> capture(const std::function<void()>& warm_up, const std::function<void()>& step, const at::Generator& generator) {
+std::function<void()> capture(const std::function<void()>& warm_up, const std::function<void()>& step,
+                              const at::Generator& generator) {
   const auto graph = std::make_shared<at::cuda::CUDAGraph>();
   graph->register_generator_state(generator);
   synchronize(generator.device());
@@ -59,7 +60,8 @@ std::function<void()> capture(const std::function<void()>& warm_up, const std::f
 
 bool fits_on_gpu(const Batch& /*data*/) { return true; }
 
-std::function<void()> capture(const std::function<void()>& /*warm_up*/, const std::function<void()>& /*step*/, const at::Generator& /*generator*/) {
+std::function<void()> capture(const std::function<void()>& /*warm_up*/, const std::function<void()>& /*step*/,
+                              const at::Generator& /*generator*/) {
   throw std::logic_error("this build has no CUDA");
 }
 

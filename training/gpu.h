@@ -23,8 +23,10 @@ bool fits_on_gpu(const Batch& data);
 /// A copy in pinned host memory, as a tensor of the GPU, which reads it over the bus.
 Tensor pinned_view(const Tensor& data, at::Device device);
 
-/// Records `step` as a CUDA graph, and returns a function that replays it. `warm_up` runs first, so that libraries
-/// set themselves up outside the recording. Reseeding `generator` between replays changes their noise.
-std::function<void()> capture(const std::function<void()>& warm_up, const std::function<void()>& step, const at::Generator& generator);
+/// Records `step` as a CUDA graph, and returns a function that replays it. `warm_up` runs first, so that
+/// libraries set themselves up outside the recording. Reseeding `generator` between replays changes their
+/// noise.
+std::function<void()> capture(const std::function<void()>& warm_up, const std::function<void()>& step,
+                              const at::Generator& generator);
 
 }  // namespace credence::training

@@ -1,8 +1,9 @@
+#include <mutex>
+
 #include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include "credence/models/fused.h"
-#include <mutex>
 #include "credence/training/engine.h"
 #include "credence/training/gpu.h"
 #include "credence/training/precision_guard.h"
@@ -13,7 +14,11 @@ namespace {
 class ReferenceEngine final : public Engine {
  public:
   ReferenceEngine(const Problem& problem, Trainer::Loss loss, Precision precision, bool captures)
-      : problem_(problem), loss_(std::move(loss)), precision_(precision), captures_(captures), total_(at::zeros({}, at::device(device()).dtype(at::kDouble))) {
+      : problem_(problem),
+        loss_(std::move(loss)),
+        precision_(precision),
+        captures_(captures),
+        total_(at::zeros({}, at::device(device()).dtype(at::kDouble))) {
     for (Tensor& buffer : buffers_) buffer = at::zeros_like(flatten(problem.parameters));
   }
 
@@ -21,9 +26,11 @@ class ReferenceEngine final : public Engine {
     // Every graph shares the default generator's state, so runs on other threads take turns.
     static std::mutex graphs;
     const auto turn = captures_ ? std::unique_lock(graphs) : std::unique_lock<std::mutex>();
-    // Dropout and its like draw from the default generator, so it follows the run's seed, and is then put back.
+    // Dropout and its like draw from the default generator, so it follows the run's seed, and is then put
+    // back.
     at::Generator shared = at::globalContext().defaultGenerator(device());
-    const auto restore = c10::make_scope_exit([&shared, state = shared.get_state()] { shared.set_state(state); });
+    const auto restore =
+        c10::make_scope_exit([&shared, state = shared.get_state()] { shared.set_state(state); });
     const at::AutoGradMode with_grad(true);
     problem_.module.train();
     unflatten(buffer(Buffer::weights), problem_.parameters);
@@ -54,14 +61,17 @@ class ReferenceEngine final : public Engine {
       Batch chunk;
       for (const Tensor& all : problem_.scored) chunk.push_back(all.slice(0, first, first + kChunk));
       const Tensor loss = loss_(chunk, rng);
-      total += (loss.dim() > 0 ? loss.clamp_max(pass.max_row_loss) : loss).mean().item<double>() * static_cast<double>(chunk.front().size(0));
+      total += (loss.dim() > 0 ? loss.clamp_max(pass.max_row_loss) : loss).mean().item<double>() *
+               static_cast<double>(chunk.front().size(0));
     }
     return total / static_cast<double>(rows);
   }
 
   Tensor read(Buffer which) override { return buffer(which).clone(); }
   void write(Buffer which, const Tensor& values) override { buffer(which).copy_(values); }
-  [[nodiscard]] std::string name() const override { return "reference (" + device().str() + (captures_ ? ", graph)" : ")"); }
+  [[nodiscard]] std::string name() const override {
+    return "reference (" + device().str() + (captures_ ? ", graph)" : ")");
+  }
 
  private:
   Tensor& buffer(Buffer which) { return buffers_.at(static_cast<int>(which)); }
@@ -75,7 +85,8 @@ class ReferenceEngine final : public Engine {
       const kernels::Minibatch batch = steps.batches.at(t);
       for (std::uint32_t i = 0; std::cmp_less(i, batch.size); ++i) rows.push_back(batch.row(i));
       const kernels::AdamStep adam = steps.adam.at(t);
-      constants.insert(constants.end(), {adam.rate * adam.first_correction, adam.second_correction, adam.shrink, adam.average_share});
+      constants.insert(constants.end(), {adam.rate * adam.first_correction, adam.second_correction,
+                                         adam.shrink, adam.average_share});
     }
     return {at::tensor(rows).view({steps.count, -1}).to(device()),
             at::tensor(constants).view({steps.count, -1}).to(problem_.parameters.front().options())};
@@ -107,14 +118,16 @@ class ReferenceEngine final : public Engine {
     const PrecisionGuard lower(precision_, device().type());
     const Tensor loss = loss_(batch, rng_);
     if (loss.dim() != 0 && loss.sizes() != rows_.sizes()) {
-      throw std::invalid_argument(c10::str("the loss must be a scalar or one for each row, but has shape ", loss.sizes()));
+      throw std::invalid_argument(
+          c10::str("the loss must be a scalar or one for each row, but has shape ", loss.sizes()));
     }
     return loss.mean();
   }
 
   [[nodiscard]] Tensor gradient_of(const Tensor& loss) const {
- // Autocast is for the forward pass only.
- const PrecisionGuard lower(precision_ == Precision::tf32 ? precision_ : Precision::float32, device().type());
+    // Autocast is for the forward pass only.
+    const PrecisionGuard lower(precision_ == Precision::tf32 ? precision_ : Precision::float32,
+                               device().type());
     std::vector<Tensor> parts = torch::autograd::grad({loss}, problem_.parameters, {}, /*retain_graph=*/false,
                                                       /*create_graph=*/false, /*allow_unused=*/true);
     for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -126,7 +139,8 @@ class ReferenceEngine final : public Engine {
   void update(const Tensor& gradient, const kernels::AdamOptions& adam) {
     if (adam.max_norm > 0) gradient.mul_(adam.max_norm / gradient.norm().clamp_min(adam.max_norm));
     const Tensor& moment1 = buffer(Buffer::moment1).lerp_(gradient, 1 - kernels::kBeta1);
-    const Tensor& moment2 = buffer(Buffer::moment2).mul_(kernels::kBeta2).addcmul_(gradient, gradient, 1 - kernels::kBeta2);
+    const Tensor& moment2 =
+        buffer(Buffer::moment2).mul_(kernels::kBeta2).addcmul_(gradient, gradient, 1 - kernels::kBeta2);
     const Tensor root = (moment2 * constants_[1]).sqrt_().add_(kernels::kAdamEpsilon);
     const Tensor& weights = buffer(Buffer::weights);
     if (adam.weight_decay > 0) weights.mul_(constants_[2]);
@@ -147,7 +161,8 @@ class ReferenceEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_reference_engine(const Problem& problem, Trainer::Loss loss, Precision precision, bool capture) {
+std::unique_ptr<Engine> make_reference_engine(const Problem& problem, Trainer::Loss loss, Precision precision,
+                                              bool capture) {
   return std::make_unique<ReferenceEngine>(problem, std::move(loss), precision, capture);
 }
 

@@ -145,7 +145,8 @@ kernels::AdamOptions Run::adam() const {
 
 // The same noise every time, so that two checks differ by their weights alone.
 double Run::score() const {
-  return engine_.score({kept(), kernels::derive(options_.seed, 2), static_cast<float>(options_.max_row_loss)});
+  return engine_.score(
+      {kept(), kernels::derive(options_.seed, 2), static_cast<float>(options_.max_row_loss)});
 }
 
 Run::Weights Run::snapshot(Buffer buffer) const {

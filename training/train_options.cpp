@@ -5,10 +5,10 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "credence/training/gpu.h"
-
 #include <fmt/format.h>
 #include <torch/cuda.h>
+
+#include "credence/training/gpu.h"
 
 namespace credence {
 namespace {
@@ -57,9 +57,10 @@ at::Device parse_device(const std::string& name) {
         fmt::format("the device must be auto, cpu, cuda or cuda:N, but is '{}'", name));
   }
   if (const auto count = +torch::cuda::device_count(); std::cmp_greater_equal(index, count)) {
-    throw std::invalid_argument(
-        fmt::format("the device '{}' is not available: {}", name,
-        training::kBuiltForCuda ? fmt::format("this machine has {} usable GPUs", count) : "this build is for the CPU; see './run build --cuda'"));
+    throw std::invalid_argument(fmt::format("the device '{}' is not available: {}", name,
+                                            training::kBuiltForCuda
+                                                ? fmt::format("this machine has {} usable GPUs", count)
+                                                : "this build is for the CPU; see './run build --cuda'"));
   }
   return {at::kCUDA, static_cast<at::DeviceIndex>(index)};
 }

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "credence/models/kernels/executor.h"
-
 #include <c10/core/Device.h>
+
+#include "credence/models/kernels/executor.h"
 
 namespace credence {
 
@@ -50,11 +50,12 @@ struct TrainOptions {
   bool fused = true;  ///< False forces the reference path.
   /// A device without that precision trains in float32.
   Precision precision = Precision::float32;
-  /// On a GPU the reference path replays the whole step as a CUDA graph, if the loss allows it: it must not read a
-  /// tensor on the host, nor branch or count there. By default a model says so itself, and any other loss does not.
+  /// On a GPU the reference path replays the whole step as a CUDA graph, if the loss allows it: it must not
+  /// read a tensor on the host, nor branch or count there. By default a model says so itself, and any other
+  /// loss does not.
   std::optional<bool> capture{};
-  /// False leaves the data in pinned host memory, from which the GPU fetches each batch. By default the data go to the
-  /// GPU if they take less than half of its free memory.
+  /// False leaves the data in pinned host memory, from which the GPU fetches each batch. By default the data
+  /// go to the GPU if they take less than half of its free memory.
   std::optional<bool> data_on_device{};
 
   /// Throws `std::invalid_argument`, naming the option.

@@ -92,17 +92,22 @@ TrainSummary Trainer::fit(const Batch& training, const Batch& validation) {
 
   const Tensor& like = parameters.front();
   const c10::DeviceGuard on_its_device(like.device());
-  const bool stays_on_host = like.is_cuda() && !options_.data_on_device.value_or(training::fits_on_gpu(training));
+  const bool stays_on_host =
+      like.is_cuda() && !options_.data_on_device.value_or(training::fits_on_gpu(training));
   const auto placed = [&](const Tensor& data) {
     const Tensor typed = data.detach().to((data.is_floating_point() ? like : data).scalar_type());
-    return stays_on_host && data.is_cpu() ? training::pinned_view(typed.contiguous(), like.device()) : typed.to(like.device()).contiguous();
+    return stays_on_host && data.is_cpu() ? training::pinned_view(typed.contiguous(), like.device())
+                                          : typed.to(like.device()).contiguous();
   };
   const auto some = [&](const Tensor& all) { return all.slice(0, 0, rows, 1 + rows / kScoredTrainingRows); };
   const training::Problem problem{module_, parameters, transformed(training, placed),
                                   transformed(validates ? validation : transformed(training, some), placed)};
-  auto engine = model_ != nullptr && options_.fused ? training::make_fused_engine(problem, *model_, options_.precision) : nullptr;
+  auto engine = model_ != nullptr && options_.fused
+                    ? training::make_fused_engine(problem, *model_, options_.precision)
+                    : nullptr;
   if (!engine) {
-    const bool capture = like.is_cuda() && options_.capture.value_or(model_ != nullptr && model_->capturable(training));
+    const bool capture =
+        like.is_cuda() && options_.capture.value_or(model_ != nullptr && model_->capturable(training));
     engine = training::make_reference_engine(problem, loss_, options_.precision, capture);
   }
 

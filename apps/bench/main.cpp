@@ -73,7 +73,8 @@ nlohmann::ordered_json time_steps(const std::string& name, const CommandLine& li
                                .check_every = steps,
                                .seed = seed_of(line),
                                .device = device,
-                               .fused = !line.has("reference"), .precision = precision_of(line)};
+                               .fused = !line.has("reference"),
+                               .precision = precision_of(line)};
   const TrainSummary summary =
       Trainer(*workload.model, peers_job, {.on_progress = note_time}).fit(workload.data);
   if (times.size() <= kRuns) throw std::runtime_error(name + " diverged");
@@ -100,7 +101,8 @@ void bench(Words words) {
         {"json", "", "Print one line of JSON for each workload"},
         {"data", "DIR", "Train on DIR/WORKLOAD.f32, as peers/compare.py writes it"},
         {"reference", "", "Time the reference path"},
-        kPrecisionOption, kSeedOption,
+        kPrecisionOption,
+        kSeedOption,
         kThreadsOption}},
       words);
   if (line.arguments()[0] != "steps") throw std::invalid_argument("the benchmark must be 'steps'");

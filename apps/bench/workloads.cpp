@@ -26,7 +26,8 @@ Workload of_network(std::shared_ptr<Trainable> model, Batch data, std::int64_t b
   std::int64_t weights = 0;
   for (const Tensor& parameter : model->parameters()) {
     const bool is_matrix = parameter.dim() == 2;
-    parameter.detach().copy_(rng.parameter(parameter.sizes(), is_matrix ? 1 / std::sqrt(parameter.size(1)) : 0));
+    parameter.detach().copy_(
+        rng.parameter(parameter.sizes(), is_matrix ? 1 / std::sqrt(parameter.size(1)) : 0));
     if (is_matrix) weights += parameter.numel();
   }
   return {std::move(model), std::move(data), batch, batch * weights};
@@ -39,11 +40,16 @@ Workload mdn(Rng& rng, MdnOptions options, std::int64_t rows, std::int64_t batch
   return of_network(std::make_shared<MdnImpl>(options, rng), {x, y}, batch, rng);
 }
 
-Workload logistic(Rng& rng, std::int64_t inputs, std::int64_t rows, std::int64_t batch, std::int64_t samples) {
+Workload logistic(Rng& rng, std::int64_t inputs, std::int64_t rows, std::int64_t batch,
+                  std::int64_t samples) {
   const Tensor x = normal(rng, rows, inputs);
   const Tensor logit = x.mm(normal(rng, inputs, 1)) / std::sqrt(inputs);
-  const LogisticOptions options{.inputs = inputs, .rows = rows, .intercept_std = std::nullopt, .diagonal = true, .samples = samples};
-  return {std::make_shared<LogisticImpl>(options, rng), {x, Bernoulli{logits(logit)}.sample(rng)}, batch, batch * inputs * samples};
+  const LogisticOptions options{
+      .inputs = inputs, .rows = rows, .intercept_std = std::nullopt, .diagonal = true, .samples = samples};
+  return {std::make_shared<LogisticImpl>(options, rng),
+          {x, Bernoulli{logits(logit)}.sample(rng)},
+          batch,
+          batch * inputs * samples};
 }
 
 Workload vae(Rng& rng, const VaeOptions& options, std::int64_t batch) {
@@ -53,9 +59,11 @@ Workload vae(Rng& rng, const VaeOptions& options, std::int64_t batch) {
   return workload;
 }
 
-Workload nice(Rng& rng, std::int64_t size, std::int64_t layers, std::vector<std::int64_t> hidden, std::int64_t batch) {
+Workload nice(Rng& rng, std::int64_t size, std::int64_t layers, std::vector<std::int64_t> hidden,
+              std::int64_t batch) {
   const Tensor y = signal(rng, normal(rng, 20'000, 1 + size / 100), size);
-  const FlowOptions options{0, size, {.coupling = Coupling::additive, .layers = layers, .hidden = std::move(hidden)}};
+  const FlowOptions options{
+      0, size, {.coupling = Coupling::additive, .layers = layers, .hidden = std::move(hidden)}};
   return of_network(std::make_shared<FlowImpl>(options, rng), {y.narrow(1, 0, 0), y}, batch, rng);
 }
 

@@ -7,6 +7,13 @@
 
 namespace credence::apps {
 
+Table cells_of(const Axis& a, const Axis& b) {
+  const Tensor share = (at::arange(kCells, at::kDouble) + 0.5) / kCells;
+  const Tensor both =
+      at::cartesian_prod({b.low + (b.high - b.low) * share, a.low + (a.high - a.low) * share});
+  return {{{a.label, values_of(both.select(1, 1))}, {b.label, values_of(both.select(1, 0))}}};
+}
+
 Tensor matrix_of(const Table& table, const std::vector<std::string>& names) {
   std::vector<Tensor> columns;
   columns.reserve(names.size());

@@ -14,8 +14,17 @@ struct DemoOptions {
 
 void inverse_demo(const DemoOptions& options);
 void robot_arm_demo(const DemoOptions& options);
+void logistic_demo(const DemoOptions& options);
+void naive_bayes_demo(const DemoOptions& options);
+void flow_demo(const DemoOptions& options);
+void vae_demo(const DemoOptions& options);
 
 // What the demos share.
+
+inline constexpr std::size_t kCells = 120;
+
+/// The centres of `kCells` x `kCells` cells as the columns a and b, in the order of `Plot::shade`.
+Table cells_of(const Axis& a, const Axis& b);
 
 /// Those columns as float32 [rows, columns].
 Tensor matrix_of(const Table& table, const std::vector<std::string>& names);

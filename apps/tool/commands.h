@@ -6,6 +6,7 @@ namespace credence::apps {
 
 void demo_command(Words words);
 void train_command(Words words);
+void sweep_command(Words words);
 void evaluate_command(Words words);
 void predict_command(Words words);
 void sample_command(Words words);

@@ -17,6 +17,10 @@ constexpr std::array kDemos{
     Demo{"inverse", "Least squares beside an MDN, where one input has three answers (the default)",
          inverse_demo},
     Demo{"robot-arm", "Joint angles from the tip's place: elbow up or elbow down", robot_arm_demo},
+    Demo{"logistic", "A posterior over decision boundaries, beside the single best one", logistic_demo},
+    Demo{"flow", "Additive, affine and spline couplings on two spirals", flow_demo},
+    Demo{"vae", "A VAE finds the two factors behind images of a bar", vae_demo},
+    Demo{"naive-bayes", "Three classes, learned in one pass and then updated", naive_bayes_demo},
 };
 
 }  // namespace

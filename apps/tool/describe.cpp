@@ -25,7 +25,9 @@ std::string plain(const Json& value) {
 
 std::string reading_of(const Json& column) {
   std::string text = column.at("kind");
-  if (column.contains("levels")) text = fmt::format(fmt::runtime(text == "text" ? "text of {} words" : "{} categories"), column["levels"].size());
+  if (column.contains("levels"))
+    text = fmt::format(fmt::runtime(text == "text" ? "text of {} words" : "{} categories"),
+                       column["levels"].size());
   if (column.contains("likelihood")) text += ", " + plain(column["likelihood"]);
   if (column.value("scale", 1.0) == 0) text = "constant";
   if (column.value("flags_missing", false))
@@ -46,7 +48,8 @@ std::string describe_columns(const Json& info) {
     lines.push_back({"target", plain(column.at("name")), reading_of(column)});
   if (info.contains("image")) {
     const Json& image = info["image"];
-    lines.push_back({"images", plain(image.at("width")) + " x " + plain(image.at("height")), image.at("channels") == 1 ? "grey" : "colour"});
+    lines.push_back({"images", plain(image.at("width")) + " x " + plain(image.at("height")),
+                     image.at("channels") == 1 ? "grey" : "colour"});
   }
   const Json& features = info.at("features");
   for (std::size_t j = 0; j < std::min(features.size(), kMostColumnsShown); ++j) {
@@ -98,10 +101,11 @@ std::string describe_coefficients(const Json& info) {
       text += fmt::format("\n{:<36}{:>11}{:>11}{:>24}\n", title, "mean", "std", "95% credible interval");
     }
     const auto number = [&](const char* key) { return weight.at(key).get<double>(); };
-    text += fmt::format("  {:<34}{:>11.4g}{:>11.3g}{:>12.4g}{:>12.4g}\n", plain(weight.at("name")), number("mean"), number("std"),
-                        number("lower_95"), number("upper_95"));
+    text += fmt::format("  {:<34}{:>11.4g}{:>11.3g}{:>12.4g}{:>12.4g}\n", plain(weight.at("name")),
+                        number("mean"), number("std"), number("lower_95"), number("upper_95"));
   }
-  if (all.size() > kMostShown) text += fmt::format("  and {} more, which 'credence info --json' lists\n", all.size() - kMostShown);
+  if (all.size() > kMostShown)
+    text += fmt::format("  and {} more, which 'credence info --json' lists\n", all.size() - kMostShown);
   return text;
 }
 

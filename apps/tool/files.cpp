@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "credence/apps/runtime_options.h"
 #include "credence/datasets/readers/image_reader.h"
 
 namespace credence::apps {
@@ -9,7 +10,8 @@ namespace {
 
 ReadOptions reading_of(const Pipeline& pipeline) {
   const Json& notes = pipeline.info().at("notes");
-  ReadOptions options{.header = notes.value("header", true), .missing = notes.value("missing", std::vector<std::string>{})};
+  ReadOptions options{.header = notes.value("header", true),
+                      .missing = notes.value("missing", std::vector<std::string>{})};
   // A file without a header may leave out the targets, which moves the later columns up.
   const std::vector<ColumnRequest> targets = pipeline.targets();
   for (int position = 1; !options.header && position <= notes.value("columns", 0); ++position) {
@@ -21,7 +23,8 @@ ReadOptions reading_of(const Pipeline& pipeline) {
 
 }  // namespace
 
-Input::Input(const Pipeline& pipeline, const std::string& path, Purpose purpose) : pipeline_(pipeline), purpose_(purpose) {
+Input::Input(const Pipeline& pipeline, const std::string& path, Purpose purpose)
+    : pipeline_(pipeline), purpose_(purpose) {
   if (pipeline.info().contains("image")) {
     images_ = read_images(path, Part::test);
     return;
@@ -39,7 +42,10 @@ std::optional<Table> Input::next() {
   }
   if (batch) return batch;
   for (const auto& [name, count] : std::exchange(unknown_, {})) {
-    fmt::print(stderr, "Note: {} cells of '{}' hold a category that is new or too rare to learn; they count as missing.\n", count, name);
+    fmt::print(
+        stderr,
+        "Note: {} cells of '{}' hold a category that is new or too rare to learn; they count as missing.\n",
+        count, name);
   }
   return std::nullopt;
 }
@@ -53,6 +59,12 @@ void refuse_overwrite(const std::filesystem::path& output, std::span<const std::
           fmt::format("writing '{}' would replace the input '{}'", output.string(), input));
     }
   }
+}
+
+Pipeline load_on_device(const CommandLine& line) {
+  const std::optional<at::Device> device = device_of(line);
+  const Pipeline pipeline = Pipeline::load(line.arguments()[0]);
+  return pipeline.info().contains("image") ? pipeline.on(device ? *device : parse_device("auto")) : pipeline;
 }
 
 OutputFile output_of(const CommandLine& line) {

@@ -29,6 +29,9 @@ class Input {
 /// Throws `std::invalid_argument` if writing `output` would replace one of the inputs.
 void refuse_overwrite(const std::filesystem::path& output, std::span<const std::string> inputs);
 
+/// The model file that is the first argument, on the device that --device names if it is a model of images.
+Pipeline load_on_device(const CommandLine& line);
+
 /// The file that --out names, or standard output.
 OutputFile output_of(const CommandLine& line);
 

@@ -15,8 +15,10 @@ struct Command {
 constexpr std::array kCommands{
     Command{"demo", "Solve a textbook problem and draw it", demo_command},
     Command{"train", "Fit a model to data", train_command},
+    Command{"sweep", "Train a grid of options and seeds, and compare them", sweep_command},
     Command{"evaluate", "Score a model on data with known targets", evaluate_command},
-    Command{"predict", "Write each row's distribution: mean, quantiles and modes, or classes", predict_command},
+    Command{"predict", "Write each row's distribution: mean, quantiles and modes, or classes",
+            predict_command},
     Command{"sample", "Draw from a model", sample_command},
     Command{"update", "Add rows to a naive Bayes model", update_command},
     Command{"export", "Write a model as TorchScript", export_command},

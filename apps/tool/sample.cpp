@@ -13,19 +13,12 @@ namespace {
 constexpr std::int64_t kDrawsAtOnce = 1 << 18;
 constexpr std::int64_t kMostImages = 10'000;
 
-Table slice(const Table& table, std::int64_t first, std::int64_t last) {
-  Table part{{}, table.source};
-  for (const Column& column : table.columns) {
-    part.columns.push_back({column.name, {column.values.begin() + first, column.values.begin() + last}, column.kind, column.levels});
-  }
-  return part;
-}
-
 void sample_rows(const CommandLine& line, const Pipeline& pipeline, Rng& rng, OutputFile& out) {
   const std::int64_t count = line.integer("n", 1).value_or(1);
   CsvWriter csv(out);
   const auto in_pieces = [&](const auto& draw) {
-    for (std::int64_t done = 0; done < count; done += kDrawsAtOnce) csv.write(draw(std::min(kDrawsAtOnce, count - done)));
+    for (std::int64_t done = 0; done < count; done += kDrawsAtOnce)
+      csv.write(draw(std::min(kDrawsAtOnce, count - done)));
   };
   if (line.arguments().size() == 1) return in_pieces([&](std::int64_t n) { return pipeline.sample(n, rng); });
 
@@ -33,11 +26,12 @@ void sample_rows(const CommandLine& line, const Pipeline& pipeline, Rng& rng, Ou
   const std::int64_t rows_at_once = std::max<std::int64_t>(1, kDrawsAtOnce / count);
   for (std::int64_t before = 0; const auto batch = input.next(); before += batch->rows()) {
     for (std::int64_t first = 0; first < batch->rows(); first += rows_at_once) {
-      const Table rows = slice(*batch, first, std::min(first + rows_at_once, batch->rows()));
+      const Table rows = batch->slice(first, rows_at_once);
       in_pieces([&](std::int64_t n) {
         Table draws = pipeline.sample(rows, n, rng);
         Column row{draws.find("row") == nullptr ? "row" : "input_row", {}};
-        for (std::int64_t i = 1; i <= rows.rows(); ++i) row.values.insert(row.values.end(), n, static_cast<double>(before + first + i));
+        for (std::int64_t i = 1; i <= rows.rows(); ++i)
+          row.values.insert(row.values.end(), n, static_cast<double>(before + first + i));
         draws.columns.insert(draws.columns.begin(), std::move(row));
         return draws;
       });
@@ -50,7 +44,8 @@ Images in_pairs(const Images& originals, const Images& copies) {
   Images both{originals.shape, {}};
   const std::int64_t size = both.shape.size();
   for (std::int64_t i = 0; i < originals.count(); ++i) {
-    for (const Images* from : {&originals, &copies}) std::copy_n(from->pixels.begin() + i * size, size, std::back_inserter(both.pixels));
+    for (const Images* from : {&originals, &copies})
+      std::copy_n(from->pixels.begin() + i * size, size, std::back_inserter(both.pixels));
   }
   return both;
 }
@@ -69,31 +64,36 @@ std::pair<Images, std::int64_t> sample_images(const CommandLine& line, const Pip
     return {images_in(pipeline.sample(count, rng)), side(count)};
   }
   const Table all = Input(pipeline, line.arguments()[1], Input::Purpose::predicting).next().value_or(Table{});
-  if (steps) return {images_in(interpolate(pipeline, first_images(all, 2 * count), *steps)), *steps};
-  const Table some = first_images(all, count);
+  if (steps) return {images_in(interpolate(pipeline, all.slice(0, 2 * count), *steps)), *steps};
+  const Table some = all.slice(0, count);
   return {in_pairs(images_in(some), images_in(reconstruct(pipeline, some))), 2 * side((some.rows() + 1) / 2)};
 }
 
 }  // namespace
 
 void sample_command(Words words) {
-  const CommandLine line({"credence sample",
-                          {"FILE", "[DATA]"},
-                          "Draws N times for each row of DATA; the column 'row' counts those from 1. A model without features needs no DATA.\n"
-                          "A model of images draws N new ones or, given DATA, shows its first N, each beside its reconstruction.",
-                          {{"n", "N", "How many (default 1, or 64 images)"},
-                           {"interpolate", "STEPS", "Go from image to image of DATA in so many steps, N times"},
-                           {"out", "FILE", "CSV, or for images PNG (default: CSV to standard output)"},
-                           kSeedOption,
-                           kThreadsOption}},
-                         words);
+  const CommandLine line(
+      {"credence sample",
+       {"FILE", "[DATA]"},
+       "Draws N times for each row of DATA; the column 'row' counts those from 1. A model without features "
+       "needs no DATA.\n"
+       "A model of images draws N new ones or, given DATA, shows its first N, each beside its "
+       "reconstruction.",
+       {{"n", "N", "How many (default 1, or 64 images)"},
+        {"interpolate", "STEPS", "Go from image to image of DATA in so many steps, N times"},
+        {"out", "FILE", "CSV, or for images PNG (default: CSV to standard output)"},
+        kSeedOption,
+        kDeviceOption,
+        kThreadsOption}},
+      words);
   apply_threads(line);
   Rng rng(seed_of(line));
-  const Pipeline pipeline = Pipeline::load(line.arguments()[0]);
+  const Pipeline pipeline = load_on_device(line);
   const bool as_png = fold(line.text("out").value_or("")).ends_with(".png");
   OutputFile out = output_of(line);
   if (!pipeline.info().contains("image")) {
-    if (as_png || line.has("interpolate")) throw std::invalid_argument("PNG and --interpolate are for models of images");
+    if (as_png || line.has("interpolate"))
+      throw std::invalid_argument("PNG and --interpolate are for models of images");
     sample_rows(line, pipeline, rng, out);
   } else if (const auto [images, columns] = sample_images(line, pipeline, rng); as_png) {
     out.write(png_grid(images, columns));

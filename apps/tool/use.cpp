@@ -4,8 +4,8 @@
 
 #include "credence/apps/runtime_options.h"
 #include "credence/apps/tool/commands.h"
-#include "credence/apps/tool/files.h"
 #include "credence/apps/tool/describe.h"
+#include "credence/apps/tool/files.h"
 #include "credence/datasets/csv_writer.h"
 
 namespace credence::apps {
@@ -27,12 +27,17 @@ void evaluate_command(Words words) {
        {"FILE", "DATA"},
        "Scores a model on data with known targets, in the data's own units. For all but coverage and "
        "accuracy, lower is better.",
-       {kJsonOption, {"samples", "N", "Importance samples for each image (default 1000 for vae, 1 for flow)"}, kSeedOption, kThreadsOption}},
+       {kJsonOption,
+        {"samples", "N", "Importance samples for each image (default 1000 for vae, 1 for flow)"},
+        kSeedOption,
+        kDeviceOption,
+        kThreadsOption}},
       words);
   apply_threads(line);
-  const Pipeline pipeline = Pipeline::load(line.arguments()[0]);
+  const Pipeline pipeline = load_on_device(line);
   Input input(pipeline, line.arguments()[1], Input::Purpose::scoring);
-  const Json scores = pipeline.evaluate([&] { return input.next(); }, {line.integer("samples", 1), seed_of(line)});
+  const Json scores =
+      pipeline.evaluate([&] { return input.next(); }, {line.integer("samples", 1), seed_of(line)});
   fmt::print("{}", line.has("json") ? scores.dump(2) + "\n" : describe_scores(scores));
 }
 
@@ -45,13 +50,14 @@ void predict_command(Words words) {
        {{"quantiles", "P,Q", "Levels between 0 and 1 (default 0.05,0.5,0.95)"},
         {"modes", "K", "How many modes, the most probable first (default 1)"},
         {"out", "CSV", "Write there (default: standard output)"},
+        kDeviceOption,
         kThreadsOption}},
       words);
   apply_threads(line);
   PredictOptions options;
   if (line.has("quantiles")) options.quantiles = line.numbers("quantiles");
   options.modes = line.integer("modes", 0).value_or(options.modes);
-  const Pipeline pipeline = Pipeline::load(line.arguments()[0]);
+  const Pipeline pipeline = load_on_device(line);
   Input input(pipeline, line.arguments()[1], Input::Purpose::predicting);
   OutputFile out = output_of(line);
   CsvWriter csv(out);
@@ -62,16 +68,20 @@ void predict_command(Words words) {
 }
 
 void update_command(Words words) {
-  const CommandLine line({"credence update", {"FILE", "DATA"},
-                          "Adds rows to a naive Bayes model. The result is that of training on all the rows at once.",
-                          {{"out", "FILE", "The model file to write, which may be FILE (required)"}, kThreadsOption}}, words);
+  const CommandLine line(
+      {"credence update",
+       {"FILE", "DATA"},
+       "Adds rows to a naive Bayes model. The result is that of training on all the rows at once.",
+       {{"out", "FILE", "The model file to write, which may be FILE (required)"}, kThreadsOption}},
+      words);
   apply_threads(line);
   refuse_overwrite(line.required("out"), std::span(line.arguments()).last(1));
   const Pipeline pipeline = Pipeline::load(line.arguments()[0]);
   Input input(pipeline, line.arguments()[1], Input::Purpose::learning);
   const Pipeline updated = pipeline.update([&] { return input.next(); });
   updated.save(line.required("out"));
-  fmt::print(stderr, "{}{}Wrote {}\n", describe_columns(updated.info()), describe_model(updated.info()), line.required("out"));
+  fmt::print(stderr, "{}{}Wrote {}\n", describe_columns(updated.info()), describe_model(updated.info()),
+             line.required("out"));
 }
 
 void export_command(Words words) {
@@ -88,7 +98,9 @@ void info_command(Words words) {
   const CommandLine line(
       {"credence info", {"FILE"}, "Describes a model file or a checkpoint.", {kJsonOption}}, words);
   const Json info = Pipeline::load(line.arguments()[0]).info();
-  fmt::print("{}", line.has("json") ? info.dump(2) + "\n" : describe_columns(info) + describe_model(info) + describe_coefficients(info));
+  fmt::print("{}", line.has("json")
+                       ? info.dump(2) + "\n"
+                       : describe_columns(info) + describe_model(info) + describe_coefficients(info));
 }
 
 }  // namespace credence::apps

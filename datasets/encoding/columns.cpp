@@ -36,14 +36,16 @@ std::vector<std::int64_t> all_rows(std::int64_t count) {
   return rows;
 }
 
-std::vector<const Column*> require_columns(const Table& table, const std::vector<ColumnRequest>& requests, bool any_kind) {
+std::vector<const Column*> require_columns(const Table& table, const std::vector<ColumnRequest>& requests,
+                                           bool any_kind) {
   std::unordered_map<std::string_view, const Column*> by_name;
   for (const Column& column : table.columns) by_name.emplace(column.name, &column);
   std::vector<const Column*> columns;
   for (const ColumnRequest& request : requests) {
     const auto exact = by_name.find(request.name);
     check_column(table,
-                 columns.emplace_back(exact != by_name.end() ? exact->second : table.find(request.name)), request, any_kind);
+                 columns.emplace_back(exact != by_name.end() ? exact->second : table.find(request.name)),
+                 request, any_kind);
   }
   return columns;
 }

@@ -4,7 +4,6 @@
 #include <span>
 
 #include <ATen/core/Tensor.h>
-
 #include <nlohmann/json.hpp>
 
 #include "credence/datasets/table.h"
@@ -19,7 +18,8 @@ using RowNumbers = std::span<const std::int64_t>;
 std::vector<std::int64_t> all_rows(std::int64_t count);
 
 /// The columns of those names and kinds. Throws `std::invalid_argument` if the table lacks one.
-std::vector<const Column*> require_columns(const Table& table, const std::vector<ColumnRequest>& requests, bool any_kind = false);
+std::vector<const Column*> require_columns(const Table& table, const std::vector<ColumnRequest>& requests,
+                                           bool any_kind = false);
 
 /// The values of those columns in those rows, as float64 [rows, columns].
 at::Tensor number_matrix(const std::vector<const Column*>& columns, RowNumbers rows);

@@ -9,7 +9,8 @@ constexpr std::size_t kMaxLevels = 2'000'000;
 
 bool is_word_character(unsigned char c) { return std::isalnum(c) != 0 || c >= 0x80; }
 
-at::Tensor matrix_of(const std::vector<const Column*>& columns, const std::vector<std::size_t>& which, RowNumbers rows) {
+at::Tensor matrix_of(const std::vector<const Column*>& columns, const std::vector<std::size_t>& which,
+                     RowNumbers rows) {
   std::vector<const Column*> chosen(which.size());
   std::ranges::transform(which, chosen.begin(), [&](std::size_t j) { return columns[j]; });
   return number_matrix(chosen, rows);
@@ -21,7 +22,8 @@ std::vector<std::string> EvidenceEncoder::Source::split(const std::string& cell)
   if (kind != "text") return {cell};
   std::vector<std::string> words;
   const std::string lower = fold(cell);
-  for (auto first = lower.begin(); (first = std::find_if(first, lower.end(), is_word_character)) != lower.end();) {
+  for (auto first = lower.begin();
+       (first = std::find_if(first, lower.end(), is_word_character)) != lower.end();) {
     const auto last = std::find_if_not(first, lower.end(), is_word_character);
     words.emplace_back(std::exchange(first, last), last);
   }
@@ -31,7 +33,8 @@ std::vector<std::string> EvidenceEncoder::Source::split(const std::string& cell)
 void EvidenceEncoder::Source::add(const std::string& level) {
   if (index.try_emplace(fold(level), levels.size()).second) levels.push_back(level);
   if (levels.size() > kMaxLevels) {
-    throw std::invalid_argument(fmt::format("column '{}' has more than {} categories or words", name, kMaxLevels));
+    throw std::invalid_argument(
+        fmt::format("column '{}' has more than {} categories or words", name, kMaxLevels));
   }
 }
 
@@ -44,7 +47,8 @@ at::Tensor EvidenceEncoder::Source::count(const Column& column, RowNumbers rows)
     const auto [cell, is_new] = known.try_emplace(code);
     if (is_new) {
       for (const std::string& level : split(column.levels.at(static_cast<std::size_t>(code)))) {
-        if (const auto found = index.find(fold(level)); found != index.end()) cell->second.push_back(found->second);
+        if (const auto found = index.find(fold(level)); found != index.end())
+          cell->second.push_back(found->second);
       }
     }
     outcome_of.insert(outcome_of.end(), cell->second.begin(), cell->second.end());
@@ -112,7 +116,8 @@ EvidenceEncoder::Encoded EvidenceEncoder::encode(const Table& table, RowNumbers 
   for (std::size_t j = 0; j < sources_.size(); ++j) {
     if (sources_[j].has_levels()) encoded.second.push_back(sources_[j].count(*found[j], rows));
   }
-  const at::Tensor negative = (encoded.second.emplace_back(matrix_of(found, counts_, rows).nan_to_num(0)) < 0).nonzero();
+  const at::Tensor negative =
+      (encoded.second.emplace_back(matrix_of(found, counts_, rows).nan_to_num(0)) < 0).nonzero();
   if (negative.size(0) > 0) {
     const std::string& name = sources_[counts_[negative[0][1].item<std::int64_t>()]].name;
     throw std::invalid_argument(fmt::format("{}: column '{}' holds a negative count", table.source, name));

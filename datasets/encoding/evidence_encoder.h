@@ -26,8 +26,8 @@ class EvidenceEncoder {
   using Encoded = std::pair<at::Tensor, std::vector<at::Tensor>>;
   [[nodiscard]] Encoded encode(const Table& table, RowNumbers rows) const;
 
-  /// The same from one tensor, which can be traced. It has the columns of `raw_columns`: a text is as many columns
-  /// as it has words, holding their counts.
+  /// The same from one tensor, which can be traced. It has the columns of `raw_columns`: a text is as many
+  /// columns as it has words, holding their counts.
   [[nodiscard]] Encoded encode(const at::Tensor& raw) const;
   [[nodiscard]] std::vector<Feature> raw_columns() const;
 

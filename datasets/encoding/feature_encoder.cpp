@@ -117,7 +117,8 @@ std::vector<FeatureEncoder::Input> FeatureEncoder::inputs() const {
   for (std::size_t j = 0; j < features_.size(); ++j) {
     const Feature& feature = features_[j];
     const auto [number, flag, levels] = places_[j];
-    if (number >= 0) all[number] = {feature.name, feature.standardization.center, feature.standardization.scale};
+    if (number >= 0)
+      all[number] = {feature.name, feature.standardization.center, feature.standardization.scale};
     if (flag >= 0) all[flag].name = feature.name + " is missing";
     for (std::size_t k = 0; levels >= 0 && k < feature.levels.size(); ++k) {
       all[levels + k].name = feature.name + "=" + feature.levels[k];

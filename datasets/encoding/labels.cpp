@@ -1,11 +1,11 @@
 #include "credence/datasets/encoding/labels.h"
 
-#include <ATen/ATen.h>
-#include <fmt/format.h>
-
 #include <charconv>
 #include <map>
 #include <unordered_map>
+
+#include <ATen/ATen.h>
+#include <fmt/format.h>
 
 namespace credence {
 namespace {
@@ -19,7 +19,8 @@ Column categories_of(const Column& column, RowNumbers rows) {
     const auto [code, is_new] = codes.try_emplace(value, result.levels.size());
     if (is_new) {
       const bool is_number = column.kind == ColumnKind::number;
-      result.levels.push_back(is_number ? fmt::format("{}", value) : column.levels.at(static_cast<std::size_t>(value)));
+      result.levels.push_back(is_number ? fmt::format("{}", value)
+                                        : column.levels.at(static_cast<std::size_t>(value)));
     }
     result.values.push_back(code->second);
   }
@@ -53,9 +54,9 @@ std::vector<std::int64_t> Labels::extend(const Table& table, RowNumbers rows) {
     if (known[i] < 0) fresh.emplace(fold(column.levels[i]), column.levels[i]);
   }
   if (levels.size() + fresh.size() > kMaxClasses || (fresh.size() > 20 && 2 * fresh.size() > rows.size())) {
-    throw std::invalid_argument(
-        fmt::format("the target '{}' has {} different values, too many to be classes; 'mdn' and 'flow' predict numbers",
-                    name, levels.size() + fresh.size()));
+    throw std::invalid_argument(fmt::format(
+        "the target '{}' has {} different values, too many to be classes; 'mdn' and 'flow' predict numbers",
+        name, levels.size() + fresh.size()));
   }
   for (const auto& entry : fresh) levels.push_back(entry.second);
   std::ranges::sort(levels, {}, sort_key);
@@ -68,10 +69,13 @@ std::vector<std::int64_t> Labels::extend(const Table& table, RowNumbers rows) {
 
 at::Tensor Labels::encode(const Table& table, RowNumbers rows) const {
   const Column column = target_column(table, name, rows);
-  return at::tensor(match_levels(column, levels), at::kLong).take(at::tensor(column.values, at::kDouble).to(at::kLong));
+  return at::tensor(match_levels(column, levels), at::kLong)
+      .take(at::tensor(column.values, at::kDouble).to(at::kLong));
 }
 
-void to_json(Json& json, const Labels& labels) { json = {{"name", labels.name}, {"kind", "category"}, {"levels", labels.levels}}; }
+void to_json(Json& json, const Labels& labels) {
+  json = {{"name", labels.name}, {"kind", "category"}, {"levels", labels.levels}};
+}
 
 void from_json(const Json& json, Labels& labels) { labels = {json.at("name"), json.at("levels")}; }
 

@@ -6,8 +6,8 @@ namespace credence {
 
 Tensor BayesianNet::group(const Tensor& log_prob, const NodeOptions& options) {
   if (options.group_ndims < 0 || options.group_ndims > log_prob.dim()) {
-    throw std::invalid_argument(
-        c10::str("group_ndims is ", options.group_ndims, ", but the log density has shape ", log_prob.sizes()));
+    throw std::invalid_argument(c10::str("group_ndims is ", options.group_ndims,
+                                         ", but the log density has shape ", log_prob.sizes()));
   }
   const Tensor grouped = sum_trailing(log_prob, options.group_ndims);
   return options.scale == 1 ? grouped : options.scale * grouped;
@@ -45,7 +45,8 @@ Tensor BayesianNet::log_joint() const {
     const Tensor term = log_prob(each.name);
     if (total.defined() && total.dim() > 0 && term.dim() > 0 && term.sizes() != total.sizes()) {
       throw std::invalid_argument(c10::str("node '", each.name, "' has a log density of shape ", term.sizes(),
-                                           ", but the earlier nodes have ", total.sizes(), "; check group_ndims"));
+                                           ", but the earlier nodes have ", total.sizes(),
+                                           "; check group_ndims"));
     }
     total = total.defined() ? total + term : term;
   }

@@ -40,9 +40,11 @@ class BayesianNet {
     const auto found = observed_.find(name);
     const bool observed = found != observed_.end();
     const Tensor value =
-        observed ? found->second : distribution.sample(rng_, options.n_samples ? Shape{*options.n_samples} : Shape{});
-    add({std::move(name), value, observed, D::kReparameterized,
-         [=, distribution = std::move(distribution)] { return group(distribution.log_prob(value), options); }});
+        observed ? found->second
+                 : distribution.sample(rng_, options.n_samples ? Shape{*options.n_samples} : Shape{});
+    add({std::move(name), value, observed, D::kReparameterized, [=, distribution = std::move(distribution)] {
+           return group(distribution.log_prob(value), options);
+         }});
     return nodes_.back().value;
   }
 

@@ -5,17 +5,21 @@
 namespace credence {
 
 Elbo::Elbo(Tensor log_p, Tensor log_q, std::string not_reparameterized)
-    : log_p_(std::move(log_p)), log_q_(std::move(log_q)), not_reparameterized_(std::move(not_reparameterized)) {
+    : log_p_(std::move(log_p)),
+      log_q_(std::move(log_q)),
+      not_reparameterized_(std::move(not_reparameterized)) {
   // [K] + [K, B] would broadcast silently whenever K equals B.
   if (log_p_.sizes() != log_q_.sizes()) {
     throw std::invalid_argument(c10::str("the model's log density has shape ", log_p_.sizes(),
-                                         ", but the posterior's has ", log_q_.sizes(), "; check group_ndims"));
+                                         ", but the posterior's has ", log_q_.sizes(),
+                                         "; check group_ndims"));
   }
 }
 
 Tensor Elbo::sgvb() const {
   if (!not_reparameterized_.empty()) {
-    throw std::invalid_argument("SGVB needs reparameterized latents, and '" + not_reparameterized_ + "' is not");
+    throw std::invalid_argument("SGVB needs reparameterized latents, and '" + not_reparameterized_ +
+                                "' is not");
   }
   return -log_weights().mean();
 }
@@ -23,7 +27,8 @@ Tensor Elbo::sgvb() const {
 Tensor Elbo::importance_weighted() const {
   if (log_p_.dim() == 0) throw std::invalid_argument("importance weighting needs n_samples in the posterior");
   if (!not_reparameterized_.empty() && log_q_.requires_grad()) {
-    throw std::invalid_argument("the bound's gradient needs reparameterized latents, and '" + not_reparameterized_ + "' is not");
+    throw std::invalid_argument("the bound's gradient needs reparameterized latents, and '" +
+                                not_reparameterized_ + "' is not");
   }
   return log_weights().logsumexp(0) - std::log(log_p_.sizes()[0]);
 }

@@ -9,12 +9,15 @@ namespace {
 
 constexpr std::int64_t kMaxCouplings = 200;
 constexpr std::int64_t kMaxBins = 128;
-constexpr float kCouplingLogScaleBound = 4;  // Scales multiply from layer to layer, so each one's is held tighter.
+constexpr float kCouplingLogScaleBound =
+    4;  // Scales multiply from layer to layer, so each one's is held tighter.
 constexpr float kSplineBound = 4;
 
 /// For each mapped coordinate. A network gives all the shifts, then the log scales, then the splines.
 std::int64_t parameters_each(const CouplingOptions& options) {
-  return options.coupling == Coupling::additive ? 1 : options.coupling == Coupling::affine ? 2 : 3 * options.bins + 1;
+  return options.coupling == Coupling::additive ? 1
+         : options.coupling == Coupling::affine ? 2
+                                                : 3 * options.bins + 1;
 }
 
 }  // namespace
@@ -24,7 +27,8 @@ struct CouplingFlowImpl::Maps {
   std::optional<RationalQuadratic> spline{};
 };
 
-CouplingFlowImpl::CouplingFlowImpl(std::int64_t size, std::int64_t context, const CouplingOptions& options, Rng& rng)
+CouplingFlowImpl::CouplingFlowImpl(std::int64_t size, std::int64_t context, const CouplingOptions& options,
+                                   Rng& rng)
     : size_(size), context_(context), options_(options) {
   if (options.layers < 1 || options.layers > kMaxCouplings || options.bins < 2 || options.bins > kMaxBins) {
     throw std::invalid_argument(c10::str("a flow needs 1 to ", kMaxCouplings, " layers and 2 to ", kMaxBins,
@@ -41,7 +45,8 @@ CouplingFlowImpl::CouplingFlowImpl(std::int64_t size, std::int64_t context, cons
   last_ = register_parameter("last", rng.parameter({2 * size}, 0));
 }
 
-CouplingFlowImpl::Maps CouplingFlowImpl::maps(std::size_t layer, const Tensor& kept, const Tensor& context) const {
+CouplingFlowImpl::Maps CouplingFlowImpl::maps(std::size_t layer, const Tensor& kept,
+                                              const Tensor& context) const {
   if (context.defined() != (context_ > 0)) {
     throw std::invalid_argument(context_ > 0 ? "this flow needs a context" : "this flow takes no context");
   }
@@ -58,7 +63,8 @@ CouplingFlowImpl::Maps CouplingFlowImpl::maps(std::size_t layer, const Tensor& k
     result.affine.log_scale = bounded(outputs.narrow(-1, n, n), kCouplingLogScaleBound);
   }
   if (options_.coupling == Coupling::spline) {
-    result.spline = RationalQuadratic::from_parameters(outputs.slice(-1, 2 * n).unflatten(-1, {n, 3 * options_.bins - 1}), kSplineBound);
+    result.spline = RationalQuadratic::from_parameters(
+        outputs.slice(-1, 2 * n).unflatten(-1, {n, 3 * options_.bins - 1}), kSplineBound);
   }
   return result;
 }
@@ -119,7 +125,8 @@ Tensor CouplingFlowImpl::log_prob(const Tensor& y, const Tensor& context) const 
 }
 
 Tensor CouplingFlowImpl::base_log_prob(const Tensor& z) const {
-  return (options_.base == Base::normal ? -0.5 * z.square() - kHalfLog2Pi : 2 * at::log_sigmoid(z) - z).sum(-1);
+  return (options_.base == Base::normal ? -0.5 * z.square() - kHalfLog2Pi : 2 * at::log_sigmoid(z) - z)
+      .sum(-1);
 }
 
 Tensor CouplingFlowImpl::base_quantile(const Tensor& level) const {
@@ -149,13 +156,15 @@ void CouplingFlowImpl::plan(PlanBuilder& builder, kernels::Slot y, kernels::Slot
     builder.add(kernels::Affine{before, mapped, outputs.part(0, n), log_scale, kCouplingLogScaleBound});
     if (options_.coupling != Coupling::spline) continue;
     const Slot scaled = std::exchange(mapped, builder.slot(n));
-    builder.add(kernels::Spline{scaled, mapped, outputs.part(2 * n, outputs.width - 2 * n), static_cast<int>(options_.bins), kSplineBound});
+    builder.add(kernels::Spline{scaled, mapped, outputs.part(2 * n, outputs.width - 2 * n),
+                                static_cast<int>(options_.bins), kSplineBound});
   }
   const Slot last = builder.broadcast(last_);
   const Slot z = builder.slot(size_);
   for (int first = 0; const Slot half : halves) {
     if (half.width == 0) continue;
-    builder.add(kernels::Affine{half, z.part(first, half.width), last.part(first, half.width), last.part(z.width + first, half.width)});
+    builder.add(kernels::Affine{half, z.part(first, half.width), last.part(first, half.width),
+                                last.part(z.width + first, half.width)});
     first += half.width;
   }
   builder.add(kernels::BaseDensity{z, options_.base});

@@ -31,10 +31,12 @@ struct CouplingOptions {
   }
 };
 
-/// A density of vectors y [..., size], perhaps given a context [..., context], as a bijection to a standard base.
+/// A density of vectors y [..., size], perhaps given a context [..., context], as a bijection to a standard
+/// base.
 ///
-/// The couplings take turns to map the odd coordinates given the even ones, and the even given the odd; a single
-/// coordinate is mapped by all. A learned shift and diagonal scale come last. It starts as the identity.
+/// The couplings take turns to map the odd coordinates given the even ones, and the even given the odd; a
+/// single coordinate is mapped by all. A learned shift and diagonal scale come last. It starts as the
+/// identity.
 class CouplingFlowImpl final : public torch::nn::Module {
  public:
   CouplingFlowImpl(std::int64_t size, std::int64_t context, const CouplingOptions& options, Rng& rng);
@@ -48,9 +50,10 @@ class CouplingFlowImpl final : public torch::nn::Module {
   /// The base's log density, summed over the last axis; its quantiles; and its draws, in the shape of `like`.
   [[nodiscard]] Tensor base_log_prob(const Tensor& z) const;
   [[nodiscard]] Tensor base_quantile(const Tensor& level) const;
-[[nodiscard]] Tensor base_sample_like(const Tensor& like, Rng& rng) const;
+  [[nodiscard]] Tensor base_sample_like(const Tensor& like, Rng& rng) const;
 
-  /// Adds minus `log_prob` to a plan. If `y` needs a gradient, a later block must write one, to which this adds.
+  /// Adds minus `log_prob` to a plan. If `y` needs a gradient, a later block must write one, to which this
+  /// adds.
   void plan(PlanBuilder& builder, kernels::Slot y, kernels::Slot context = {}) const;
 
   [[nodiscard]] std::int64_t size() const { return size_; }

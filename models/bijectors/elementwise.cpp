@@ -37,11 +37,13 @@ RationalQuadratic RationalQuadratic::from_parameters(const Tensor& parameters, d
   const std::int64_t bins = (parameters.sizes().back() + 1) / 3;
   constexpr double kLeast = kernels::Spline::kLeastShare;
   const auto knots = [&](std::int64_t first) {
-    const Tensor shares = kLeast + (1 - static_cast<double>(bins) * kLeast) * parameters.narrow(-1, first, bins).softmax(-1);
+    const Tensor shares =
+        kLeast + (1 - static_cast<double>(bins) * kLeast) * parameters.narrow(-1, first, bins).softmax(-1);
     const Tensor inner = bound * (2 * shares.narrow(-1, 0, bins - 1).cumsum(-1) - 1);
     return at::constant_pad_nd(at::constant_pad_nd(inner, {1, 0}, -bound), {0, 1}, bound);
   };
-  const Tensor log_slopes = bounded(parameters.narrow(-1, 2 * bins, bins - 1), kernels::Spline::kLogSlopeBound);
+  const Tensor log_slopes =
+      bounded(parameters.narrow(-1, 2 * bins, bins - 1), kernels::Spline::kLogSlopeBound);
   return {knots(0), knots(bins), at::constant_pad_nd(log_slopes, {1, 1}).exp()};
 }
 
@@ -50,14 +52,16 @@ RationalQuadratic::Bin RationalQuadratic::find(const Tensor& value, const Tensor
   const Tensor last = knots.select(-1, -1).detach();
   const Tensor clamped = at::where(value < first, first, at::where(value > last, last, value));
   Tensor index = at::zeros_like(clamped, at::kLong);
-  for (std::int64_t k = 1; k + 1 < knots.sizes().back(); ++k) index = index + (clamped >= knots.select(-1, k));
+  for (std::int64_t k = 1; k + 1 < knots.sizes().back(); ++k)
+    index = index + (clamped >= knots.select(-1, k));
   const std::array ends{index.unsqueeze(-1), index.unsqueeze(-1) + 1};
   const auto pick = [&](const Tensor& table, int end) {
     return at::broadcast_tensors({table, ends.at(end)})[0].gather(-1, ends.at(end)).squeeze(-1);
   };
   const Tensor x0 = pick(x_knots_, 0);
   const Tensor y0 = pick(y_knots_, 0);
-  return {clamped, x0, pick(x_knots_, 1) - x0, y0, pick(y_knots_, 1) - y0, pick(slopes_, 0), pick(slopes_, 1)};
+  return {clamped,         x0, pick(x_knots_, 1) - x0, y0, pick(y_knots_, 1) - y0, pick(slopes_, 0),
+          pick(slopes_, 1)};
 }
 
 Mapped RationalQuadratic::forward(const Tensor& x) const {

@@ -21,7 +21,8 @@ class FlowDistribution {
     return flow_->log_prob(at::broadcast_tensors({value, like_})[0], context_);
   }
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const {
-    return flow_->inverse(flow_->base_sample_like(with_sample_axes(like_, sample_shape), rng), context_).value;
+    return flow_->inverse(flow_->base_sample_like(with_sample_axes(like_, sample_shape), rng), context_)
+        .value;
   }
 
  private:

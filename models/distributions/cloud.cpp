@@ -14,7 +14,9 @@ Tensor pick(const Tensor& points, const Tensor& index) {
 }  // namespace
 
 Cloud::Cloud(const Tensor& points, const Tensor& weight, const Tensor& log_density)
-    : points_(points.movedim(0, -1).contiguous()), weight_(weight.clone()), log_density_(log_density.t().contiguous()) {}
+    : points_(points.movedim(0, -1).contiguous()),
+      weight_(weight.clone()),
+      log_density_(log_density.t().contiguous()) {}
 
 Moments Cloud::moments(const Tensor& lower, const Tensor& upper) const {
   const Tensor y = lower.defined() ? points_.clamp(lower.unsqueeze(-1), upper.unsqueeze(-1)) : points_;
@@ -29,7 +31,8 @@ Tensor Cloud::quantile(const Tensor& levels) const {
   const Tensor sorted = std::get<0>(points_.sort(-1));
   const Tensor place = (levels * count - 0.5).clamp(0, count - 1);
   const Tensor below = place.floor().clamp_max(count - 2).to(at::kLong);
-  return at::lerp(sorted.index_select(-1, below), sorted.index_select(-1, below + 1), (place - below).type_as(sorted));
+  return at::lerp(sorted.index_select(-1, below), sorted.index_select(-1, below + 1),
+                  (place - below).type_as(sorted));
 }
 
 Peaks Cloud::peaks(const std::function<Tensor(const Tensor&)>& log_prob) const {
@@ -60,7 +63,8 @@ Peaks Cloud::peaks(const std::function<Tensor(const Tensor&)>& log_prob) const {
   for (std::int64_t reach = 1; reach < kCells; reach *= 2) root = root.gather(1, root);
 
   const Tensor location = pick(tops, root).mT();
-  return {location, (1e3 / spread.mT()).square().clamp_max(1e30).expand_as(location), (member * weight_).sum(2)};
+  return {location, (1e3 / spread.mT()).square().clamp_max(1e30).expand_as(location),
+          (member * weight_).sum(2)};
 }
 
 }  // namespace credence

@@ -67,11 +67,15 @@ class Executor {
 /// The instruction sets that this processor has kernels for, the best first. For bf16 there may be none.
 std::vector<std::string> instruction_sets(Precision precision = Precision::float32);
 
+/// The fastest of them that keeps at least this precision.
+std::string fastest_instruction_set(Precision precision);
+
 /// Uses at most `threads`, and by default the best instruction set.
 std::unique_ptr<Executor> make_cpu_executor(Plan plan, int threads, const std::string& instruction_set = {});
 
-/// On the current CUDA device, in a build that has CREDENCE_CUDA. It works on a stream of its own, and each call waits
-/// for it. Small networks stay resident in shared memory, unless that is forbidden.
-std::unique_ptr<Executor> make_cuda_executor(Plan plan, Precision precision = Precision::float32, bool may_be_resident = true);
+/// On the current CUDA device, in a build that has CREDENCE_CUDA. It works on a stream of its own, and each
+/// call waits for it. Small networks stay resident in shared memory, unless that is forbidden.
+std::unique_ptr<Executor> make_cuda_executor(Plan plan, Precision precision = Precision::float32,
+                                             bool may_be_resident = true);
 
 }  // namespace credence::kernels

@@ -1,8 +1,8 @@
 #pragma once
 // A model's loss as plain data: blocks that read and write slots of one row's workspace.
 //
-// Apart from the two matrix products, a block is element-wise: it has `items()` that do not depend on each other.
-// blocks/ has their mathematics.
+// Apart from the two matrix products, a block is element-wise: it has `items()` that do not depend on each
+// other. blocks/ has their mathematics.
 
 #include <array>
 #include <cstdint>
@@ -45,8 +45,9 @@ struct Dense {
   bool input_gradient = true;  ///< False where `in` is data.
 };
 
-/// out = W in for several draws of W [units, in], one after the other, from a normal posterior with independent
-/// weights. A batch shares its draws. Adds `kl_weight` times their mean of log q(W) - log p(W) to each row's loss.
+/// out = W in for several draws of W [units, in], one after the other, from a normal posterior with
+/// independent weights. A batch shares its draws. Adds `kl_weight` times their mean of log q(W) - log p(W) to
+/// each row's loss.
 struct GaussianLinear {
   Slot in, out;  ///< `in` is data.
   int units = 1;
@@ -67,7 +68,8 @@ struct Constant {
   [[nodiscard]] constexpr int items() const { return out.width; }
 };
 
-/// Copies every `step`th feature. Its gradient is added to that of `from`, which a later block must have written.
+/// Copies every `step`th feature. Its gradient is added to that of `from`, which a later block must have
+/// written.
 struct Copy {
   int from = 0;
   int step = 1;
@@ -77,8 +79,9 @@ struct Copy {
   [[nodiscard]] constexpr int items() const { return to.width; }
 };
 
-/// Turns intervals into points, in place. `lower` becomes a uniform draw from a finite interval, or for an open one
-/// its end plus an exponential draw of mean `tail`. `upper` becomes the open side: 1 above, -1 below, else 0.
+/// Turns intervals into points, in place. `lower` becomes a uniform draw from a finite interval, or for an
+/// open one its end plus an exponential draw of mean `tail`. `upper` becomes the open side: 1 above, -1
+/// below, else 0.
 struct Spread {
   Slot lower, upper;
   float tail = 0;
@@ -95,7 +98,8 @@ struct Binarize {
   [[nodiscard]] constexpr int items() const { return pixels.width; }
 };
 
-/// Maps (level + uniform noise) / 256, or its logit, to standard units, in place. Adds minus the log-determinant.
+/// Maps (level + uniform noise) / 256, or its logit, to standard units, in place. Adds minus the
+/// log-determinant.
 struct Dequantize {
   static constexpr float kMargin = 1e-6F;  ///< Keeps the logit finite.
 
@@ -124,8 +128,9 @@ struct Affine {
   [[nodiscard]] constexpr int items() const { return out.width; }
 };
 
-/// A rational-quadratic spline within `bound` of zero, and the identity outside. Adds minus the log-determinant.
-/// Each feature has 3 bins - 1 parameters: the logits of the widths and of the heights, and the inner log slopes.
+/// A rational-quadratic spline within `bound` of zero, and the identity outside. Adds minus the
+/// log-determinant. Each feature has 3 bins - 1 parameters: the logits of the widths and of the heights, and
+/// the inner log slopes.
 struct Spline {
   static constexpr float kLeastShare = 1e-3F;  ///< Of the range, for each bin's width and height.
   static constexpr float kLogSlopeBound = 7;
@@ -145,8 +150,8 @@ struct BaseDensity {
   [[nodiscard]] constexpr int items() const { return in.width; }
 };
 
-/// Adds the negative log-likelihood of binary targets: summed if each logit has its own, and averaged if the logits
-/// are draws for one target.
+/// Adds the negative log-likelihood of binary targets: summed if each logit has its own, and averaged if the
+/// logits are draws for one target.
 struct BernoulliHead {
   Slot logits, target;
 
@@ -161,8 +166,8 @@ struct CategoricalHead {
   [[nodiscard]] constexpr int items() const { return logits.width / classes; }
 };
 
-/// Where a mixture's parameters stand among a network's outputs: logits [K], means [K, d], log scales [K, d] or
-/// [K], and for full covariance the strict lower triangles, by rows.
+/// Where a mixture's parameters stand among a network's outputs: logits [K], means [K, d], log scales [K, d]
+/// or [K], and for full covariance the strict lower triangles, by rows.
 struct MixtureLayout {
   int components = 1;
   int targets = 1;
@@ -194,8 +199,9 @@ struct MixtureHead {
   [[nodiscard]] static constexpr int items() { return 1; }
 };
 
-using Block = std::variant<Dense, GaussianLinear, Constant, Copy, Spread, Binarize, Dequantize, GaussianDraw, Affine,
-                           Spline, BaseDensity, BernoulliHead, CategoricalHead, MixtureComponents, MixtureHead>;
+using Block =
+    std::variant<Dense, GaussianLinear, Constant, Copy, Spread, Binarize, Dequantize, GaussianDraw, Affine,
+                 Spline, BaseDensity, BernoulliHead, CategoricalHead, MixtureComponents, MixtureHead>;
 
 template <class B>
 concept ElementWise = requires(B block) { block.items(); };

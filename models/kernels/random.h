@@ -42,7 +42,9 @@ template <class U, class Stream>
 CREDENCE_INLINE auto normal(U key, Stream stream) {
   const auto u = uniform(key, stream);
   const auto t = 0.5F * sqrt(abs(log(4.0F * u * (1.0F - u)))) - 1.0F;
-  return (2.0F * u - 1.0F) * polynomial(t, 2.62867975F, 2.58374953F, 0.640898407F, -0.805145085F, 0.265307307F, 0.566718638F, -0.393073022F, -0.426174462F, 0.280425072F, 0.228450209F, -0.0804781616F, -0.0591466762F);
+  return (2.0F * u - 1.0F) * polynomial(t, 2.62867975F, 2.58374953F, 0.640898407F, -0.805145085F,
+                                        0.265307307F, 0.566718638F, -0.393073022F, -0.426174462F,
+                                        0.280425072F, 0.228450209F, -0.0804781616F, -0.0591466762F);
 }
 
 }  // namespace credence::kernels

@@ -11,7 +11,12 @@ from conftest import columns, run, write_houses
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
 
-DENSITIES = ["mdn --target price", "mdn --target rent,sold", "mdn --target price,rent --covariance diagonal"]
+DENSITIES = [
+    "mdn --target price",
+    "mdn --target rent,sold",
+    "mdn --target price,rent --covariance diagonal",
+    "flow --target price",
+]
 
 
 def export(options, houses, folder):

@@ -115,6 +115,12 @@ def test_divergence_is_reported_and_replaces_no_model(houses, tmp_path):
         ("predict DATA MODEL", "not a safetensors file"),
         ("sample MODEL -n 3", "needs a table"),
         ("export MODEL --out MODEL", "would replace the input"),
+        ("train vae DATA --out OUT", "no model 'vae' for a table"),
+        ("train logistic DATA --target rent --out OUT", "too many to be classes"),
+        ("train mdn DATA --target price --text town --out OUT", "only naive-bayes"),
+        ("train mdn DATA --target price --precision half --out OUT", "--precision"),
+        ("update MODEL DATA --out OUT", "cannot be updated"),
+        ("sweep mdn DATA --target price --vary colour=1/2", "--vary"),
         ("demo nothing", "no demo"),
     ],
 )
@@ -127,7 +133,7 @@ def test_bad_usage_exits_with_2_and_names_the_cause(line, message, houses, price
 
 
 def test_every_command_has_help():
-    for command in ["demo", "train", "evaluate", "predict", "sample", "export", "info"]:
+    for command in ["demo", "train", "sweep", "update", "evaluate", "predict", "sample", "export", "info"]:
         assert f"credence {command}" in run(command, "--help").stdout
     assert "--covariance" in run("train", "mdn", "--help").stdout
 
@@ -155,7 +161,7 @@ def test_default_demo_shows_the_mdn_winning(tmp_path):
     assert ET.parse(tmp_path / "inverse.svg").getroot().tag.endswith("svg")
 
 
-@pytest.mark.parametrize("model", ["mdn"])
+@pytest.mark.parametrize("model", ["mdn", "logistic", "flow", "vae"])
 def test_example_saves_and_exports(model, tmp_path):
     run("--epochs", 2, "--out", tmp_path / "m", "--export", tmp_path / "m.pt", program=f"train_{model}")
     assert json.loads(run("info", tmp_path / "m", "--json").stdout)["model"] == model
@@ -167,3 +173,38 @@ def test_bench_prints_the_peers_line():
     assert list(line)[:6] == ["peer", "workload", "us_per_step", "first_run_s", "steps", "loss"]
     assert line["steps"] == 6000
     assert line["loss"] < 0.5
+
+
+@pytest.mark.parametrize("name", ["logistic", "naive-bayes", "flow", "vae"])
+def test_each_model_has_a_demo_with_a_picture(name, tmp_path):
+    assert "NLL" in run("demo", name, "--out", tmp_path).stdout
+    assert ET.parse(tmp_path / f"{name}.svg").getroot().tag.endswith("svg")
+
+
+def test_sweep_gives_means_and_errors_of_runs_that_it_logs(houses, tmp_path):
+    test = write_houses(tmp_path / "test.csv", 300, 1)
+    options = ["mdn", houses, "--target", "rent", "--epochs", 20, "--threads", 1]
+    grid = ["--vary", "components=1/3", "--vary", "learning-rate=0.003/1e9", "--seeds", 2, "--jobs", 2]
+    table = columns(run("sweep", *options, *grid, "--test", test, "--log", tmp_path / "logs").stdout)
+    assert table["components"].tolist() == [1, 1, 3, 3]
+    assert table["runs"].tolist() == [2, 0, 2, 0]
+    alone = []
+    for seed in [0, 1]:
+        run(
+            "train",
+            *options,
+            "--components",
+            3,
+            "--seed",
+            seed,
+            "--out",
+            tmp_path / "m",
+            "--log",
+            tmp_path / "log",
+        )
+        alone.append(json.loads(run("evaluate", tmp_path / "m", test, "--json").stdout)["nll"])
+    assert table["nll"][2] == pytest.approx(np.mean(alone))
+    assert table["nll_se"][2] == pytest.approx(abs(alone[0] - alone[1]) / 2)
+    curve = (tmp_path / "logs" / "3-1.jsonl").read_text()
+    assert curve == (tmp_path / "log").read_text()
+    assert json.loads(curve.splitlines()[0])["validation_loss"] > 0

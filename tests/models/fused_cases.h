@@ -1,7 +1,11 @@
 #pragma once
 // The models and data on which the fused path is held against autograd.
 
+#include "credence/models/flow.h"
+#include "credence/models/image_flow.h"
+#include "credence/models/logistic.h"
 #include "credence/models/mdn.h"
+#include "credence/models/vae.h"
 #include "credence/tests/support.h"
 
 namespace credence::testing {
@@ -56,7 +60,38 @@ inline FusedCase::Made extreme_mdn(Rng& rng) {
   return {model, {random_rows(rng, 1), (random_rows(rng, 1) > 0).to(at::kFloat)}};
 }
 
+inline FusedCase flow_case(std::string name, const FlowOptions& options, double spread = 1,
+                           bool intervals = false) {
+  const auto make = [=](Rng& rng) {
+    const Tensor x = random_rows(rng, options.inputs);
+    const Tensor y = spread * random_rows(rng, options.targets);
+    return perturbed(std::make_shared<FlowImpl>(options, rng),
+                     intervals ? with_intervals(x, y, true, rng) : Batch{x, y}, rng);
+  };
+  return {std::move(name), make, 3e-4};
+}
+
+inline FusedCase logistic_case(std::string name, LogisticOptions options, double spread = 1) {
+  options.diagonal = true;
+  return {std::move(name), [=](Rng& rng) {
+            const Tensor y = (rng.uniform_like(at::empty({kCaseRows, 1})) * options.classes).floor();
+            return perturbed(std::make_shared<LogisticImpl>(options, rng),
+                             {spread * random_rows(rng, options.inputs), y}, rng);
+          }};
+}
+
+template <class Network>
+FusedCase image_case(std::string name, const typename Network::Options& options) {
+  const auto make = [=](Rng& rng) {
+    const Tensor pixels =
+        (100 + 150 * random_rows(rng, options.height * options.width)).round().clamp(0, 255);
+    return perturbed(std::make_shared<Network>(options, rng), {pixels}, rng);
+  };
+  return {std::move(name), make, 1e-4};
+}
+
 inline std::vector<FusedCase> fused_cases() {
+  using enum Coupling;
   using enum Activation;
   using enum Covariance;
   return {
@@ -71,6 +106,24 @@ inline std::vector<FusedCase> fused_cases() {
       mdn_case("MdnCaps", {3, 2, 3, {8}, tanh, diagonal}, 1, true),
       mdn_case("MdnFarCaps", {3, 2, 2, {8}, tanh, isotropic}, 20, true),
       {"MdnExtremeScales", extreme_mdn},
+      flow_case("FlowAdditiveOdd", {0, 5, {additive, 3, {9}, tanh, 8, Base::logistic}}),
+      flow_case("FlowAffineConditional", {3, 4, {affine, 3, {12, 8}, elu}}),
+      flow_case("FlowSplineLone", {0, 1, {spline, 2, {5}, tanh, 3}}),
+      flow_case("FlowSplineCaps", {2, 1, {spline, 2, {7}, tanh}}, 1, true),
+      flow_case("FlowSplineTails", {2, 3, {spline, 2, {7}, tanh, 5}}, 6),
+      logistic_case("LogisticBinary", {.inputs = 37, .rows = 50, .prior_std = 0.7, .intercept_std = 3}),
+      logistic_case("LogisticFarLogits",
+                    {.inputs = 2, .rows = 611, .intercept_std = std::nullopt, .samples = 3}, 100),
+      logistic_case("LogisticClasses", {.inputs = 17, .classes = 4, .rows = 20}),
+      logistic_case("LogisticManySamples", {.inputs = 3, .classes = 3, .rows = 20, .samples = 11}),
+      image_case<VaeImpl>("Vae", {.height = 5, .width = 7, .latents = 3, .hidden = {21, 11}}),
+      image_case<VaeImpl>("VaeWideAligned",
+                          {.height = 12, .width = 12, .latents = 8, .hidden = {200, 72}, .activation = elu}),
+      image_case<VaeImpl>(
+          "VaeFlowPrior",
+          {.height = 3, .width = 3, .latents = 3, .hidden = {9}, .activation = tanh, .prior = Prior::flow}),
+      image_case<ImageFlowImpl>("ImagesNice", {1, 3, 7, {additive, 2, {10}, tanh}}),
+      image_case<ImageFlowImpl>("ImagesRealNvp", {1, 4, 5, {affine, 2, {10}, tanh}}),
   };
 }
 

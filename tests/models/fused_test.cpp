@@ -16,20 +16,23 @@ class KernelNoise final : public Rng {
   explicit KernelNoise(std::uint64_t key) : Rng(0), key_(key) {}
 
   Tensor uniform_like(const Tensor& like) override {
-    Tensor draws =
-        at::empty({like.numel() / like.size(-2) / like.size(-1), like.size(-2), like.size(-1)}, at::kDouble);
+    return draw(like, kernels::uniform<std::uint32_t, int>);
+  }
+  Tensor normal_like(const Tensor& like) override { return draw(like, kernels::normal<std::uint32_t, int>); }
+
+ private:
+  Tensor draw(const Tensor& like, float (*of)(std::uint32_t, int)) {
+    const Tensor draws = at::empty(like.sizes(), at::kDouble).view({-1, like.size(-2), like.size(-1)});
     auto cells = draws.accessor<double, 3>();
     for (int s = 0; s < cells.size(0); ++s) {
       for (int j = 0; j < cells.size(2); ++j, ++stream_) {
         for (std::uint32_t i = 0; i < cells.size(1); ++i)
-          cells[s][i][j] = kernels::uniform(kernels::row_key(key_, i), stream_);
+          cells[s][i][j] = of(kernels::row_key(key_, i), stream_);
       }
     }
     return draws.view(like.sizes());
   }
-  Tensor normal_like(const Tensor& like) override { return at::special_ndtri(uniform_like(like)); }
 
- private:
   std::uint64_t key_;
   int stream_ = 0;
 };
@@ -45,7 +48,7 @@ Answer by_autograd(Trainable& model, const Batch& data, const kernels::Minibatch
   Batch gathered;
   for (const Tensor& all : data) gathered.push_back(all.index_select(0, at::tensor(rows)).to(at::kDouble));
   KernelNoise noise(batch.noise_key);
-  const Tensor loss = model.loss(gathered, noise);
+  const Tensor loss = model.loss(gathered, noise).mean();
   return {number(loss), flatten(torch::autograd::grad({loss}, model.parameters()))};
 }
 
@@ -60,8 +63,8 @@ class FusedPath : public ::testing::TestWithParam<FusedCase> {
   }
 
   /// Calls `body(executor, rows, a buffer for results)` for each executor, loaded with the weights.
-  void for_each_executor(const auto& body) {
-    for (const std::string& instruction_set : kernels::instruction_sets()) {
+  void for_each_executor(const auto& body, Precision precision = Precision::float32) {
+    for (const std::string& instruction_set : kernels::instruction_sets(precision)) {
       for (const int threads : {1, 3}) {
         SCOPED_TRACE(instruction_set + " on " + std::to_string(threads));
         const auto executor = kernels::make_cpu_executor(plan, threads, instruction_set);
@@ -69,6 +72,17 @@ class FusedPath : public ::testing::TestWithParam<FusedCase> {
         body(*executor, rows_of(data, plan), at::empty_like(weights));
       }
     }
+#ifdef CREDENCE_CUDA
+    if (!torch::cuda::is_available()) return;
+    Batch on_gpu = data;
+    for (Tensor& tensor : on_gpu) tensor = tensor.cuda();
+    for (const bool resident : {true, false}) {
+      SCOPED_TRACE(resident ? "cuda" : "cuda, layered");
+      const auto executor = kernels::make_cuda_executor(plan, precision, resident);
+      executor->write(Buffer::weights, weights.const_data_ptr<float>());
+      body(*executor, rows_of(on_gpu, plan), at::empty_like(weights));
+    }
+#endif
   }
 
   Rng rng{5};
@@ -93,10 +107,24 @@ TEST_P(FusedPath, LossAndGradientMatchAutograd) {
   }
 }
 
+TEST_P(FusedPath, LowerPrecisionStaysClose) {
+  const kernels::Steps steps{kernels::Batches(data[0].size(0), 150, 9), {.rate = 0}};
+  const Answer expected = by_autograd(*model, data, steps.batches.at(0));
+  int checked = 0;
+  const auto check = [&](kernels::Executor& executor, const kernels::Rows& rows, const Tensor& result) {
+    EXPECT_TRUE(close(f64(executor.train(rows, steps)), f64(expected.loss), 0.03));
+    executor.read(Buffer::moment1, result.data_ptr<float>());
+    EXPECT_GT(number(at::cosine_similarity(result, expected.gradient, 0)), 0.95);
+    ++checked;
+  };
+  for_each_executor(check, Precision::bf16);
+  if (checked == 0) GTEST_SKIP() << "this machine has no bf16";
+}
+
 TEST_P(FusedPath, ScoresAllRows) {
   const double expected = by_autograd(*model, data, kernels::whole_batch(data[0].size(0), 11)).loss;
   for_each_executor([&](kernels::Executor& executor, const kernels::Rows& rows, const Tensor& /*result*/) {
-    EXPECT_TRUE(close(f64(executor.loss(rows, Buffer::weights, 11)), f64(expected), 2e-5));
+    EXPECT_TRUE(close(f64(executor.forward(rows, {.noise_key = 11})), f64(expected), 2e-5));
   });
 }
 
@@ -128,6 +156,19 @@ TEST_P(FusedPath, SeveralStepsMatchLibTorchsAdam) {
 
 INSTANTIATE_TEST_SUITE_P(Models, FusedPath, ::testing::ValuesIn(fused_cases()),
                          [](const auto& named) { return named.param.name; });
+
+TEST(KernelNoise, NormalDrawsAreTheQuantilesOfEvenUniformOnes) {
+  std::vector<double> uniform, normal;
+  for (std::uint32_t i = 0; i < 200'000; ++i) {
+    const std::uint32_t key = kernels::row_key(7, i / 100);
+    uniform.push_back(kernels::uniform(key, i % 100));
+    normal.push_back(kernels::normal(key, i % 100));
+  }
+  EXPECT_TRUE(close(at::tensor(normal), at::special_ndtri(at::tensor(uniform)), 3e-5));
+  EXPECT_TRUE(close(std::get<0>(at::tensor(uniform).sort()), at::linspace(0, 1, 200'000), 0.003));
+  const Tensor by_row = at::tensor(normal).view({-1, 100});
+  EXPECT_LT(number((by_row.t().corrcoef() - at::eye(100)).abs().max()), 0.1);
+}
 
 TEST(Batches, AnEpochVisitsEveryRowInAFreshOrder) {
   for (const std::uint32_t rows : {2, 3, 17, 64, 1000, 4097}) {

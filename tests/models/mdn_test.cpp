@@ -19,7 +19,7 @@ TEST(Mdn, IsotropicGradientsAreBishops) {
                          f64({0.3, -0.2, /*means*/ 0.5, 1.0, -1.0, 0.2, /*log scales*/ 0.0, 0.0}));
   Rng rng(0);
   const Tensor t = f64({0.1, 0.7});
-  mdn->loss({at::zeros({1, 1}), t.unsqueeze(0).to(at::kFloat)}, rng).backward();
+  mdn->loss({at::zeros({1, 1}), t.unsqueeze(0).to(at::kFloat)}, rng).mean().backward();
 
   const Tensor offset = f64({{0.5, 1.0}, {-1.0, 0.2}}) - t;
   const Tensor distance = offset.square().sum(1);
@@ -35,7 +35,7 @@ TEST(Mdn, ExtremeScalesGiveAFiniteLossThatIsNotClamped) {
     for (const double target : {0.0, 1.0}) {
       Mdn mdn = constant_mdn({.components = 1}, f64({0.0, 0.0, raw}));
       const Batch row{at::zeros({1, 1}), at::full({1, 1}, target)};
-      const Tensor loss = mdn->loss(row, rng);
+      const Tensor loss = mdn->loss(row, rng).mean();
       loss.backward();
       const double log_std = raw / std::hypot(1, raw / kLogScaleBound);
       const double expected = 0.5 * target * std::exp(-2 * log_std) + log_std + kHalfLog2Pi;
@@ -75,7 +75,7 @@ TEST(Mdn, CapsWithCorrelatedTargetsLeaveTheFusedPath) {
   const Batch capped{at::zeros({1, 1}), at::zeros({1, 2}), f64({{HUGE_VAL, 0.0}}).to(at::kFloat)};
   EXPECT_FALSE(mdn->plan(capped).has_value());
   Rng rng(0);
-  mdn->loss(capped, rng).backward();
+  mdn->loss(capped, rng).mean().backward();
   EXPECT_TRUE(mdn->parameters().back().grad().isfinite().all().item<bool>());
 }
 

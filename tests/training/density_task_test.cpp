@@ -30,7 +30,7 @@ TEST(DensityTask, ScoresOfANormalTargetAreItsClosedForms) {
   EXPECT_NEAR(scores["crps"].get<double>(), 1000 / std::sqrt(M_PI), 8);
   EXPECT_NEAR(scores["coverage_90"].get<double>(), 0.9, 0.006);
   const Tensor row =
-      matrix(pipeline.predict(rows_of(table, 0, 1)), {"y_mean", "y_q0.05", "y_q0.5", "y_q0.95"})[0];
+      matrix(pipeline.predict(table.slice(0, 1)), {"y_mean", "y_q0.05", "y_q0.5", "y_q0.95"})[0];
   EXPECT_TRUE(close((row - 1.7e9) / 1000, f64({0.0, -1.645, 0.0, 1.645}), 0.03));
 }
 
@@ -41,7 +41,7 @@ TEST(DensityTask, IntegerTargetsEarnNoSpike) {
   EXPECT_GE(scores["nll"].get<double>(), std::log(3));
   EXPECT_LT(scores["nll"].get<double>(), std::log(3) + 0.02);
   EXPECT_NEAR(scores["coverage_90"].get<double>(), 0.9, 0.02);
-  EXPECT_TRUE(close(matrix(pipeline.predict(rows_of(table, 0, 1)))[0].slice(0, 0, 5),
+  EXPECT_TRUE(close(matrix(pipeline.predict(table.slice(0, 1)))[0].slice(0, 0, 5),
                     f64({1.0, std::sqrt(2.0 / 3), 0.0, 1.0, 2.0}), 0.02));
   Rng rng(0);
   const Tensor draws = matrix(pipeline.sample(100, rng));
@@ -56,7 +56,7 @@ TEST(DensityTask, ACapHasAPointMassAndOtherRowsAreNotRenormalized) {
   EXPECT_NEAR(nll_at(5), -std::log(0.308538), 0.03);
   EXPECT_NEAR(nll_at(0), std::log(10) + kHalfLog2Pi, 0.05);
   EXPECT_NEAR(pipeline.evaluate(table)["coverage_90"].get<double>(), 0.9, 0.01);
-  const Tensor row = matrix(pipeline.predict(rows_of(table, 0, 1)), {"y_mean", "y_std", "y_q0.95"})[0];
+  const Tensor row = matrix(pipeline.predict(table.slice(0, 1)), {"y_mean", "y_std", "y_q0.95"})[0];
   EXPECT_TRUE(close(row, at::stack({matrix(table).mean(), matrix(table).std(), f64(5)}), 0.04));
   EXPECT_NEAR(number((matrix(pipeline.sample(20'000, rng)) == 5).sum()) / 20'000, 0.3085, 0.015);
 }
@@ -66,7 +66,7 @@ TEST(DensityTask, TopModeIsJointOverTargets) {
   const Tensor side = at::where(randn(rng, {2000}) < 0.524, 1.0, -1.0);  // 70% and 30%
   const Table table{{number_column("a", 3 * side + 0.2 * randn(rng, {2000})),
                      number_column("b", -50 * side + randn(rng, {2000}))}};
-  const Table predicted = fit_mdn(table, {"a", "b"}).predict(rows_of(table, 0, 1), {.modes = 7});
+  const Table predicted = fit_mdn(table, {"a", "b"}).predict(table.slice(0, 1), {.modes = 7});
   EXPECT_TRUE(
       close(matrix(predicted, {"a_mode1", "b_mode1", "mode1_weight", "a_mode2", "b_mode2", "mode7_weight"}),
             f64({{3.0, -50.0, 0.7, -3.0, 50.0, 0.0}}), 0.04));
@@ -79,6 +79,26 @@ TEST(DensityTask, OneWildTargetDoesNotSpoilTheOthers) {
     table.columns[3].values[row] = 1e30;
     EXPECT_LT(fit_mdn(table).evaluate(mixed_table(500, 2))["nll"].get<double>(), 7.5);
   }
+}
+
+TEST(DensityTask, AnUntrainedFlowIsTheStandardizationWithItsJacobian) {
+  const FitOptions barely{.targets = {"y"}, .training = {.epochs = 1, .learning_rate = 1e-12}};
+  const Pipeline identity = fit("flow", {{{"y", {4000, 6000}}}}, barely).pipeline;
+  EXPECT_NEAR(identity.evaluate({{{"y", {5000}}}})["nll"].get<double>(), 7.826694, 1e-6);
+}
+
+TEST(DensityTask, AFlowFindsBothModesAndRespectsGridsAndCaps) {
+  Rng rng(0);
+  const Tensor side = at::where(randn(rng, {6000}) < 0.524, 1.0, -1.0);
+  const Table table{{number_column("y", (50 * side + 10 * randn(rng, {6000})).round().clamp_max(70))}};
+  const Pipeline flow = fit("flow", table, {.targets = {"y"}}).pipeline;
+  const Tensor found =
+      matrix(flow.predict(table.slice(0, 1), {.modes = 2}), {"y_mode1", "y_mode2", "mode1_weight"});
+  EXPECT_TRUE(close(found, f64({{50.0, -50.0, 0.7}}), 0.1));
+  double total = 0;
+  for (int y = -110; y <= 70; ++y)
+    total += std::exp(-flow.evaluate({{{"y", {1.0 * y}}}})["nll"].get<double>());
+  EXPECT_NEAR(total, 1, 0.002);
 }
 
 TEST(Fit, ValidationRowsDoNotReachTheEncoding) {

@@ -2,6 +2,7 @@
 
 #include <torch/csrc/jit/serialization/import.h>
 
+#include "credence/datasets/problems.h"
 #include "credence/tests/training/tables.h"
 #include "credence/training/pipeline/registry.h"
 
@@ -13,16 +14,48 @@ struct ModelCase {
   std::function<Table(std::int64_t rows, std::uint64_t seed)> data;
   FitOptions options;
   double nll;  ///< Well below what ignoring the features scores.
+  bool resumes = true;
 
   friend void PrintTo(const ModelCase& item, std::ostream* out) { *out << item.model; }
 };
 
 std::vector<ModelCase> model_cases() {
   const FitOptions number{.targets = {"y"}, .ignore = {"label"}};
+  const FitOptions label{.targets = {"label"}, .ignore = {"y"}};
+  const auto images = [](Json model) {
+    return FitOptions{.model = std::move(model),
+                      .training = {.epochs = 12, .batch_size = 50, .learning_rate = 0.02}};
+  };
   return {
       {"mdn", mixed_table, number, 7.4},
+      {"flow", mixed_table, number, 7.5},
+      {"flow",
+       mixed_table,
+       {.targets = {"y", "time"},
+        .ignore = {"label"},
+        .model = {{"coupling", "affine"}, {"base", "logistic"}}},
+       13.6},
+      {"logistic", mixed_table, label, 0.35, false},
+      {"logistic", mixed_table, {.targets = {"color"}, .model = {{"inference", "laplace"}}}, 0.5, false},
+      {"logistic",
+       mixed_table,
+       {.targets = {"label"}, .ignore = {"y"}, .model = {{"inference", "vi-diagonal"}}},
+       0.35,
+       false},
+      {"naive-bayes", mixed_table, label, 0.4, false},
+      {"vae", bars, images({{"latents", 4}, {"hidden", {64}}}), 70},
+      {"vae", bars,
+       images({{"latents", 3},
+               {"architecture", "conv"},
+               {"filters", 2},
+               {"prior", "flow"},
+               {"importance_samples", 2}}),
+       100},
+      {"flow", bars, images({{"layers", 2}, {"hidden", {16}}}), 900},
   };
 }
+
+const EvaluateOptions kQuick{.samples = 4};
 
 class ModelContract : public ::testing::TestWithParam<ModelCase> {
  protected:
@@ -40,16 +73,19 @@ class ModelContract : public ::testing::TestWithParam<ModelCase> {
 TEST_P(ModelContract, LearnsWithItsDefaultsOnEveryDevice) {
   for (const at::Device device : devices()) {
     options.training.device = device;
-    const Json scores = trained(std::nullopt).evaluate(test);
+    const Json scores = trained(GetParam().options.training.epochs).on(device).evaluate(test, kQuick);
     EXPECT_EQ(scores["rows"], 300);
     EXPECT_LT(scores["nll"].get<double>(), GetParam().nll);
   }
 }
 
 TEST_P(ModelContract, OneSeedGivesOneFile) {
-  trained().save(folder / "a");
-  trained().save(folder / "b");
-  EXPECT_EQ(contents_of(folder / "a"), contents_of(folder / "b"));
+  for (const at::Device device : devices()) {
+    options.training.device = device;
+    trained().save(folder / "a");
+    trained().save(folder / "b");
+    EXPECT_TRUE(contents_of(folder / "a") == contents_of(folder / "b")) << device;
+  }
 }
 
 TEST_P(ModelContract, LoadsAsItWasSaved) {
@@ -57,7 +93,7 @@ TEST_P(ModelContract, LoadsAsItWasSaved) {
   pipeline.save(folder / "model");
   const Pipeline loaded = Pipeline::load(folder / "model");
   EXPECT_EQ(loaded.info(), pipeline.info());
-  EXPECT_EQ(loaded.evaluate(test), pipeline.evaluate(test));
+  EXPECT_EQ(loaded.evaluate(test, kQuick), pipeline.evaluate(test, kQuick));
   EXPECT_TRUE(matrix(loaded.predict(test)).equal(matrix(pipeline.predict(test))));
 }
 
@@ -65,8 +101,8 @@ TEST_P(ModelContract, ARowScoresTheSameAloneAndInABatch) {
   const Pipeline pipeline = trained();
   const Table all = pipeline.predict(test);
   EXPECT_EQ(all.rows(), 300);
-  EXPECT_TRUE(close(matrix(pipeline.predict(rows_of(test, 77, 1)))[0], matrix(all)[77]));
-  const Table none = pipeline.predict(rows_of(test, 0, 0));
+  EXPECT_TRUE(close(matrix(pipeline.predict(test.slice(77, 1)))[0], matrix(all)[77], 1e-5));
+  const Table none = pipeline.predict(test.slice(0, 0));
   EXPECT_EQ(none.names(), all.names());
   EXPECT_EQ(none.rows(), 0);
 }
@@ -74,20 +110,21 @@ TEST_P(ModelContract, ARowScoresTheSameAloneAndInABatch) {
 TEST_P(ModelContract, DrawsFollowTheSeed) {
   const Pipeline pipeline = trained();
   Rng first(1), second(1);
-  const Tensor draws = matrix(pipeline.sample(rows_of(test, 0, 5), 40, first));
+  const Tensor draws = matrix(pipeline.sample(test.slice(0, 5), 40, first));
   EXPECT_EQ(draws.size(0), 200);
-  EXPECT_TRUE(draws.equal(matrix(pipeline.sample(rows_of(test, 0, 5), 40, second))));
-  EXPECT_FALSE(draws.equal(matrix(pipeline.sample(rows_of(test, 0, 5), 40, first))));
+  EXPECT_TRUE(draws.equal(matrix(pipeline.sample(test.slice(0, 5), 40, second))));
+  EXPECT_FALSE(draws.equal(matrix(pipeline.sample(test.slice(0, 5), 40, first))));
 }
 
 TEST_P(ModelContract, ResumesExactlyAndOnlyItsOwnRun) {
+  if (!GetParam().resumes) GTEST_SKIP() << "it has no checkpoints, or its schedule depends on the epochs";
   trained(4).save(folder / "whole");
   options.checkpoint = folder / "checkpoint";
   trained(2);
   EXPECT_EQ(Pipeline::load(options.checkpoint).predict(test).rows(), 300);
   options.resume = true;
   trained(4).save(folder / "resumed");
-  EXPECT_EQ(contents_of(folder / "whole"), contents_of(folder / "resumed"));
+  EXPECT_TRUE(contents_of(folder / "whole") == contents_of(folder / "resumed"));
   options.training.seed = 9;
   EXPECT_THAT(refusal([&] { return trained(4); }), HasSubstr("its seed was 0"));
 }
@@ -95,7 +132,7 @@ TEST_P(ModelContract, ResumesExactlyAndOnlyItsOwnRun) {
 TEST_P(ModelContract, ExportScoresAsEvaluateDoes) {
   const Pipeline pipeline = trained();
   pipeline.export_torchscript(folder / "model.pt");
-  const Table seven = rows_of(test, 0, 7);
+  const Table seven = test.slice(0, 7);
   // Categories go in as their positions in the model's own list.
   const auto coded = [&](const Json& described) {
     std::vector<Tensor> columns;
@@ -114,10 +151,15 @@ TEST_P(ModelContract, ExportScoresAsEvaluateDoes) {
   torch::jit::Module script = torch::jit::load((folder / "model.pt").string());
   for (const at::Device device : devices()) {
     script.to(device);
-    const Tensor x = coded(pipeline.info()["features"]).to(device);
-    const Tensor log_prob =
-        script.run_method("log_prob", x, coded(pipeline.info()["targets"]).to(device)).toTensor();
-    EXPECT_TRUE(close(-log_prob.mean(), f64(pipeline.evaluate(seven)["nll"].get<double>()), 1e-5));
+    const Tensor x = (seven.images ? matrix(seven) : coded(pipeline.info()["features"])).to(device);
+    const Tensor nll = f64(pipeline.evaluate(seven)["nll"].get<double>());
+    if (seven.images) {  // Its likelihood is a random estimate, but its latents are not.
+      EXPECT_TRUE(close(script.run_method("encode", x).toTensor(), matrix(pipeline.predict(seven)), 2e-3));
+      EXPECT_TRUE(close(-script.run_method("log_prob", x).toTensor().mean(), nll, 0.1));
+    } else {
+      const Tensor y = coded(pipeline.info()["targets"]).to(device);
+      EXPECT_TRUE(close(-script.run_method("log_prob", x, y).toTensor().mean(), nll, 1e-5));
+    }
     EXPECT_EQ(script.run_method("sample", x).toTensor().size(0), 7);
   }
 }

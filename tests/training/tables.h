@@ -9,6 +9,10 @@ namespace credence::testing {
 
 /// The named columns, or all, as float64 [rows, columns].
 inline Tensor matrix(const Table& table, std::vector<std::string> names = {}) {
+  if (table.images)
+    return at::tensor(at::ArrayRef(table.images->pixels))
+        .view({-1, table.images->shape.size()})
+        .to(at::kDouble);
   if (names.empty()) names = table.names();
   std::vector<Tensor> columns;
   columns.reserve(names.size());
@@ -16,12 +20,6 @@ inline Tensor matrix(const Table& table, std::vector<std::string> names = {}) {
     columns.push_back(at::tensor(table.columns[resolve_column(table.names(), name, "")].values, at::kDouble));
   }
   return at::stack(columns, 1);
-}
-
-inline Table rows_of(Table table, std::int64_t first, std::int64_t count) {
-  for (Column& column : table.columns)
-    column.values = {column.values.begin() + first, column.values.begin() + first + count};
-  return table;
 }
 
 /// Features "time" (a large offset), "size" (some missing) and "color"; the number "y" and the class "label".

@@ -100,6 +100,62 @@ TEST_P(EitherPath, DivergenceIsReportedAndNotCheckpointed) {
 INSTANTIATE_TEST_SUITE_P(Trainer, EitherPath,
                          ::testing::Combine(::testing::Bool(), ::testing::ValuesIn(devices())));
 
+TEST(Trainer, EveryWayOnAGpuTakesTheSameStepsAsTheCpu) {
+  if (devices().size() < 2) GTEST_SKIP() << "no GPU";
+  TrainOptions options{.epochs = 5, .batch_size = 50, .schedule = Schedule::cosine};
+  const auto trained = [&](const std::string& path) {
+    Mdn mdn = small_mdn();
+    EXPECT_THAT(Trainer(*mdn, options).fit(line_data()).path, HasSubstr(path));
+    return flatten(mdn->parameters());
+  };
+  const Tensor expected = trained("fused");
+  options.device = devices().back();
+  for (const bool on_device : {true, false}) {
+    options.data_on_device = on_device;
+    options.fused = true;
+    EXPECT_TRUE(close(trained("resident"), expected, 1e-4));
+    options.fused = false;
+    for (const bool capture : {true, false}) {
+      options.capture = capture;
+      EXPECT_TRUE(close(trained(capture ? "graph" : "cuda:0)"), expected, 1e-4));
+    }
+  }
+}
+
+TEST(Trainer, ACapturedLossDrawsFreshNoiseAndOptsIn) {
+  if (devices().size() < 2) GTEST_SKIP() << "no GPU";
+  Regression module;
+  const auto loss = [&](const Batch& batch, Rng& rng) {
+    module.steps += module.is_training() ? 1 : 0;
+    return (module.weight - rng.normal_like(module.weight) - 0 * batch[0].mean()).square().sum();
+  };
+  TrainOptions options{.epochs = 100, .learning_rate = 0.02, .validation = 0, .device = devices().back()};
+  EXPECT_THAT(Trainer(module, loss, options).fit(line_data()).path, ::testing::Not(HasSubstr("graph")));
+  options.capture = true;
+  const TrainSummary summary = Trainer(module, loss, options).fit(line_data());
+  EXPECT_THAT(summary.path, HasSubstr("graph"));
+  EXPECT_NEAR(summary.history.front().training_loss, 1,
+              0.5);  // Frozen noise would be learned, to a loss near 0.
+  EXPECT_NEAR(summary.history.at(5).training_loss, 1, 0.5);
+  EXPECT_EQ(number(module.steps), 800);
+}
+
+TEST(Trainer, ACheckpointMovesBetweenDevices) {
+  if (devices().size() < 2) GTEST_SKIP() << "no GPU";
+  for (const at::Device first : devices()) {
+    Mdn whole = small_mdn(), half = small_mdn(), rest = small_mdn();
+    TrainState state;
+    Trainer(*whole, {.epochs = 6}).fit(line_data());
+    Trainer(*half, {.epochs = 3, .device = first}, {.on_checkpoint = [&](const TrainState& saved) {
+      state = saved;
+    }}).fit(line_data());
+    Trainer(*rest, {.epochs = 6, .device = first.is_cpu() ? devices().back() : devices().front()})
+        .resume(state)
+        .fit(line_data());
+    EXPECT_TRUE(close(flatten(rest->parameters()), flatten(whole->parameters()), 1e-4));
+  }
+}
+
 TEST(Trainer, BothPathsTakeTheSameSteps) {
   Mdn fused = small_mdn(), reference = small_mdn();
   TrainOptions options{.epochs = 5,
@@ -126,7 +182,7 @@ TEST(Trainer, StopsEarlyOnANegativeLossAndKeepsTheBestWeights) {
             std::ranges::min(summary.history, {}, &Check::validation_loss).validation_loss);
   EXPECT_NEAR(summary.history.back().learning_rate, 3e-3 / 8, 1e-9);
   Rng rng(0);
-  EXPECT_NEAR(number(mdn->loss(validation, rng)), summary.best.validation_loss, 1e-4);
+  EXPECT_NEAR(number(mdn->loss(validation, rng).mean()), summary.best.validation_loss, 1e-4);
 }
 
 TEST(Trainer, CallbackSeesCurrentWeightsAndCanStop) {

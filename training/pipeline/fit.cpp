@@ -18,7 +18,8 @@ constexpr std::array kOutcomeNames{"converged", "completed", "interrupted", "div
 
 /// Tells whether a checkpoint was made from the same cells.
 std::string fingerprint(const Table& table, const Roles& roles) {
-  std::uint64_t hash = table.images ? crc32_z(0, table.images->pixels.data(), table.images->pixels.size()) : 0;
+  std::uint64_t hash =
+      table.images ? crc32_z(0, table.images->pixels.data(), table.images->pixels.size()) : 0;
   for (const auto& columns : {roles.features, roles.targets}) {
     for (const Column* column : columns) {
       std::uint64_t sum = 0;
@@ -33,7 +34,8 @@ std::string fingerprint(const Table& table, const Roles& roles) {
 
 void check_roles(const Family& family, const FitOptions& options) {
   if (family.takes_images() != options.targets.empty()) {
-    throw std::invalid_argument(family.takes_images() ? "a model of images takes no target" : "name the column to predict, with --target");
+    throw std::invalid_argument(family.takes_images() ? "a model of images takes no target"
+                                                      : "name the column to predict, with --target");
   }
   if (!family.counts && options.text.size() + options.counts.size() > 0) {
     throw std::invalid_argument("only naive-bayes reads columns of text and counts");
@@ -77,7 +79,8 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& options
         fmt::format("{} has fewer than 2 rows with a value for the target", table.source));
   }
   TrainOptions training = options.training.over(family.training(std::ssize(usable)));
-  if (!training.device) training.device = parse_device(table.images || usable.size() >= kRowsWorthAGpu ? "auto" : "cpu");
+  if (!training.device)
+    training.device = parse_device(table.images || usable.size() >= kRowsWorthAGpu ? "auto" : "cpu");
   const Split split = split_table(usable, training);
 
   Json description{
@@ -85,15 +88,16 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& options
   description.update(family.describe(roles, split.training, options.model));
   description["skipped"] = skipped;
   description["notes"] = options.notes;
-  description["training"] = {{"data_fingerprint", fingerprint(table, roles)},
-                             {"rows", split.training.size()},
-                             {"validation_rows", split.validation.size()},
-                             {"rows_without_target", table.rows() - std::ssize(usable)},
-                             {"seed", training.seed},
-                             {"batch_size", training.batch_size},
-                             {"learning_rate", training.learning_rate},
-                             {"schedule", option_names(training.schedule).at(static_cast<std::size_t>(training.schedule))},
-{"weight_decay", training.weight_decay}};
+  description["training"] = {
+      {"data_fingerprint", fingerprint(table, roles)},
+      {"rows", split.training.size()},
+      {"validation_rows", split.validation.size()},
+      {"rows_without_target", table.rows() - std::ssize(usable)},
+      {"seed", training.seed},
+      {"batch_size", training.batch_size},
+      {"learning_rate", training.learning_rate},
+      {"schedule", option_names(training.schedule).at(static_cast<std::size_t>(training.schedule))},
+      {"weight_decay", training.weight_decay}};
   const std::shared_ptr<Task> task = family.build(description, Rng(training.seed));
 
   Session session{training, options.callbacks};
@@ -106,8 +110,8 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& options
   if (options.resume) session.resumed = read_checkpoint(options.checkpoint, description);
   const TrainSummary summary = task->fit(table, split, std::move(session));
   if (summary.outcome == Outcome::diverged) {
-    throw std::runtime_error(fmt::format("training diverged by step {}; try a learning rate below {}",
-                                         summary.steps, training.learning_rate));
+    throw Diverged(fmt::format("training diverged by step {}; try a learning rate below {}", summary.steps,
+                               training.learning_rate));
   }
 
   description["training"].update({{"outcome", kOutcomeNames.at(static_cast<std::size_t>(summary.outcome))},

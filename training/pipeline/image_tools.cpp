@@ -4,14 +4,9 @@
 
 namespace credence {
 
-Table first_images(const Table& table, std::int64_t count) {
-  if (!table.images) throw std::invalid_argument(table.source + " holds no images");
-  const auto& [shape, pixels] = *table.images;
-  const auto end = pixels.begin() + std::min(count, table.rows()) * shape.size();
-  return {.columns = {}, .source = table.source, .images = Images{shape, {pixels.begin(), end}}};
+Table reconstruct(const Pipeline& pipeline, const Table& images) {
+  return pipeline.decode(pipeline.predict(images));
 }
-
-Table reconstruct(const Pipeline& pipeline, const Table& images) { return pipeline.decode(pipeline.predict(images)); }
 
 Table interpolate(const Pipeline& pipeline, const Table& images, std::int64_t steps) {
   if (steps < 2 || steps > 1000 || images.rows() < 2) {
@@ -22,7 +17,8 @@ Table interpolate(const Pipeline& pipeline, const Table& images, std::int64_t st
     const std::vector<double> ends = std::exchange(column.values, {});
     for (std::size_t pair = 0; pair + 1 < ends.size(); pair += 2) {
       for (std::int64_t i = 0; i < steps; ++i) {
-        column.values.push_back(std::lerp(ends[pair], ends[pair + 1], static_cast<double>(i) / static_cast<double>(steps - 1)));
+        column.values.push_back(
+            std::lerp(ends[pair], ends[pair + 1], static_cast<double>(i) / static_cast<double>(steps - 1)));
       }
     }
   }
@@ -33,7 +29,8 @@ Table pixel_columns(const Images& images) {
   Table table;
   for (std::int64_t j = 0; j < images.shape.size(); ++j) {
     Column& column = table.columns.emplace_back(fmt::format("pixel{}", j + 1));
-    for (std::int64_t i = 0; i < images.count(); ++i) column.values.push_back(images.pixels[i * images.shape.size() + j]);
+    for (std::int64_t i = 0; i < images.count(); ++i)
+      column.values.push_back(images.pixels[i * images.shape.size() + j]);
   }
   return table;
 }

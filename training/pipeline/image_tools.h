@@ -5,14 +5,11 @@
 
 namespace credence {
 
-/// The first `count` images, or all if there are fewer.
-Table first_images(const Table& table, std::int64_t count);
-
 /// Each image as it comes back from its latents.
 Table reconstruct(const Pipeline& pipeline, const Table& images);
 
-/// For the first and second image, the third and fourth, and so on: `steps` images along the straight line between
-/// their latents, both ends included.
+/// For the first and second image, the third and fourth, and so on: `steps` images along the straight line
+/// between their latents, both ends included.
 Table interpolate(const Pipeline& pipeline, const Table& images, std::int64_t steps);
 
 /// Images as columns of numbers: pixel1, pixel2, ...

@@ -15,7 +15,8 @@ struct TrainChoices {
   std::optional<double> learning_rate{};
   std::optional<double> weight_decay{};
   std::optional<double> validation{};
-  /// By default a GPU, if there is one and the data are large enough to repay the second that it takes to start.
+  /// By default a GPU, if there is one and the data are large enough to repay the second that it takes to
+  /// start.
   std::optional<at::Device> device{};
   std::uint64_t seed = 0;
   bool fused = true;

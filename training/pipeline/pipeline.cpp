@@ -25,7 +25,8 @@ void append(Table& all, Table more) {
     all = std::move(more);
     return;
   }
-  if (all.images && more.images) std::ranges::copy(more.images->pixels, std::back_inserter(all.images->pixels));
+  if (all.images && more.images)
+    std::ranges::copy(more.images->pixels, std::back_inserter(all.images->pixels));
   for (std::size_t j = 0; j < all.columns.size(); ++j) {
     std::vector<double>& values = all.columns[j].values;
     values.insert(values.end(), more.columns[j].values.begin(), more.columns[j].values.end());
@@ -59,7 +60,8 @@ auto each_batch(const Pipeline::Batches& next) {
 }
 
 std::shared_ptr<Task> restore_task(const ModelFile& file) {
-  const Family& family = find_family(file.description.at("model").get<std::string>(), file.description.contains("image"));
+  const Family& family =
+      find_family(file.description.at("model").get<std::string>(), file.description.contains("image"));
   // Shapes first: the options must not be able to ask for more memory than the file's tensors take.
   const NamedTensors shapes = named_tensors(family.build(file.description, Rng::shapes_only())->model());
   const auto same = [](const auto& a, const auto& b) {
@@ -147,7 +149,8 @@ Table Pipeline::sample(std::int64_t count, Rng& rng) const {
 
 Table Pipeline::decode(const Table& latents) const {
   Table result;
-  for_each_chunk(all_rows(latents.rows()), task_->rows_at_once(), [&](RowNumbers rows) { append(result, task_->decode(latents, rows)); });
+  for_each_chunk(all_rows(latents.rows()), task_->rows_at_once(),
+                 [&](RowNumbers rows) { append(result, task_->decode(latents, rows)); });
   return result;
 }
 
@@ -155,10 +158,13 @@ Json Pipeline::evaluate(const Table& table, const EvaluateOptions& options) cons
   return evaluate_each([&](const auto& use) { use(table); }, options);
 }
 
-Json Pipeline::evaluate(const Batches& next, const EvaluateOptions& options) const { return evaluate_each(each_batch(next), options); }
+Json Pipeline::evaluate(const Batches& next, const EvaluateOptions& options) const {
+  return evaluate_each(each_batch(next), options);
+}
 
 Json Pipeline::evaluate_each(const Visitor& visit, const EvaluateOptions& options) const {
-  if (options.samples.value_or(1) < 1) throw std::invalid_argument("the number of importance samples must be positive");
+  if (options.samples.value_or(1) < 1)
+    throw std::invalid_argument("the number of importance samples must be positive");
   Rng rng(options.seed);
   NamedTensors sums;
   std::int64_t seen = 0;
@@ -174,14 +180,17 @@ Json Pipeline::evaluate_each(const Visitor& visit, const EvaluateOptions& option
       }
     });
   });
-  if (scored == 0) throw std::invalid_argument("no row has a value for the target, so there is nothing to evaluate");
+  if (scored == 0)
+    throw std::invalid_argument("no row has a value for the target, so there is nothing to evaluate");
   Json result{{"rows", scored}};
   if (seen > scored) result["rows_without_target"] = seen - scored;
   result.update(task_->scores(sums, scored));
   return result;
 }
 
-Pipeline Pipeline::update(const Table& table) const { return update_each([&](const auto& use) { use(table); }); }
+Pipeline Pipeline::update(const Table& table) const {
+  return update_each([&](const auto& use) { use(table); });
+}
 
 Pipeline Pipeline::update(const Batches& next) const { return update_each(each_batch(next)); }
 

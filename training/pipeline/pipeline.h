@@ -68,8 +68,12 @@ struct Fitted {
   TrainSummary summary;
 };
 
+struct Diverged : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// Trains the model of that name, such as "mdn", on the rows that have their targets.
-/// If training diverges it throws `std::runtime_error`, and there is no model.
+/// If training diverges it throws `Diverged`, and there is no model.
 Fitted fit(std::string_view model, const Table& table, const FitOptions& options);
 
 }  // namespace credence

@@ -49,7 +49,9 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
     std::vector<const Column*> columns;
     for (const std::string& reference : references) {
       const std::size_t position = resolve_column(names, reference, table.source);
-      const auto is_among = [&](const auto& chosen) { return std::ranges::count(chosen, &table.columns[position]) > 0; };
+      const auto is_among = [&](const auto& chosen) {
+        return std::ranges::count(chosen, &table.columns[position]) > 0;
+      };
       if (skips_special && (is_among(choice.roles.text) || is_among(choice.roles.counts))) continue;
       if (!taken.insert(position).second) {
         throw std::invalid_argument(
@@ -60,7 +62,8 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
     }
     return columns;
   };
-  if (table.images) return {{.features = {}, .targets = {}, .text = {}, .counts = {}, .image = table.images->shape}};
+  if (table.images)
+    return {{.features = {}, .targets = {}, .text = {}, .counts = {}, .image = table.images->shape}};
   choice.roles.targets = take(options.targets);
   choice.roles.text = take(options.text);
   choice.roles.counts = take(options.counts);

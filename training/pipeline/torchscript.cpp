@@ -36,7 +36,8 @@ std::string require_matrix(const std::string& name, std::int64_t width) {
 std::string require_codes(const std::string& name, std::size_t column, std::size_t levels) {
   return fmt::format("    code = torch.select({}, 1, {})\n", name, column) +
          raise_if(fmt::format("bool(torch.any((code < 0) | (code >= {}) | (torch.frac(code) > 0)))", levels),
-                  fmt::format("'a category in column {} of {} must be a whole number from 0 and below {}'", column, name, levels));
+                  fmt::format("'a category in column {} of {} must be a whole number from 0 and below {}'",
+                              column, name, levels));
 }
 
 void add_traced(torch::jit::Module& script, const ScriptMethod& method) {

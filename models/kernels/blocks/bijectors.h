@@ -33,7 +33,8 @@ CREDENCE_INLINE void backward(const Affine& block, const Lanes<T>& row, int j) {
   row.gradient(block.in[j]) = row.gradient(block.shift[j]) = gradient;
 }
 
-/// One feature's spline at its input (Durkan et al., 2019), once `normalize` has turned its logits into shares.
+/// One feature's spline at its input (Durkan et al., 2019), once `normalize` has turned its logits into
+/// shares.
 template <class T>
 struct SplinePoint {
   CREDENCE_INLINE SplinePoint(const Spline& block, const Lanes<T>& row, int j)
@@ -99,10 +100,10 @@ struct SplinePoint {
 
   int bins, widths, heights, slopes;
   float least, spare;
-  T input, x;                       // x is the input, clamped to the range
-  T bin{}, x0{}, y0{}, w{}, h{};    // the bin's number, corner and size
+  T input, x;                     // x is the input, clamped to the range
+  T bin{}, x0{}, y0{}, w{}, h{};  // the bin's number, corner and size
   Bounded<T> log_d0{}, log_d1{};
-  T d0{}, d1{}, s{}, xi{};          // the slopes at its ends and across it, and the place within it
+  T d0{}, d1{}, s{}, xi{};  // the slopes at its ends and across it, and the place within it
   T cross{}, numerator{}, denominator{}, steepness{};
 };
 
@@ -127,7 +128,8 @@ CREDENCE_INLINE void backward(const Spline& block, const Lanes<T>& row, int j) {
   const T by_numerator = by_y * p.h / p.denominator;
   const T by_denominator = -(by_numerator * p.numerator + 2.0F * by_log_det) / p.denominator;
   const T by_steepness = by_log_det / p.steepness;
-  const T by_cross = by_numerator * p.d0 + by_denominator * (p.d0 + p.d1 - 2.0F * p.s) + 2.0F * by_steepness * p.s;
+  const T by_cross =
+      by_numerator * p.d0 + by_denominator * (p.d0 + p.d1 - 2.0F * p.s) + 2.0F * by_steepness * p.s;
   const T by_xi = 2.0F * (by_numerator * p.s * p.xi + by_steepness * (p.d1 * p.xi - p.d0 * (1.0F - p.xi))) +
                   by_cross * (1.0F - 2.0F * p.xi);
   const T by_s = by_numerator * p.xi * p.xi + by_denominator * (1.0F - 2.0F * p.cross) +

@@ -49,14 +49,17 @@ struct WeightPosterior {
     return weight;
   }
 
-  /// Adds one draw's part to the two gradients. `by_weight` is that of some rows, which are `fraction` of the batch.
+  /// Adds one draw's part to the two gradients. `by_weight` is that of some rows, which are `fraction` of the
+  /// batch.
   CREDENCE_INLINE void chain(T weight, T by_weight, float fraction, T& by_mean, T& by_log_std) const {
     const T total = by_weight + fraction * share() * weight / (prior_std * prior_std);
     by_mean += total;
     by_log_std += total * (weight - mean) - fraction * share();
   }
 
-  [[nodiscard]] CREDENCE_INLINE float share() const { return block.kl_weight / static_cast<float>(block.samples()); }
+  [[nodiscard]] CREDENCE_INLINE float share() const {
+    return block.kl_weight / static_cast<float>(block.samples());
+  }
 
   const GaussianLinear& block;
   Bits<T> input;

@@ -5,7 +5,8 @@
 namespace credence::kernels {
 
 /// The workspace of the rows that one number of type T holds: a SIMD vector's rows, or a CUDA thread's one.
-/// An element-wise block is two functions of it and an item: `forward`, which may return a loss, and `backward`.
+/// An element-wise block is two functions of it and an item: `forward`, which may return a loss, and
+/// `backward`.
 template <class T>
 struct Lanes {
   T* values;

@@ -113,7 +113,8 @@ class CpuExecutor final : public Executor {
   /// A thread pays for the waiting that it causes only if it has a few microseconds of work.
   [[nodiscard]] int threads_for(std::int64_t rows) const {
     constexpr std::int64_t kWorkPerThread = 50'000;
-    const std::int64_t wanted = std::min(rows * (size_ + scratch_) / kWorkPerThread, divide_up(rows, kernels_.panel));
+    const std::int64_t wanted =
+        std::min(rows * (size_ + scratch_) / kWorkPerThread, divide_up(rows, kernels_.panel));
     return static_cast<int>(std::clamp<std::int64_t>(wanted, 1, threads_));
   }
 
@@ -171,7 +172,8 @@ class CpuExecutor final : public Executor {
     pieces_.push_back({block, panel, offset, static_cast<int>(size_ - offset)});
   }
 
-  /// Calls `copy(offset in the module's order, offset in ours, count)` for each run that both have in one piece.
+  /// Calls `copy(offset in the module's order, offset in ours, count)` for each run that both have in one
+  /// piece.
   template <class Copier>
   void for_each_run(const Copier& copy) const {
     for (const Stretch& part : stretches_) {

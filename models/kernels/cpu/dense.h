@@ -12,9 +12,10 @@ inline void dense_forward(const Dense& layer, const float* weights, const Tile& 
   const int panels = tile.panels();
   const Operands operands(layer.in.width);
   const Panels in = operands.prepare<kVectors>({tile.value(0, layer.in.first), tile.panel_size(), panels});
-  product<kVectors>(operands, matrix, layer.out.width, in, [bias, out = tile.value(0, layer.out.first), next = tile.panel_size()](int panel, int o, int v, Vec sum) {
-    out[panel * next + o * kVectors + v] = sum + bias[o];
-  });
+  product<kVectors>(
+      operands, matrix, layer.out.width, in,
+      [bias, out = tile.value(0, layer.out.first), next = tile.panel_size()](
+          int panel, int o, int v, Vec sum) { out[panel * next + o * kVectors + v] = sum + bias[o]; });
   const Activation activation = layer.activation;
   if (activation == Activation::identity) return;
   for (int panel = 0; panel < panels; ++panel) {
@@ -36,12 +37,14 @@ inline void dense_backward(const Dense& layer, const float* weights, const Tile&
   }
   if (!layer.input_gradient) return;
   const Operands operands(layer.out.width);
-  const Panels by_out = operands.prepare<kVectors>({tile.gradient(0, layer.out.first), tile.panel_size(), panels});
+  const Panels by_out =
+      operands.prepare<kVectors>({tile.gradient(0, layer.out.first), tile.panel_size(), panels});
   for (int input = 0; input < layer.in.width; input += kPanel) {
     const Scalars<true> matrix{weights + layer.weight + std::ptrdiff_t{input} * layer.out.width,
                                kPanel * kPanel};
     product<kVectors>(operands, matrix, min(kPanel, layer.in.width - input), by_out,
-                      [in = tile.gradient(0, layer.in[input]), next = tile.panel_size()](int panel, int i, int v, Vec sum) { in[panel * next + i * kVectors + v] = sum; });
+                      [in = tile.gradient(0, layer.in[input]), next = tile.panel_size()](
+                          int panel, int i, int v, Vec sum) { in[panel * next + i * kVectors + v] = sum; });
   }
 }
 
@@ -80,9 +83,9 @@ void weight_gradient(const Dense& layer, const Tile& tile, Slot inputs, bool add
     const Scalars<false> gradient{scalars(tile.gradient(start / kPanel, layer.out.first)),
                                   tile.panel_size() * kLanes};
     const Operands operands(depth);
-    product<Width>(operands, gradient, layer.out.width, operands.prepare<Width>({by_row, 0, 1}), [=](int, int o, int v, Vec sum) {
-      to[o * kVectors + v] = add ? to[o * kVectors + v] + sum : sum;
-    });
+    product<Width>(
+        operands, gradient, layer.out.width, operands.prepare<Width>({by_row, 0, 1}),
+        [=](int, int o, int v, Vec sum) { to[o * kVectors + v] = add ? to[o * kVectors + v] + sum : sum; });
   }
 }
 

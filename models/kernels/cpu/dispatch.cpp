@@ -30,7 +30,7 @@ const std::vector<const Kernels*>& supported() {
 #endif
     found.push_back(&plain::kKernels);
 #ifdef __x86_64__
- if (__builtin_cpu_supports("avx512bf16")) found.push_back(&avx512_bf16::kKernels);
+    if (__builtin_cpu_supports("avx512bf16")) found.push_back(&avx512_bf16::kKernels);
 #endif
     return found;
   }();
@@ -51,10 +51,19 @@ const Kernels& select_kernels(const std::string& instruction_set) {
 std::vector<std::string> instruction_sets(Precision precision) {
   std::vector<std::string> names;
   for (const cpu::Kernels* kernels : cpu::supported()) {
- const std::string name = kernels->name;
- if (name.ends_with("bf16") == (precision == Precision::bf16)) names.push_back(name);
-}
+    const std::string name = kernels->name;
+    if (name.ends_with("bf16") == (precision == Precision::bf16)) names.push_back(name);
+  }
   return names;
+}
+
+std::string fastest_instruction_set(Precision precision) {
+  const std::vector<std::string> sets = instruction_sets(precision);
+#ifdef __x86_64__
+  // Intel's bf16 vector instruction is slower than its two float32 ones.
+  if (!sets.empty() && __builtin_cpu_is("amd")) return sets.front();
+#endif
+  return instruction_sets().front();
 }
 
 }  // namespace credence::kernels

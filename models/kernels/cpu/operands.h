@@ -47,7 +47,8 @@ CREDENCE_INLINE Vec pack(Vec low, Vec high) {
 /// Rounds an operand to bf16 and pairs k with k + half. The result has the same layout, at half the depth.
 class Operands {
  public:
-  explicit Operands(int depth) : whole_(depth), half_(min(depth, (depth + 2 * kPanel - 1) / (2 * kPanel) * kPanel)) {}
+  explicit Operands(int depth)
+      : whole_(depth), half_(min(depth, (depth + 2 * kPanel - 1) / (2 * kPanel) * kPanel)) {}
 
   [[nodiscard]] int depth() const { return half_; }
 
@@ -56,7 +57,8 @@ class Operands {
     thread_local Scratch memory;
     const std::ptrdiff_t size = std::ptrdiff_t{half_} * kVectors;
     Vec* const to = memory.at_least(size * b.count);
-    for (int panel = 0; panel < b.count; ++panel) pack_rows<Width>(b.data + panel * b.next, to + panel * size);
+    for (int panel = 0; panel < b.count; ++panel)
+      pack_rows<Width>(b.data + panel * b.next, to + panel * size);
     return {to, size, b.count};
   }
 
@@ -80,7 +82,8 @@ class Operands {
   template <int Width>
   void pack_rows(const Vec* from, Vec* to) const {
     for (int k = 0; k < half_; ++k, from += kVectors, to += kVectors) {
-      for (int v = 0; v < Width; ++v) to[v] = pack(from[v], k + half_ < whole_ ? from[half_ * kVectors + v] : Vec{});
+      for (int v = 0; v < Width; ++v)
+        to[v] = pack(from[v], k + half_ < whole_ ? from[half_ * kVectors + v] : Vec{});
     }
   }
 
@@ -98,9 +101,13 @@ class Operands {
 
   [[nodiscard]] int depth() const { return depth_; }
   template <int Width>
-  [[nodiscard]] static Panels prepare(Panels b) { return b; }
+  [[nodiscard]] static Panels prepare(Panels b) {
+    return b;
+  }
   template <bool Across>
-  [[nodiscard]] static Scalars<Across> prepare(Scalars<Across> a, int /*count*/) { return a; }
+  [[nodiscard]] static Scalars<Across> prepare(Scalars<Across> a, int /*count*/) {
+    return a;
+  }
 
  private:
   int depth_;

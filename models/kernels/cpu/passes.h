@@ -8,7 +8,8 @@
 
 namespace credence::kernels::cpu::CREDENCE_ISA {
 
-static_assert(kVectors == 2, "an element-wise block takes a panel's two vectors together, so that their work overlaps");
+static_assert(kVectors == 2,
+              "an element-wise block takes a panel's two vectors together, so that their work overlaps");
 
 template <class B>
 __attribute__((noinline)) void forward_items(const B block, const Tile& tile, const Minibatch& batch) {
@@ -33,8 +34,8 @@ __attribute__((noinline)) void backward_items(const B block, const Tile& tile, c
 }
 
 /// Returns the tile's share of the batch's loss, in which no row counts for more than `most`.
-inline float forward_pass(const Program& program, const float* weights, const Minibatch& batch, const Tile& tile,
-                          float most = kInfinity) {
+inline float forward_pass(const Program& program, const float* weights, const Minibatch& batch,
+                          const Tile& tile, float most = kInfinity) {
   for (int panel = 0; panel < tile.panels(); ++panel) {
     for (int v = 0; v < kVectors; ++v) tile.value(panel, kLoss.first)[v] = Vec{};
   }

@@ -8,8 +8,7 @@ namespace credence::kernels::cpu::CREDENCE_ISA {
 /// Calls `finish(m, v, sum over k of A(m, k) b[k][v])` for m < `Height` and v <
 /// `Width`.
 template <int Height, int Width, bool Across, class Finish>
-CREDENCE_INLINE void product_block(Scalars<Across> a, const Vec* b, int depth,
-                                   const Finish& finish) {
+CREDENCE_INLINE void product_block(Scalars<Across> a, const Vec* b, int depth, const Finish& finish) {
   Vec sum[Height][Width] = {};
   const float* panel = a.data;
   for (int left = depth; left > 0; left -= kPanel, panel += a.next_panel) {
@@ -45,7 +44,8 @@ CREDENCE_INLINE void for_each_block(int count, const Body& block, int first = 0)
 /// Calls `finish(panel, m, v, sum)` for every panel of `b`, which `operands` has prepared, and m < count.
 /// With lanes across m, count is at most one panel.
 template <int Width, bool Across, class Finish>
-CREDENCE_INLINE void product(const Operands& operands, Scalars<Across> a, int count, Panels b, const Finish& finish) {
+CREDENCE_INLINE void product(const Operands& operands, Scalars<Across> a, int count, Panels b,
+                             const Finish& finish) {
   if constexpr (Across) a = operands.prepare(a, count);
   for_each_block<Width == 1 ? 8 : kHeight>(count, [&]<int Height>(int first) {
     Scalars<Across> rows{a.data + first * a.kNextM, a.next_panel};

@@ -10,8 +10,8 @@ namespace credence::kernels::cpu::CREDENCE_ISA {
 inline Tile tile_of(const Program& program, const Team& team, int member, int first, int rows) {
   Vec* values = vectors(team.workspace + member * team.stride);
   const std::ptrdiff_t size = std::ptrdiff_t{team.tile} * program.features * kVectors;
-  return {values, values + size, team.workspace + member * team.stride + 2 * size * kLanes, program.features, first,
-          rows};
+  return {values,           values + size, team.workspace + member * team.stride + 2 * size * kLanes,
+          program.features, first,         rows};
 }
 
 /// Calls `body(tile, is_first)` on a member's even share of the batch's panels. No share is empty.

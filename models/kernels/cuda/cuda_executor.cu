@@ -15,7 +15,7 @@ class CudaExecutor final : public Executor {
       : plan_(std::move(plan)),
         precision_(precision),
         may_be_resident_(may_be_resident),
-        stream_(make_stream(-1)),
+        stream_(make_stream()),
         stride_(divide_up<std::int64_t>(plan_.parameters, 64) * 64),
         memory_((kBuffers.size() + 1) * stride_, stream_.get()) {}
 
@@ -25,9 +25,10 @@ class CudaExecutor final : public Executor {
   double train(const Rows& rows, const Steps& steps) override {
     const Job job{rows.inputs, steps.batches.size(), steps.adam.max_norm > 0};
     if (!strategy_ || job != job_) {
-      const Buffers buffers{data(Buffer::weights), data(Buffer::moment1), data(Buffer::moment2), data(Buffer::average),
-                            memory_.get() + kBuffers.size() * stride_};
-      strategy_ = may_be_resident_ ? make_resident(plan_, buffers, rows, steps.batches.size(), stream_.get()) : nullptr;
+      const Buffers buffers{data(Buffer::weights), data(Buffer::moment1), data(Buffer::moment2),
+                            data(Buffer::average), memory_.get() + kBuffers.size() * stride_};
+      strategy_ = may_be_resident_ ? make_resident(plan_, buffers, rows, steps.batches.size(), stream_.get())
+                                   : nullptr;
       name_ = strategy_ ? "cuda, resident" : "cuda, layered";
       if (!strategy_) strategy_ = make_layered(plan_, buffers, rows, steps, precision_, stream_.get());
       job_ = job;
@@ -46,7 +47,9 @@ class CudaExecutor final : public Executor {
   /// What a strategy is built for: the data, the batch size, and whether it clips.
   using Job = std::tuple<decltype(Rows::inputs), int, bool>;
 
-  [[nodiscard]] float* data(Buffer buffer) const { return memory_.get() + static_cast<int>(buffer) * stride_; }
+  [[nodiscard]] float* data(Buffer buffer) const {
+    return memory_.get() + static_cast<int>(buffer) * stride_;
+  }
 
   void copy(const float* from, float* to) const {
     check(cudaMemcpyAsync(to, from, plan_.parameters * sizeof(float), cudaMemcpyDefault, stream_.get()));

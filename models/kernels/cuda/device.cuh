@@ -22,16 +22,27 @@ struct Buffers {
 
 /// One parameter's state in registers. Loading it early hides the wait behind other work.
 struct Parameter {
+  Parameter() = default;
   __device__ Parameter(const Buffers& buffers, std::int64_t i, bool averages)
-      : weight(buffers.weights[i]), moment1(buffers.moment1[i]), moment2(buffers.moment2[i]), average(averages ? buffers.average[i] : 0) {}
+      : weight(buffers.weights[i]),
+        moment1(buffers.moment1[i]),
+        moment2(buffers.moment2[i]),
+        average(averages ? buffers.average[i] : 0) {}
 
-  __device__ void update(const Buffers& buffers, std::int64_t i, bool averages, const AdamStep& step, float gradient) {
-    adam_update(step, gradient, weight, moment1, moment2);
-    average_update(step, weight, average);
+  __device__ void step(const AdamStep& adam, float gradient) {
+    adam_update(adam, gradient, weight, moment1, moment2);
+    average_update(adam, weight, average);
+  }
+  __device__ void store(const Buffers& buffers, std::int64_t i, bool averages) const {
     buffers.weights[i] = weight;
     buffers.moment1[i] = moment1;
     buffers.moment2[i] = moment2;
     if (averages) buffers.average[i] = average;
+  }
+  __device__ void update(const Buffers& buffers, std::int64_t i, bool averages, const AdamStep& adam,
+                         float gradient) {
+    step(adam, gradient);
+    store(buffers, i, averages);
   }
 
   float weight, moment1, moment2, average;
@@ -55,21 +66,24 @@ class Strategy {
   virtual double train(const Steps& steps) = 0;
 };
 
-/// `std::visit`, which the device lacks.
-template <std::size_t I = 0, class Visitor>
+/// `std::visit`, which the device lacks. It bisects, since each branch taken stalls a warp.
+template <std::size_t First = 0, std::size_t Last = std::variant_size_v<Block>, class Visitor>
 __device__ __forceinline__ void visit_block(const Block& block, const Visitor& visitor) {
-  if constexpr (I < std::variant_size_v<Block>) {
-    if (block.index() == I) {
-      visitor(*std::get_if<I>(&block));
-    } else {
-      visit_block<I + 1>(block, visitor);
-    }
+  constexpr std::size_t kMiddle = (First + Last) / 2;
+  if constexpr (First + 1 == Last) {
+    __builtin_assume(block.index() == First);
+    visitor(*std::get_if<First>(&block));
+  } else if (block.index() < kMiddle) {
+    visit_block<First, kMiddle>(block, visitor);
+  } else {
+    visit_block<kMiddle, Last>(block, visitor);
   }
 }
 
 template <class T>
 __device__ __forceinline__ T warp_sum(T value) {
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(kAllLanes, value, distance);
+  for (int distance = kWarp / 2; distance > 0; distance /= 2)
+    value += __shfl_xor_sync(kAllLanes, value, distance);
   return value;
 }
 

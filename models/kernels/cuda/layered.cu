@@ -2,8 +2,9 @@
 #include <utility>
 
 #include "credence/models/kernels/cuda/layered.cuh"
-#include "credence/models/kernels/cuda/layered_kernels.cuh"
 #include "credence/models/kernels/cuda/products.cuh"
+#include "credence/models/kernels/cuda/thin_product.cuh"
+#include "credence/models/kernels/cuda/weight_gradients.cuh"
 
 namespace credence::kernels::cuda {
 namespace layered {
@@ -26,12 +27,21 @@ int width_of(const Block& block, bool backward) {
     if constexpr (ElementWise<B>) {
       return !backward || HasBackward<B> ? b.items() : 0;
     } else if constexpr (std::is_same_v<B, Dense>) {
-      return (backward ? b.activation != Activation::identity : b.in.width == 0 || !in_epilogue(b)) ? b.out.width : 0;
+      return (backward ? b.activation != Activation::identity : b.in.width == 0 || !in_epilogue(b))
+                 ? b.out.width
+                 : 0;
     } else {
       return 0;
     }
   };
   return std::visit(width, block);
+}
+
+/// As 90 for compute capability 9.0.
+int compiled_architecture() {
+  cudaFuncAttributes compiled{};
+  check(cudaFuncGetAttributes(&compiled, run_rows));
+  return compiled.ptxVersion;
 }
 
 /// A plan with a workspace for so many rows, and the launches of its forward pass.
@@ -40,6 +50,8 @@ class Network {
   Network(const Plan& plan, int capacity, Precision precision, cudaStream_t stream)
       : plan_(plan),
         stream_(stream),
+        precision_(precision),
+        compiled_for_(compiled_architecture()),
         products_(precision, stream),
         stride_(divide_up(plan.features, 4) * 4),
         blocks_(plan.blocks, stream),
@@ -47,9 +59,12 @@ class Network {
         clock_(1, stream),
         partials_(kPartials, stream),
         loss_(1, stream),
-        workspace_{blocks_.get(), nullptr, memory_.get(), memory_.get() + std::size_t{1} * capacity * stride_, stride_, clock_.get()} {
+        workspace_{blocks_.get(), nullptr,
+                   memory_.get(), memory_.get() + std::size_t{1} * capacity * stride_,
+                   stride_,       clock_.get()} {
     for (const Block& block : plan.blocks) {
-      if (const auto* layer = std::get_if<GaussianLinear>(&block)) drawn_ = Array<float>(std::size_t{2} * layer->out.width * layer->in.width, stream);
+      if (const auto* layer = std::get_if<GaussianLinear>(&block))
+        drawn_ = Array<float>(std::size_t{2} * layer->out.width * layer->in.width, stream);
     }
   }
 
@@ -60,9 +75,41 @@ class Network {
     check(cudaMemsetAsync(loss_.get(), 0, sizeof(double), stream_));
   }
 
-  [[nodiscard]] Matrix values(Slot slot) const { return {workspace_.values + slot.first, rows_, slot.width, stride_}; }
-  [[nodiscard]] Matrix gradients(Slot slot) const { return {workspace_.gradients + slot.first, rows_, slot.width, stride_}; }
-  [[nodiscard]] static Matrix weights(const float* first, Slot in, Slot out) { return {first, out.width, in.width, in.width}; }
+  /// For the kernels that call `wait_for_earlier_kernels`.
+  template <class... Parameters>
+  void launch_early(void (*kernel)(Parameters...), dim3 teams, int threads,
+                    std::type_identity_t<Parameters>... arguments) const {
+    cudaLaunchAttribute early{};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config{teams, dim3(threads), 0, stream_, &early, compiled_for_ >= 90 ? 1U : 0U};
+    check(cudaLaunchKernelEx(&config, kernel, arguments...));
+  }
+
+  /// Launches `thin_product` and returns true, if that suits the layer.
+  template <bool Backward>
+  [[nodiscard]] bool try_thin_product(const Dense& layer, Activation earlier = Activation::identity) const {
+    constexpr int kMostDepth = 2048;
+    const bool aligned = (layer.in.width | layer.out.width | layer.weight) % 4 == 0;
+    const int teams = divide_up(Backward ? layer.in.width : layer.out.width, kThinColumns);
+    const int bands = divide_up(rows_, kThinRows);
+    const bool small = teams * bands <= 3 * device_attribute(cudaDevAttrMultiProcessorCount) / 2 &&
+                       std::max(layer.in.width, layer.out.width) <= kMostDepth;
+    if (precision_ == Precision::float32 || compiled_for_ < 80 || !aligned || !small) return false;
+    launch_early(thin_product<Backward>, dim3(teams, bands), kThinWarps * kWarp, layer, earlier, workspace_,
+                 rows_);
+    return true;
+  }
+
+  [[nodiscard]] Matrix values(Slot slot) const {
+    return {workspace_.values + slot.first, rows_, slot.width, stride_};
+  }
+  [[nodiscard]] Matrix gradients(Slot slot) const {
+    return {workspace_.gradients + slot.first, rows_, slot.width, stride_};
+  }
+  [[nodiscard]] static Matrix weights(const float* first, Slot in, Slot out) {
+    return {first, out.width, in.width, in.width};
+  }
 
   /// Queues all but the work after the last product, which it returns.
   RowWork forward(RowWork work) {
@@ -73,8 +120,10 @@ class Network {
       launch(work);
       work = {.first_row = work.first_row, .forward_begin = b};
       if (const auto* dense = std::get_if<Dense>(&plan_.blocks[b])) {
-        products_(values(dense->in), weights(workspace_.weights + dense->weight, dense->in, dense->out).t(), values(dense->out),
-                  workspace_.weights + dense->bias, dense->activation == Activation::relu);
+        if (try_thin_product<false>(*dense)) continue;
+        products_(values(dense->in), weights(workspace_.weights + dense->weight, dense->in, dense->out).t(),
+                  values(dense->out), workspace_.weights + dense->bias,
+                  dense->activation == Activation::relu);
         continue;
       }
       const auto& layer = std::get<GaussianLinear>(plan_.blocks[b]);
@@ -90,15 +139,19 @@ class Network {
   void launch(const RowWork& work) const {
     int width = 0;
     for (const Slot input : plan_.inputs) width = std::max(width, work.gathers ? input.width : 0);
-    for (int b = work.forward_begin; b < work.forward_end; ++b) width = std::max(width, width_of(plan_.blocks[b], false));
-    for (int b = work.backward_begin; b < work.backward_end; ++b) width = std::max(width, width_of(plan_.blocks[b], true));
+    for (int b = work.forward_begin; b < work.forward_end; ++b)
+      width = std::max(width, width_of(plan_.blocks[b], false));
+    for (int b = work.backward_begin; b < work.backward_end; ++b)
+      width = std::max(width, width_of(plan_.blocks[b], true));
     if (width == 0) return;
-    run_rows<<<rows_, std::min(1024, divide_up(width, kWarp) * kWarp), 0, stream_>>>(workspace_, work, Inputs(plan_), data_);
-    check(cudaGetLastError());
+    launch_early(run_rows, rows_, std::min(1024, divide_up(width, kWarp) * kWarp), workspace_, work,
+                 Inputs(plan_), data_);
   }
 
   const Plan& plan_;
   cudaStream_t stream_;
+  Precision precision_;
+  int compiled_for_;
   Products products_;
   int stride_;
   Array<Block> blocks_;
@@ -114,7 +167,8 @@ class Network {
 
 class LayeredScorer final : public Scorer, Network {
  public:
-  LayeredScorer(const Plan& plan, Precision precision, cudaStream_t stream) : Network(plan, capacity_for(plan), precision, stream) {}
+  LayeredScorer(const Plan& plan, Precision precision, cudaStream_t stream)
+      : Network(plan, capacity_for(plan), precision, stream) {}
 
   double forward(const Rows& rows, const float* weights, const Pass& pass) override {
     data_ = rows;
@@ -126,8 +180,8 @@ class LayeredScorer final : public Scorer, Network {
       sum_losses<<<1, 1024, 0, stream_>>>(workspace_, rows_, pass.max_row_loss, loss_.get());
       if (pass.to == nullptr) continue;
       const std::size_t bytes = pass.output.width * sizeof(float);
-      check(cudaMemcpy2DAsync(pass.to + first * pass.output.width, bytes, values(pass.output).data, stride_ * sizeof(float), bytes, rows_,
-                              cudaMemcpyDeviceToDevice, stream_));
+      check(cudaMemcpy2DAsync(pass.to + first * pass.output.width, bytes, values(pass.output).data,
+                              stride_ * sizeof(float), bytes, rows_, cudaMemcpyDeviceToDevice, stream_));
     }
     return loss_.total(1);
   }
@@ -138,16 +192,26 @@ class LayeredScorer final : public Scorer, Network {
 
 class Layered final : public Strategy, Network {
  public:
-  Layered(const Plan& plan, const Buffers& buffers, const Rows& rows, const Steps& steps, Precision precision, cudaStream_t stream)
-      : Network(plan, steps.batches.size(), precision, stream), buffers_(buffers), clips_(steps.adam.max_norm > 0) {
+  Layered(const Plan& plan, const Buffers& buffers, const Rows& rows, const Steps& steps, Precision precision,
+          cudaStream_t stream)
+      : Network(plan, steps.batches.size(), precision, stream),
+        buffers_(buffers),
+        updates_at_once_(steps.adam.max_norm == 0) {
     data_ = rows;
     rows_ = steps.batches.size();
     workspace_.weights = buffers.weights;
-    for (int i = 0; i < kSides; ++i) sides_.emplace_back(precision, side_streams_.emplace_back(make_stream(0)).get());
-    cudaEvent_t event = nullptr;
-    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
-    event_.reset(event);
-    for (const Products& side : sides_) order(side.stream(), stream_);
+    std::vector<Patch> patches;
+    for (const Block& block : plan.blocks) {
+      const auto* layer = std::get_if<Dense>(&block);
+      for (int o = 0; layer != nullptr && o < layer->out.width; o += kSide) {
+        for (int i = 0; i == 0 || i < layer->in.width; i += kSide) {
+          patches.push_back({layer->in, layer->out, o, i, layer->weight, i == 0 ? layer->bias : -1});
+        }
+      }
+      if (std::holds_alternative<GaussianLinear>(block)) updates_at_once_ = false;
+    }
+    patch_count_ = static_cast<int>(patches.size());
+    patches_ = Array<Patch>(patches, stream);
     capture();
   }
 
@@ -158,14 +222,6 @@ class Layered final : public Strategy, Network {
   }
 
  private:
-  static constexpr int kSides = 3;
-
-  /// What is queued on `later` from now on waits for what is on `earlier` so far.
-  void order(cudaStream_t earlier, cudaStream_t later) const {
-    check(cudaEventRecord(event_.get(), earlier));
-    check(cudaStreamWaitEvent(later, event_.get()));
-  }
-
   void capture() {
     cudaGraph_t graph = nullptr;
     check(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed));
@@ -178,74 +234,65 @@ class Layered final : public Strategy, Network {
     check(cudaStreamEndCapture(stream_, &graph));
     const Owned<cudaGraph_t, cudaGraphDestroy> recorded(graph);
     cudaGraphExec_t ready = nullptr;
-    check(cudaGraphInstantiateWithFlags(&ready, graph, cudaGraphInstantiateFlagUseNodePriority));
+    check(cudaGraphInstantiateWithFlags(&ready, graph, 0));
     graph_.reset(ready);
   }
 
   void queue_step() {
     RowWork work = forward({.gathers = true, .ticks = true});
-    // The step is counted on a side stream, where the updates find Adam's constants.
-    order(stream_, sides_[0].stream());
-    count_step<<<1, 1, 0, sides_[0].stream()>>>(clock_.get());
-    for (int i = 1; i < kSides; ++i) order(sides_[0].stream(), sides_[i].stream());
-
-    // The blocks before the first layer have no parameters, and need no gradient.
     work.backward_end = work.forward_end;
-    int layers = 0;
+    bool deactivated = false;
     for (int b = work.backward_end; b-- > 0;) {
+      // What lies before the first layer has no parameters, and needs no gradient.
       if (!std::holds_alternative<Dense>(plan_.blocks[b]) && !has_product(plan_.blocks[b])) continue;
-      work.backward_begin = b;
+      work.backward_begin = deactivated ? b + 1 : b;
       launch(std::exchange(work, {.backward_end = b}));
-      const Products& side = sides_[layers % kSides];
-      order(stream_, side.stream());
-      if (layers++ == 0) sum_losses<<<1, kThreads, 0, side.stream()>>>(workspace_, rows_, kInfinity, loss_.get());
-      const Runs runs = queue_gradients(plan_.blocks[b], side);
-      if (clips_) continue;
-      order(stream_, side.stream());  // The inputs' gradient must be done with these weights.
-      adam<<<teams_for(runs.first_count + runs.second_count), kThreads, 0, side.stream()>>>(buffers_, runs, clock_.get(), nullptr, 0);
+      deactivated = queue_backward_product(b);
     }
-    for (const Products& side : sides_) order(side.stream(), stream_);
-    if (clips_) {
+    launch_early(precision_ == Precision::float32 ? weight_gradients<false> : weight_gradients<true>,
+                 patch_count_ + 1, kPatchThreads, patches_.get(), workspace_, rows_, buffers_,
+                 updates_at_once_, loss_.get());
+    if (!updates_at_once_) {
       const int teams = teams_for(plan_.parameters, kPartials);
       sum_squares<<<teams, kThreads, 0, stream_>>>(buffers_.gradient, plan_.parameters, partials_.get());
-      adam<<<teams_for(plan_.parameters, 1024), kThreads, 0, stream_>>>(buffers_, {0, plan_.parameters, 0, 0}, clock_.get(), partials_.get(), teams);
+      launch_early(adam, teams_for(plan_.parameters, 1024), kThreads, buffers_, plan_.parameters,
+                   clock_.get(), partials_.get(), teams);
     }
     check(cudaGetLastError());
   }
 
-  /// The parameters' gradient goes on `side`, and the inputs' on the main stream. Returns where the parameters are.
-  Runs queue_gradients(const Block& block, const Products& side) const {
-    if (const auto* layer = std::get_if<GaussianLinear>(&block)) {
-      const float* by_drawn = drawn_.get() + std::size_t{1} * layer->out.width * layer->in.width;
-      const int count = layer->units * layer->in.width;
-      side(gradients(layer->out).t(), values(layer->in), weights(by_drawn, layer->in, layer->out));
-      chain_weights<<<divide_up(count, kThreads), kThreads, 0, side.stream()>>>(*layer, buffers_, drawn_.get(), by_drawn);
-      return {layer->mean, count, layer->log_std, count};
-    }
-    const auto& layer = std::get<Dense>(block);
-    if (layer.input_gradient) {
-      products_(gradients(layer.out), weights(buffers_.weights + layer.weight, layer.in, layer.out), gradients(layer.in));
-    }
-    bias_gradient<<<divide_up(layer.out.width, kWarp), dim3(kWarp, kWarp), 0, side.stream()>>>(layer, workspace_, rows_, buffers_.gradient);
-    if (layer.in.width > 0) {
-      side(gradients(layer.out).t(), values(layer.in), weights(buffers_.gradient + layer.weight, layer.in, layer.out));
-    }
-    return {layer.weight, std::int64_t{layer.in.width} * layer.out.width, layer.bias, layer.out.width};
+  /// Returns whether it took the gradient through the activation of the layer before, too.
+  bool queue_backward_product(int b) const {
+    if (const auto* gaussian = std::get_if<GaussianLinear>(&plan_.blocks[b])) queue_gradient(*gaussian);
+    const auto* layer = std::get_if<Dense>(&plan_.blocks[b]);
+    if (layer == nullptr || !layer->input_gradient) return false;
+    const auto* before = b > 0 ? std::get_if<Dense>(&plan_.blocks[b - 1]) : nullptr;
+    if (try_thin_product<true>(*layer, before != nullptr ? before->activation : Activation::identity))
+      return before != nullptr;
+    products_(gradients(layer->out), weights(buffers_.weights + layer->weight, layer->in, layer->out),
+              gradients(layer->in));
+    return false;
+  }
+
+  void queue_gradient(const GaussianLinear& layer) const {
+    const float* by_drawn = drawn_.get() + std::size_t{1} * layer.out.width * layer.in.width;
+    products_(gradients(layer.out).t(), values(layer.in), weights(by_drawn, layer.in, layer.out));
+    chain_weights<<<divide_up(layer.units * layer.in.width, kThreads), kThreads, 0, stream_>>>(
+        layer, buffers_, drawn_.get(), by_drawn);
   }
 
   Buffers buffers_;
-  bool clips_;
-  std::vector<Stream> side_streams_;
-  std::vector<Products> sides_;
-  Owned<cudaEvent_t, cudaEventDestroy> event_;
+  bool updates_at_once_;
+  Array<Patch> patches_;
+  int patch_count_ = 0;
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph_;
 };
 
 }  // namespace
 }  // namespace layered
 
-std::unique_ptr<Strategy> make_layered(const Plan& plan, const Buffers& buffers, const Rows& rows, const Steps& steps,
-                                       Precision precision, cudaStream_t stream) {
+std::unique_ptr<Strategy> make_layered(const Plan& plan, const Buffers& buffers, const Rows& rows,
+                                       const Steps& steps, Precision precision, cudaStream_t stream) {
   return std::make_unique<layered::Layered>(plan, buffers, rows, steps, precision, stream);
 }
 

@@ -1,13 +1,13 @@
 #pragma once
-// Networks of any size: cuBLAS for the products, and one launch for each run of element-wise blocks between them.
-// A training step is one CUDA graph, in which the weights' gradients and updates run beside the backward pass.
+// Networks of any size: cuBLAS for the products, and one launch for each run of element-wise blocks between
+// them. A training step is one CUDA graph.
 
 #include "credence/models/kernels/cuda/device.cuh"
 
 namespace credence::kernels::cuda {
 
-std::unique_ptr<Strategy> make_layered(const Plan& plan, const Buffers& buffers, const Rows& rows, const Steps& steps,
-                                       Precision precision, cudaStream_t stream);
+std::unique_ptr<Strategy> make_layered(const Plan& plan, const Buffers& buffers, const Rows& rows,
+                                       const Steps& steps, Precision precision, cudaStream_t stream);
 
 class Scorer {
  public:

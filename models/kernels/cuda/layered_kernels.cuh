@@ -7,6 +7,15 @@ namespace credence::kernels::cuda::layered {
 
 inline constexpr int kThreads = 256;
 
+/// A kernel may be launched while the one before it still runs, which hides the launch. It must call this
+/// before it touches what that one reads or writes.
+__device__ __forceinline__ void wait_for_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
 /// What changes from step to step. It lives on the device, so that one graph serves every step.
 struct Clock {
   Steps steps;  ///< `first` counts the steps taken.
@@ -24,7 +33,8 @@ struct Workspace {
 
   [[nodiscard]] __device__ Lanes<float> row(const Minibatch& batch, std::uint32_t place) const {
     const std::size_t at = std::size_t{blockIdx.x} * stride;
-    return {values + at, gradients + at, 1, 1.0F / static_cast<float>(batch.size), row_key(batch.noise_key, place)};
+    return {values + at, gradients + at, 1, 1.0F / static_cast<float>(batch.size),
+            row_key(batch.noise_key, place)};
   }
 };
 
@@ -42,18 +52,23 @@ struct RowWork {
   int backward_begin = 0, backward_end = 0;
 };
 
-__device__ inline void gather(const Lanes<float>& row, const Inputs& inputs, const Rows& data, std::size_t index) {
+__device__ inline void gather(const Lanes<float>& row, const Inputs& inputs, const Rows& data,
+                              std::size_t index) {
 #pragma unroll
   for (int input = 0; input < Plan::kMaxInputs; ++input) {
     const Slot slot = input < inputs.count ? inputs.slots[input] : Slot{};
-    for (int j = threadIdx.x; j < slot.width; j += blockDim.x) row.value(slot[j]) = data.inputs[input][index * slot.width + j];
+    for (int j = threadIdx.x; j < slot.width; j += blockDim.x)
+      row.value(slot[j]) = data.inputs[input][index * slot.width + j];
   }
   if (threadIdx.x == 0) row.value(kLoss.first) = 0;
   __syncthreads();
 }
 
 /// Of a `Dense` it runs what the product leaves: the activation, or without inputs the bias.
-__global__ void __launch_bounds__(1024) run_rows(Workspace workspace, RowWork work, const __grid_constant__ Inputs inputs, const __grid_constant__ Rows data) {
+__global__ void __launch_bounds__(1024)
+    run_rows(Workspace workspace, RowWork work, const __grid_constant__ Inputs inputs,
+             const __grid_constant__ Rows data) {
+  wait_for_earlier_kernels();
   Clock& clock = *workspace.clock;
   const Minibatch batch = work.ticks ? clock.steps.batches.at(clock.steps.first) : clock.batch;
   if (work.ticks && blockIdx.x == 0 && threadIdx.x == 0) clock.batch = batch;
@@ -88,11 +103,13 @@ __global__ void __launch_bounds__(1024) run_rows(Workspace workspace, RowWork wo
       } else if constexpr (std::is_same_v<B, Dense>) {
         if (block.activation == Activation::identity) return;
         for_each(block.out.width, [&](int o) {
-          row.gradient(block.out[o]) = deactivate(block.activation, row.gradient(block.out[o]), row.value(block.out[o]));
+          row.gradient(block.out[o]) =
+              deactivate(block.activation, row.gradient(block.out[o]), row.value(block.out[o]));
         });
       }
     });
   }
+  if (work.ticks && blockIdx.x == 0 && threadIdx.x == 0) clock.adam = clock.steps.adam.at(clock.steps.first);
   if (!has_loss) return;
   loss = team_sum(loss);
   if (threadIdx.x == 0) row.value(kLoss.first) += loss;
@@ -103,9 +120,11 @@ __global__ void draw_weights(GaussianLinear layer, Workspace workspace, float* d
   float loss = 0;
   const int count = layer.units * layer.in.width;
   for (int at = blockIdx.x * blockDim.x + threadIdx.x; at < count; at += gridDim.x * blockDim.x) {
-    const WeightPosterior<float> posterior(layer, at % layer.in.width, workspace.weights[layer.mean + at], workspace.weights[layer.log_std + at]);
+    const WeightPosterior<float> posterior(layer, at % layer.in.width, workspace.weights[layer.mean + at],
+                                           workspace.weights[layer.log_std + at]);
     for (int s = 0; s < layer.samples(); ++s) {
-      drawn[std::size_t{1} * s * count + at] = posterior.draw(workspace.clock->batch.noise_key, at / layer.in.width, s, loss);
+      drawn[std::size_t{1} * s * count + at] =
+          posterior.draw(workspace.clock->batch.noise_key, at / layer.in.width, s, loss);
     }
   }
   loss = team_sum(loss);
@@ -117,61 +136,52 @@ __global__ void add_to_losses(Workspace workspace, const float* losses, int coun
   if (threadIdx.x == 0) workspace.values[std::size_t{blockIdx.x} * workspace.stride + kLoss.first] += loss;
 }
 
-__global__ void chain_weights(GaussianLinear layer, Buffers buffers, const float* drawn, const float* by_drawn) {
+__global__ void chain_weights(GaussianLinear layer, Buffers buffers, const float* drawn,
+                              const float* by_drawn) {
   const int count = layer.units * layer.in.width;
   const int at = blockIdx.x * blockDim.x + threadIdx.x;
   if (at >= count) return;
-  const WeightPosterior<float> posterior(layer, at % layer.in.width, buffers.weights[layer.mean + at], buffers.weights[layer.log_std + at]);
+  const WeightPosterior<float> posterior(layer, at % layer.in.width, buffers.weights[layer.mean + at],
+                                         buffers.weights[layer.log_std + at]);
   float by_mean = 0;
   float by_log_std = 0;
-  for (std::size_t i = at; i < std::size_t{1} * layer.samples() * count; i += count) posterior.chain(drawn[i], by_drawn[i], 1, by_mean, by_log_std);
+  for (std::size_t i = at; i < std::size_t{1} * layer.samples() * count; i += count)
+    posterior.chain(drawn[i], by_drawn[i], 1, by_mean, by_log_std);
   buffers.gradient[layer.mean + at] = by_mean;
   buffers.gradient[layer.log_std + at] = by_log_std;
 }
 
-/// A thread block of 32 x 32 sums 32 outputs' gradients over the rows.
-__global__ void bias_gradient(Dense layer, Workspace workspace, int rows, float* gradient) {
-  __shared__ float partial[kWarp][kWarp + 1];
-  const int o = blockIdx.x * kWarp + threadIdx.x;
-  float sum = 0;
-  for (std::size_t r = threadIdx.y; o < layer.out.width && r < rows; r += kWarp) sum += workspace.gradients[r * workspace.stride + layer.out[o]];
-  partial[threadIdx.y][threadIdx.x] = sum;
-  __syncthreads();
-  sum = warp_sum(partial[threadIdx.x][threadIdx.y]);
-  const int mine = blockIdx.x * kWarp + threadIdx.y;
-  if (threadIdx.x == 0 && mine < layer.out.width) gradient[layer.bias + mine] = sum;
-}
-
 /// Adds the rows' share of the batch's loss to `total`.
-__global__ void sum_losses(Workspace workspace, int rows, float most, double* total) {
+__device__ inline void add_losses(const Workspace& workspace, int rows, float most, double* total) {
   double sum = 0;
-  for (std::size_t r = threadIdx.x; r < rows; r += blockDim.x) sum += min(workspace.values[r * workspace.stride + kLoss.first], most);
+  for (std::size_t r = threadIdx.x; r < rows; r += blockDim.x)
+    sum += min(workspace.values[r * workspace.stride + kLoss.first], most);
   sum = team_sum(sum);
   if (threadIdx.x == 0) *total += sum / workspace.clock->batch.size;
 }
 
-__global__ void count_step(Clock* clock) { clock->adam = clock->steps.adam.at(clock->steps.first++); }
+__global__ void sum_losses(Workspace workspace, int rows, float most, double* total) {
+  add_losses(workspace, rows, most, total);
+}
 
 __global__ void sum_squares(const float* gradient, std::int64_t count, float* partials) {
   float sum = 0;
-  for (std::int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) sum += gradient[i] * gradient[i];
+  for (std::int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x)
+    sum += gradient[i] * gradient[i];
   sum = team_sum(sum);
   if (threadIdx.x == 0) partials[blockIdx.x] = sum;
 }
 
-/// Two runs of the flat buffers, such as a layer's weights and bias.
-struct Runs {
-  std::int64_t first, first_count, second, second_count;
-};
-
-/// `norms`, if there are any, add up to the squared norm of the whole gradient.
-__global__ void adam(Buffers buffers, Runs runs, const Clock* clock, const float* norms, int norm_count) {
+/// `norms` add up to the squared norm of the whole gradient.
+__global__ void adam(Buffers buffers, std::int64_t count, const Clock* clock, const float* norms,
+                     int norm_count) {
+  wait_for_earlier_kernels();
   const AdamOptions options = clock->steps.adam;
   const AdamStep step = clock->adam;
-  const float clip = norm_count > 0 ? options.clip(team_total(norms, norm_count)) : 1;
-  for (std::int64_t n = blockIdx.x * blockDim.x + threadIdx.x; n < runs.first_count + runs.second_count; n += gridDim.x * blockDim.x) {
-    const std::int64_t i = n < runs.first_count ? runs.first + n : runs.second + n - runs.first_count;
-    Parameter(buffers, i, options.average).update(buffers, i, options.average, step, clip * buffers.gradient[i]);
+  const float clip = options.clip(team_total(norms, norm_count));
+  for (std::int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
+    Parameter(buffers, i, options.average)
+        .update(buffers, i, options.average, step, clip * buffers.gradient[i]);
   }
 }
 

@@ -10,7 +10,8 @@ constexpr std::size_t kWorkspaceBytes = std::size_t{32} << 20U;
 
 void check_blas(cublasStatus_t status) {
   if (status == CUBLAS_STATUS_ALLOC_FAILED) check(cudaErrorMemoryAllocation);
-  if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(std::string("cuBLAS failed: ") + cublasLtGetStatusString(status));
+  if (status != CUBLAS_STATUS_SUCCESS)
+    throw std::runtime_error(std::string("cuBLAS failed: ") + cublasLtGetStatusString(status));
 }
 
 // cuBLAS is column-major, so it sees every matrix transposed and computes out^T = b^T a^T.
@@ -33,7 +34,8 @@ Products::Products(Precision precision, cudaStream_t stream)
   handle_.reset(handle);
 }
 
-void Products::operator()(const Matrix& a, const Matrix& b, const Matrix& out, const float* bias, bool relu) const {
+void Products::operator()(const Matrix& a, const Matrix& b, const Matrix& out, const float* bias,
+                          bool relu) const {
   const cublasComputeType_t compute = precision_ == Precision::float32 ? CUBLAS_COMPUTE_32F
                                       : precision_ == Precision::tf32  ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                                        : CUBLAS_COMPUTE_32F_FAST_16BF;
@@ -61,20 +63,22 @@ void Products::operator()(const Matrix& a, const Matrix& b, const Matrix& out, c
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, out_alignment);
   prefer(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, out_alignment);
 
-  // The library's first choice, never the fastest by the clock: that would make one seed give different models.
+  // The library's first choice, never the fastest by the clock: that would make one seed give different
+  // models.
   const auto left = layout_of(b);
   const auto right = layout_of(a);
   const auto result = layout_of(out);
   cublasLtMatmulHeuristicResult_t choice{};
   int found = 0;
-  check_blas(cublasLtMatmulAlgoGetHeuristic(handle_.get(), &operation, left.get(), right.get(), result.get(), result.get(), &preference, 1,
-                                            &choice, &found));
+  check_blas(cublasLtMatmulAlgoGetHeuristic(handle_.get(), &operation, left.get(), right.get(), result.get(),
+                                            result.get(), &preference, 1, &choice, &found));
   if (found == 0) check_blas(CUBLAS_STATUS_NOT_SUPPORTED);
   const float one = 1;
   const float zero = 0;
   float* const to = const_cast<float*>(out.data);
-  check_blas(cublasLtMatmul(handle_.get(), &operation, &one, b.data, left.get(), a.data, right.get(), &zero, to, result.get(), to,
-                            result.get(), &choice.algo, workspace_.get(), kWorkspaceBytes, stream_));
+  check_blas(cublasLtMatmul(handle_.get(), &operation, &one, b.data, left.get(), a.data, right.get(), &zero,
+                            to, result.get(), to, result.get(), &choice.algo, workspace_.get(),
+                            kWorkspaceBytes, stream_));
 }
 
 }  // namespace credence::kernels::cuda

@@ -22,9 +22,8 @@ class Products {
   Products(Precision precision, cudaStream_t stream);
 
   /// out = a b, plus `bias` in each row if there is one, and then a ReLU if `relu`.
-  void operator()(const Matrix& a, const Matrix& b, const Matrix& out, const float* bias = nullptr, bool relu = false) const;
-
-  [[nodiscard]] cudaStream_t stream() const { return stream_; }
+  void operator()(const Matrix& a, const Matrix& b, const Matrix& out, const float* bias = nullptr,
+                  bool relu = false) const;
 
  private:
   Precision precision_;

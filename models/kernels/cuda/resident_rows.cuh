@@ -10,9 +10,11 @@ namespace credence::kernels::cuda::resident {
 inline constexpr int kThreads = 256;
 inline constexpr int kWarps = kThreads / kWarp;
 inline constexpr int kMaxRows = 64;  // of a thread block
+inline constexpr int kLargestCluster = 16;
 
-/// A block, and where its weights stand in the image: the copy of them that shared memory holds. A row there has
-/// the weights and then the bias, and an odd length, so that a warp can read along either axis without conflicts.
+/// A block, and where its weights stand in the image: the copy of them that shared memory holds. A row there
+/// has the weights and then the bias, and an odd length, so that a warp can read along either axis without
+/// conflicts.
 struct Stage {
   Block block;
   int image = 0;
@@ -38,8 +40,9 @@ struct Shared {
 /// Calls `finish(m, index of four rows of m, sum over k of weights[m * m_stride + k * k_stride] * in[k])`.
 /// Up to four neighbouring lanes share one sum, so that a narrow layer still occupies the warps.
 template <class Finish>
-__device__ __forceinline__ void product(const Shared& shared, const float* weights, int m_stride, int k_stride, int count,
-                                        int depth, const float4* in, const Finish& finish) {
+__device__ __forceinline__ void product(const Shared& shared, const float* weights, int m_stride,
+                                        int k_stride, int count, int depth, const float4* in,
+                                        const Finish& finish) {
   const int quad_shift = shared.row_shift - 2;
   const int groups = divide_up(count, kWarp) << quad_shift;
   const int split_shift = depth < 8 ? 0 : groups * 4 <= kWarps ? 2 : groups * 2 <= kWarps ? 1 : 0;
@@ -52,7 +55,8 @@ __device__ __forceinline__ void product(const Shared& shared, const float* weigh
     const float* row = weights + min(m, count - 1) * m_stride;
     float4 sum{};
 #pragma unroll 8
-    for (int k = part; k < depth; k += split) {
+    for (int n = 0; n < (depth - part + split - 1) >> split_shift; ++n) {
+      const int k = part + (n << split_shift);
       const float weight = row[k * k_stride];
       const float4 x = in[(k << quad_shift) + quad];
       sum = {sum.x + weight * x.x, sum.y + weight * x.y, sum.z + weight * x.z, sum.w + weight * x.w};
@@ -68,8 +72,8 @@ __device__ __forceinline__ void product(const Shared& shared, const float* weigh
 __device__ __forceinline__ void dense_forward(const Shared& shared, const Stage& stage, const Dense& layer) {
   const float* weights = shared.image + stage.image;
   float4* out = shared.quads(shared.values, layer.out.first);
-  product(shared, weights, stage.stride, 1, layer.out.width, layer.in.width, shared.quads(shared.values, layer.in.first),
-          [&](int o, int at, float4 sum) {
+  product(shared, weights, stage.stride, 1, layer.out.width, layer.in.width,
+          shared.quads(shared.values, layer.in.first), [&](int o, int at, float4 sum) {
             const float bias = weights[o * stage.stride + layer.in.width];
             const auto finish = [&](float x) { return activate(layer.activation, x + bias); };
             out[at] = {finish(sum.x), finish(sum.y), finish(sum.z), finish(sum.w)};
@@ -77,20 +81,21 @@ __device__ __forceinline__ void dense_forward(const Shared& shared, const Stage&
 }
 
 /// `earlier` is the activation that made this layer's input; its derivative is applied here, to save a phase.
-__device__ __forceinline__ void dense_backward(const Shared& shared, const Stage& stage, const Dense& layer, Activation earlier) {
+__device__ __forceinline__ void dense_backward(const Shared& shared, const Stage& stage, const Dense& layer,
+                                               Activation earlier) {
   const float4* in = shared.quads(shared.values, layer.in.first);
   float4* by_in = shared.quads(shared.gradients, layer.in.first);
   product(shared, shared.image + stage.image, 1, stage.stride, layer.in.width, layer.out.width,
           shared.quads(shared.gradients, layer.out.first), [&](int, int at, float4 sum) {
             const float4 y = in[at];
-            by_in[at] = {deactivate(earlier, sum.x, y.x), deactivate(earlier, sum.y, y.y), deactivate(earlier, sum.z, y.z),
-                         deactivate(earlier, sum.w, y.w)};
+            by_in[at] = {deactivate(earlier, sum.x, y.x), deactivate(earlier, sum.y, y.y),
+                         deactivate(earlier, sum.z, y.z), deactivate(earlier, sum.w, y.w)};
           });
 }
 
 /// Every thread block makes the same draws. Returns this thread's part of their loss.
-__device__ __forceinline__ float gaussian_forward(const Shared& shared, const Stage& stage, const GaussianLinear& layer,
-                                                  std::uint64_t noise_key) {
+__device__ __forceinline__ float gaussian_forward(const Shared& shared, const Stage& stage,
+                                                  const GaussianLinear& layer, std::uint64_t noise_key) {
   const float* means = shared.image + stage.image;
   float* drawn = shared.image + stage.drawn;
   float loss = 0;
@@ -98,13 +103,14 @@ __device__ __forceinline__ float gaussian_forward(const Shared& shared, const St
     const int o = at / layer.in.width;
     const int i = at % layer.in.width;
     const int unit = o % layer.units;
-    const WeightPosterior<float> posterior(layer, i, means[unit * stage.stride + i], means[(layer.units + unit) * stage.stride + i]);
+    const WeightPosterior<float> posterior(layer, i, means[unit * stage.stride + i],
+                                           means[(layer.units + unit) * stage.stride + i]);
     drawn[o * stage.stride + i] = posterior.draw(noise_key, unit, o / layer.units, loss);
   }
   __syncthreads();
   float4* out = shared.quads(shared.values, layer.out.first);
-  product(shared, drawn, stage.stride, 1, layer.out.width, layer.in.width, shared.quads(shared.values, layer.in.first),
-          [&](int, int at, float4 sum) { out[at] = sum; });
+  product(shared, drawn, stage.stride, 1, layer.out.width, layer.in.width,
+          shared.quads(shared.values, layer.in.first), [&](int, int at, float4 sum) { out[at] = sum; });
   return loss;
 }
 
@@ -113,7 +119,8 @@ __device__ __forceinline__ float propagate(const Shared& shared, const Minibatch
   const int r = threadIdx.x & (shared.rows() - 1);
   const auto place = static_cast<std::uint32_t>((blockIdx.x << shared.row_shift) + r);
   const Lanes<float> row{shared.values + r, shared.gradients + r, shared.rows(),
-                         place < batch.size ? 1.0F / static_cast<float>(batch.size) : 0, row_key(batch.noise_key, place)};
+                         place < batch.size ? 1.0F / static_cast<float>(batch.size) : 0,
+                         row_key(batch.noise_key, place)};
   const int first_item = threadIdx.x >> shared.row_shift;
   const int item_step = kThreads >> shared.row_shift;
   float row_loss = 0;
@@ -122,7 +129,9 @@ __device__ __forceinline__ float propagate(const Shared& shared, const Minibatch
     const Stage& stage = shared.stages[s];
     visit_block(stage.block, [&]<class B>(const B block) {
       if constexpr (ElementWise<B>) {
-        for (int item = first_item; item < block.items(); item += item_step) forward_item(block, row, item, row_loss);
+#pragma unroll 1
+        for (int item = first_item; item < block.items(); item += item_step)
+          forward_item(block, row, item, row_loss);
       } else if constexpr (std::is_same_v<B, Dense>) {
         dense_forward(shared, stage, block);
       } else {
@@ -135,6 +144,7 @@ __device__ __forceinline__ float propagate(const Shared& shared, const Minibatch
     const Stage& stage = shared.stages[s];
     visit_block(stage.block, [&]<class B>(const B block) {
       if constexpr (HasBackward<B>) {
+#pragma unroll 1
         for (int item = first_item; item < block.items(); item += item_step) backward(block, row, item);
         __syncthreads();
       } else if constexpr (std::is_same_v<B, Dense>) {
@@ -149,14 +159,18 @@ __device__ __forceinline__ float propagate(const Shared& shared, const Minibatch
 }
 
 /// Starts to copy this thread block's rows of a batch into the workspace. Padding repeats the last row.
-__device__ __forceinline__ void start_gather(const Shared& shared, const Inputs& inputs, const Rows& data, const Minibatch& batch) {
+__device__ __forceinline__ void start_gather(const Shared& shared, const Inputs& inputs, const Rows& data,
+                                             const Minibatch& batch) {
   const int r = threadIdx.x & (shared.rows() - 1);
-  const std::size_t index = batch.row(static_cast<std::uint32_t>(min<int>((blockIdx.x << shared.row_shift) + r, batch.size - 1)));
+  const std::size_t index =
+      batch.row(static_cast<std::uint32_t>(min<int>((blockIdx.x << shared.row_shift) + r, batch.size - 1)));
 #pragma unroll
   for (int input = 0; input < Plan::kMaxInputs; ++input) {
     const Slot slot = input < inputs.count ? inputs.slots[input] : Slot{};
+#pragma unroll 1
     for (int j = threadIdx.x >> shared.row_shift; j < slot.width; j += kThreads >> shared.row_shift) {
-      __pipeline_memcpy_async(shared.values + (slot[j] << shared.row_shift) + r, data.inputs[input] + index * slot.width + j, sizeof(float));
+      __pipeline_memcpy_async(shared.values + (slot[j] << shared.row_shift) + r,
+                              data.inputs[input] + index * slot.width + j, sizeof(float));
     }
   }
 }

@@ -1,13 +1,13 @@
 #pragma once
 // Owners of CUDA's resources, and its errors as exceptions.
 
-#include <cuda_runtime.h>
-
 #include <cstdint>
 #include <memory>
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+#include <cuda_runtime.h>
 
 namespace credence::kernels::cuda {
 
@@ -19,10 +19,19 @@ inline void check(cudaError_t status) {
   }
   if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) {
     throw std::runtime_error(
-        "this build has no kernels for this GPU; build with TORCH_CUDA_ARCH_LIST set to its compute capability, or use "
+        "this build has no kernels for this GPU; build with TORCH_CUDA_ARCH_LIST set to its compute "
+        "capability, or use "
         "--device cpu");
   }
   throw std::runtime_error(std::string("CUDA failed: ") + cudaGetErrorString(status));
+}
+
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int device = 0;
+  int value = 0;
+  check(cudaGetDevice(&device));
+  check(cudaDeviceGetAttribute(&value, attribute, device));
+  return value;
 }
 
 template <class T>
@@ -41,10 +50,9 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Destroy>>
 
 using Stream = Owned<cudaStream_t, cudaStreamDestroy>;
 
-/// Higher priorities are lower numbers.
-inline Stream make_stream(int priority) {
+inline Stream make_stream() {
   cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority));
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   return Stream(stream);
 }
 

@@ -5,7 +5,8 @@
 namespace credence {
 
 Json describe_labels(const std::vector<const Column*>& targets, RowNumbers rows) {
-  if (targets.size() != 1) throw std::invalid_argument("this model predicts one column of classes: name just one target");
+  if (targets.size() != 1)
+    throw std::invalid_argument("this model predicts one column of classes: name just one target");
   return Json::array({Labels::fit(*targets.front(), rows)});
 }
 
@@ -23,15 +24,18 @@ Table ClassTask::predict(const Table& table, RowNumbers rows, const PredictOptio
   for (std::int64_t k = 0; const std::string& level : labels_.levels) {
     result.columns.push_back(number_column(labels_.name + "_p_" + level, probs.select(1, k++)));
   }
-  if (information.defined()) result.columns.push_back(number_column(labels_.name + "_mutual_information", information));
+  if (information.defined())
+    result.columns.push_back(number_column(labels_.name + "_mutual_information", information));
   return result;
 }
 
 Table ClassTask::sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const {
-  return {{class_column(labels_.name, Categorical{logits(answer(table, rows).log_probs)}.sample(rng, {count}).t())}};
+  return {{class_column(labels_.name,
+                        Categorical{logits(answer(table, rows).log_probs)}.sample(rng, {count}).t())}};
 }
 
-NamedTensors ClassTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& /*options*/, Rng& /*rng*/) const {
+NamedTensors ClassTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& /*options*/,
+                              Rng& /*rng*/) const {
   constexpr std::int64_t kBins = 15;
   const Tensor codes = labels_.encode(table, rows);
   const Tensor known = (codes >= 0).nonzero().squeeze(1);
@@ -50,7 +54,8 @@ NamedTensors ClassTask::score(const Table& table, RowNumbers rows, const Evaluat
 
 Json ClassTask::scores(const NamedTensors& sums, std::int64_t rows) const {
   const auto known = sums.at("known").item<std::int64_t>();
-  if (known == 0) throw std::invalid_argument("no row's '" + labels_.name + "' is one of the model's classes");
+  if (known == 0)
+    throw std::invalid_argument("no row's '" + labels_.name + "' is one of the model's classes");
   const auto mean = [&](const Tensor& sum) { return (sum / known).item<double>(); };
   Json result{{"rows", known}};
   if (known < rows) result["rows_of_unknown_class"] = rows - known;
@@ -65,7 +70,8 @@ Json ClassTask::scores(const NamedTensors& sums, std::int64_t rows) const {
 std::vector<ScriptMethod> ClassTask::script_methods() const {
   const ScriptArgument x = features_argument(raw_columns());
   const auto of_x = [&](std::string name, auto body) {
-    return ScriptMethod{std::move(name), {x}, [this, body](const Batch& in) { return Batch{body(answer(in[0]))}; }};
+    return ScriptMethod{
+        std::move(name), {x}, [this, body](const Batch& in) { return Batch{body(answer(in[0]))}; }};
   };
   const auto probs = [](const Answer& given) { return given.log_probs.exp(); };
   std::vector<ScriptMethod> methods{
@@ -80,7 +86,8 @@ std::vector<ScriptMethod> ClassTask::script_methods() const {
          return Batch{answer(in[0]).log_probs.gather(1, in[1].to(at::kLong)).squeeze(1)};
        }}};
   if (answer(x.example).mutual_information.defined()) {
-    methods.push_back(of_x("mutual_information", [](const Answer& given) { return given.mutual_information; }));
+    methods.push_back(
+        of_x("mutual_information", [](const Answer& given) { return given.mutual_information; }));
   }
   return methods;
 }

@@ -8,17 +8,21 @@ namespace credence {
 /// A target of classes. A model need only give its answer for a table's rows and for an export's tensor.
 class ClassTask : public Task {
  public:
-  [[nodiscard]] std::vector<ColumnRequest> targets() const final { return {{labels_.name, ColumnKind::category}}; }
+  [[nodiscard]] std::vector<ColumnRequest> targets() const final {
+    return {{labels_.name, ColumnKind::category}};
+  }
   [[nodiscard]] Table predict(const Table& table, RowNumbers rows, const PredictOptions& options) const final;
   [[nodiscard]] Table sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const final;
-  [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options, Rng& rng) const final;
+  [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options,
+                                   Rng& rng) const final;
   [[nodiscard]] Json scores(const NamedTensors& sums, std::int64_t rows) const final;
   [[nodiscard]] std::vector<ScriptMethod> script_methods() const final;
 
  protected:
   struct Answer {
-    Tensor log_probs;             ///< float64 [rows, classes]
-    Tensor mutual_information{};  ///< [rows], between the class and the weights, if the model has a posterior.
+    Tensor log_probs;  ///< float64 [rows, classes]
+    Tensor
+        mutual_information{};  ///< [rows], between the class and the weights, if the model has a posterior.
   };
 
   explicit ClassTask(const Json& description) : labels_(description.at("targets").at(0).get<Labels>()) {}

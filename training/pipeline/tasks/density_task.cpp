@@ -116,7 +116,8 @@ Tensor DensityTask::coverage(const Predictive& answer, const Tensor& y) const {
                    from == from.clamp(0.05, 0.95));
 }
 
-NamedTensors DensityTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& /*options*/, Rng& /*rng*/) const {
+NamedTensors DensityTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& /*options*/,
+                                Rng& /*rng*/) const {
   const Tensor x = features_->encode(table, rows);
   const Tensor y = targets_->read(table, rows);
   const auto precise = model_->predictive(x, at::kDouble);

@@ -25,7 +25,8 @@ class DensityTask final : public Task {
                               const PredictOptions& options) const override;
   [[nodiscard]] Table sample(const Table& table, RowNumbers rows, std::int64_t count,
                              Rng& rng) const override;
-  [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options, Rng& rng) const override;
+  [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options,
+                                   Rng& rng) const override;
   [[nodiscard]] Json scores(const NamedTensors& sums, std::int64_t rows) const override;
   [[nodiscard]] std::vector<ScriptMethod> script_methods() const override;
 

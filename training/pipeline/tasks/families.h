@@ -19,7 +19,9 @@ template <std::derived_from<DensityModel> Network>
 Family density_family(std::string name, std::string summary) {
   using Options = Network::Options;
   // Larger tables afford larger batches, which have less noise and cost less for each row.
-  const auto training = [](std::int64_t rows) { return TrainOptions{.batch_size = rows < 5'000 ? 64 : rows < 200'000 ? 128 : 512}; };
+  const auto training = [](std::int64_t rows) {
+    return TrainOptions{.batch_size = rows < 5'000 ? 64 : rows < 200'000 ? 128 : 512};
+  };
   const auto describe = [](const Roles& roles, RowNumbers rows, const Json& chosen) {
     Options defaults{.targets = std::ssize(roles.targets)};
     if constexpr (requires { defaults.suit(1); }) defaults.suit(std::ssize(rows));
@@ -29,11 +31,17 @@ Family density_family(std::string name, std::string summary) {
   };
   const auto build = [](const Json& description, const Rng& rng) {
     return std::make_shared<DensityTask>(description, [&](std::int64_t inputs, std::int64_t targets) {
-      return std::make_shared<Network>(options_from_json(description.at("options"), Options{.inputs = inputs, .targets = targets}), rng);
+      return std::make_shared<Network>(
+          options_from_json(description.at("options"), Options{.inputs = inputs, .targets = targets}), rng);
     });
   };
-  return {.name = std::move(name), .summary = std::move(summary), .target = ColumnKind::number,
-          .options = describe_options<Options>(), .training = training, .describe = describe, .build = build};
+  return {.name = std::move(name),
+          .summary = std::move(summary),
+          .target = ColumnKind::number,
+          .options = describe_options<Options>(),
+          .training = training,
+          .describe = describe,
+          .build = build};
 }
 
 /// `max_steps` keeps a run with the defaults to minutes on a small CPU.
@@ -42,7 +50,11 @@ Family image_family(std::string name, std::string summary, std::int64_t max_step
   using Options = Network::Options;
   const auto training = [max_steps](std::int64_t rows) {
     const double held_out = rows < 20 ? 0 : std::min(0.1, 3000 / static_cast<double>(rows));
-    return TrainOptions{.max_steps = max_steps, .learning_rate = 1e-3, .validation = held_out, .patience = 5, .tolerance = 0.02};
+    return TrainOptions{.max_steps = max_steps,
+                        .learning_rate = 1e-3,
+                        .validation = held_out,
+                        .patience = 5,
+                        .tolerance = 0.02};
   };
   const auto describe = [](const Roles& roles, RowNumbers /*rows*/, const Json& chosen) {
     const auto [channels, height, width] = roles.image;
@@ -57,8 +69,13 @@ Family image_family(std::string name, std::string summary, std::int64_t max_step
       return std::make_shared<Network>(options_from_json(description.at("options"), sized), rng);
     });
   };
-  return {.name = std::move(name), .summary = std::move(summary), .target = std::nullopt,
-          .options = describe_options<Options>(), .training = training, .describe = describe, .build = build};
+  return {.name = std::move(name),
+          .summary = std::move(summary),
+          .target = std::nullopt,
+          .options = describe_options<Options>(),
+          .training = training,
+          .describe = describe,
+          .build = build};
 }
 
 Family logistic_family();

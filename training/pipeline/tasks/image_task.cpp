@@ -1,8 +1,8 @@
 #include "credence/training/pipeline/tasks/image_task.h"
 
-#include <fmt/format.h>
-
 #include <numbers>
+
+#include <fmt/format.h>
 
 namespace credence {
 namespace {
@@ -28,8 +28,9 @@ ImageTask::ImageTask(const Json& description, const Maker& make_model)
 
 Tensor ImageTask::pixels_of(const Table& table, RowNumbers rows) const {
   if (!table.images || table.images->shape != shape_) {
-    throw std::invalid_argument(fmt::format("this model takes {} images, but {} holds {}", words_for(shape_), table.source,
-                                            table.images ? words_for(table.images->shape) + " ones" : "a table"));
+    throw std::invalid_argument(
+        fmt::format("this model takes {} images, but {} holds {}", words_for(shape_), table.source,
+                    table.images ? words_for(table.images->shape) + " ones" : "a table"));
   }
   const Tensor pixels = at::empty({std::ssize(rows), shape_.size()}, at::kByte);
   for (auto* to = pixels.data_ptr<std::uint8_t>(); const std::int64_t row : rows) {
@@ -68,7 +69,8 @@ Table ImageTask::decode(const Table& latents, RowNumbers rows) const {
   return images_of(on_device(number_matrix(require_columns(latents, requests), rows)));
 }
 
-NamedTensors ImageTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& options, Rng& rng) const {
+NamedTensors ImageTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& options,
+                              Rng& rng) const {
   const Tensor pixels = on_device(pixels_of(table, rows));
   const std::int64_t samples = options.samples.value_or(model_->default_samples());
   NamedTensors sums = model_->other_scores(pixels, rng);
@@ -81,7 +83,8 @@ NamedTensors ImageTask::score(const Table& table, RowNumbers rows, const Evaluat
 Json ImageTask::scores(const NamedTensors& sums, std::int64_t rows) const {
   const auto nll = (sums.at("nll") / rows).item<double>();
   Json result{{"nll", nll}, {"nll_kind", "upper bound"}};
-  if (model_->has_grey_levels()) result["bits_per_dim"] = nll / std::numbers::ln2 / static_cast<double>(shape_.size());
+  if (model_->has_grey_levels())
+    result["bits_per_dim"] = nll / std::numbers::ln2 / static_cast<double>(shape_.size());
   for (const auto& [name, sum] : sums) result[name] = (sum / rows).item<double>();
   result["importance_samples"] = (sums.at("importance_samples") / rows).item<std::int64_t>();
   return result;
@@ -100,11 +103,13 @@ std::vector<ScriptMethod> ImageTask::script_methods() const {
   return {
       method("forward", x, [=](const Tensor& in, Rng&) { return model->decode(model->encode(in)); }),
       method("encode", x, [=](const Tensor& in, Rng&) { return model->encode(in); }),
-      method("decode", rows_argument("z", model->latents()), [=](const Tensor& in, Rng&) { return model->decode(in); }),
+      method("decode", rows_argument("z", model->latents()),
+             [=](const Tensor& in, Rng&) { return model->decode(in); }),
       method("log_prob", x, [=](const Tensor& in, Rng& rng) { return model->log_prob(in, samples, rng); }),
       method("sample", x,
              [=](const Tensor& in, Rng& rng) {
-               return model->decode(model->draw_latents(in.narrow(1, 0, 1).expand({-1, model->latents()}), rng));
+               return model->decode(
+                   model->draw_latents(in.narrow(1, 0, 1).expand({-1, model->latents()}), rng));
              }),
   };
 }

@@ -19,15 +19,20 @@ class ImageTask final : public Task {
   [[nodiscard]] std::int64_t rows_at_once() const override { return 1 + (1 << 20) / shape_.size(); }
 
   TrainSummary fit(const Table& table, const Split& split, Session session) override;
-  [[nodiscard]] Table predict(const Table& table, RowNumbers rows, const PredictOptions& options) const override;
-  [[nodiscard]] Table sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const override;
+  [[nodiscard]] Table predict(const Table& table, RowNumbers rows,
+                              const PredictOptions& options) const override;
+  [[nodiscard]] Table sample(const Table& table, RowNumbers rows, std::int64_t count,
+                             Rng& rng) const override;
   [[nodiscard]] Table decode(const Table& latents, RowNumbers rows) const override;
-  [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options, Rng& rng) const override;
+  [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options,
+                                   Rng& rng) const override;
   [[nodiscard]] Json scores(const NamedTensors& sums, std::int64_t rows) const override;
   [[nodiscard]] std::vector<ScriptMethod> script_methods() const override;
 
  private:
-  [[nodiscard]] Tensor on_device(const Tensor& tensor) const { return tensor.to(model_->parameters().front().options()); }
+  [[nodiscard]] Tensor on_device(const Tensor& tensor) const {
+    return tensor.to(model_->parameters().front().options());
+  }
   /// float32 [rows, pixels].
   [[nodiscard]] Tensor pixels_of(const Table& table, RowNumbers rows) const;
   [[nodiscard]] Table images_of(const Tensor& latents) const;

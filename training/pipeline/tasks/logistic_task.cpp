@@ -1,6 +1,6 @@
-#include <fmt/format.h>
-
 #include <chrono>
+
+#include <fmt/format.h>
 
 #include "credence/models/logistic_fit.h"
 #include "credence/training/pipeline/model_options.h"
@@ -20,7 +20,8 @@ struct LogisticChoices {
 
   void visit(auto&& option) {
     option("inference", inference, "vi, vi-diagonal or laplace; vi-diagonal if there are over 1,500 weights");
-    option("prior_std", prior_std, "Of each standardized weight; 0 lets the evidence choose, or is 1 for vi-diagonal");
+    option("prior_std", prior_std,
+           "Of each standardized weight; 0 lets the evidence choose, or is 1 for vi-diagonal");
     option("standardize", standardize, "Put the prior on the weights of the features as they are");
   }
 };
@@ -31,10 +32,13 @@ class LogisticTask final : public ClassTask {
       : ClassTask(description), choices_(options_from_json<LogisticChoices>(description.at("options"))) {
     // Coefficients hold only where the encoding is linear, so it bends only for truly wild cells.
     const double linear_range = choices_.standardize ? 100 : 1e30;
-    features_ = register_module("features", std::make_shared<FeatureEncoder>(description.at("features").get<std::vector<Feature>>(), linear_range));
+    features_ = register_module(
+        "features", std::make_shared<FeatureEncoder>(description.at("features").get<std::vector<Feature>>(),
+                                                     linear_range));
     // With centred features the intercept is the base rate, which may be far from even.
     const double prior_std = choices_.prior_std == 0 ? 1 : choices_.prior_std;
- const double intercept_std = choices_.standardize || choices_.prior_std == 0 ? std::max(10.0, prior_std) : prior_std;
+    const double intercept_std =
+        choices_.standardize || choices_.prior_std == 0 ? std::max(10.0, prior_std) : prior_std;
     const LogisticOptions options{.inputs = features_->width(),
                                   .classes = std::ssize(labels_.levels),
                                   .rows = description.at("training").at("rows"),
@@ -77,17 +81,22 @@ class LogisticTask final : public ClassTask {
       const Tensor std = root.dim() == 1 ? own : own.norm(2, {1});
       const auto add = [&](const std::string& name, const Tensor& center, const Tensor& spread) {
         const auto m = center.item<double>(), s = spread.item<double>();
-        all.push_back({{"name", name}, {"mean", m}, {"std", s}, {"lower_95", m - 1.959964 * s}, {"upper_95", m + 1.959964 * s}});
+        all.push_back({{"name", name},
+                       {"mean", m},
+                       {"std", s},
+                       {"lower_95", m - 1.959964 * s},
+                       {"upper_95", m + 1.959964 * s}});
         if (mean.size(0) > 1) all.back()["class"] = labels_.levels[unit];
       };
       for (std::int64_t j = 0; j < std::ssize(inputs); ++j) {
         add(inputs[j].name, mean[unit][j] / inputs[j].scale, std[j] / inputs[j].scale);
       }
-      add("intercept", mean[unit].dot(to_intercept), (root.dim() == 1 ? own * to_intercept : own.t().mv(to_intercept)).norm());
+      add("intercept", mean[unit].dot(to_intercept),
+          (root.dim() == 1 ? own * to_intercept : own.t().mv(to_intercept)).norm());
     }
     LogisticChoices used = choices_;
- used.prior_std = model_->options().prior_std;
- return {{"options", options_to_json(used)}, {"coefficients", all}};
+    used.prior_std = model_->options().prior_std;
+    return {{"options", options_to_json(used)}, {"coefficients", all}};
   }
 
  private:
@@ -102,12 +111,14 @@ class LogisticTask final : public ClassTask {
       summary.epochs += 1;
       summary.best = summary.history.emplace_back(summary.steps, summary.epochs, loss);
       if (callbacks.on_progress) callbacks.on_progress(summary.best, summary.epochs / (summary.epochs + 5));
-      if ((callbacks.interrupt != nullptr && *callbacks.interrupt) || (callbacks.on_check && !callbacks.on_check(summary.best))) {
+      if ((callbacks.interrupt != nullptr && *callbacks.interrupt) ||
+          (callbacks.on_check && !callbacks.on_check(summary.best))) {
         summary.outcome = Outcome::interrupted;
       }
       return summary.outcome != Outcome::interrupted && summary.steps != session.options.epochs;
     };
-    if (fit_logistic(*model_, data, {choices_.inference == Inference::vi, choices_.prior_std == 0, on_pass})) summary.outcome = Outcome::converged;
+    if (fit_logistic(*model_, data, {choices_.inference == Inference::vi, choices_.prior_std == 0, on_pass}))
+      summary.outcome = Outcome::converged;
     summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return summary;
   }
@@ -122,7 +133,9 @@ class LogisticTask final : public ClassTask {
   [[nodiscard]] Answer answer(const Table& table, RowNumbers rows) const override {
     return answer_encoded(features_->encode(table, rows));
   }
-  [[nodiscard]] Answer answer(const Tensor& raw) const override { return answer_encoded(features_->encode(raw)); }
+  [[nodiscard]] Answer answer(const Tensor& raw) const override {
+    return answer_encoded(features_->encode(raw));
+  }
   [[nodiscard]] std::vector<Feature> raw_columns() const override { return features_->features(); }
 
   LogisticChoices choices_;
@@ -151,9 +164,14 @@ Family logistic_family() {
           .summary = "Bayesian logistic regression, for two or more classes",
           .target = ColumnKind::category,
           .options = describe_options<LogisticChoices>(),
-          .training = [](std::int64_t) { return TrainOptions{.batch_size = 256, .learning_rate = 0.03, .max_gradient_norm = 0, .validation = 0}; },
+          .training =
+              [](std::int64_t) {
+                return TrainOptions{
+                    .batch_size = 256, .learning_rate = 0.03, .max_gradient_norm = 0, .validation = 0};
+              },
           .describe = describe_logistic,
-          .build = [](const Json& description, const Rng& rng) { return std::make_shared<LogisticTask>(description, rng); }};
+          .build = [](const Json& description,
+                      const Rng& rng) { return std::make_shared<LogisticTask>(description, rng); }};
 }
 
 }  // namespace credence

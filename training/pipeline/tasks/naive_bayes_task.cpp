@@ -11,22 +11,30 @@ namespace {
 
 class NaiveBayesTask final : public ClassTask {
  public:
-  NaiveBayesTask(const Json& description, const Rng& rng) : ClassTask(description), encoder_(description.at("features")) {
+  NaiveBayesTask(const Json& description, const Rng& rng)
+      : ClassTask(description), encoder_(description.at("features")) {
     const NaiveBayesOptions shape{std::ssize(labels_.levels), encoder_.numbers(), encoder_.outcomes()};
-    model_ = register_module("model", std::make_shared<NaiveBayesImpl>(options_from_json(description.at("options"), shape), rng));
+    model_ = register_module(
+        "model", std::make_shared<NaiveBayesImpl>(options_from_json(description.at("options"), shape), rng));
   }
 
   [[nodiscard]] torch::nn::Module& model() const override { return *model_; }
   [[nodiscard]] std::vector<ColumnRequest> features() const override { return encoder_.columns(); }
   [[nodiscard]] std::int64_t rows_at_once() const override {
-    return std::clamp<std::int64_t>((1 << 18) / (1 + encoder_.numbers() * std::ssize(labels_.levels)), 16, 1 << 14);
+    return std::clamp<std::int64_t>((1 << 18) / (1 + encoder_.numbers() * std::ssize(labels_.levels)), 16,
+                                    1 << 14);
   }
 
   TrainSummary fit(const Table& table, const Split& split, Session /*session*/) override {
     const auto start = std::chrono::steady_clock::now();
     update(table, split.training);
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    return {.steps = 1, .epochs = 1, .seconds = seconds, .best = {.step = 1, .epoch = 1}, .history = {}, .path = "counting"};
+    return {.steps = 1,
+            .epochs = 1,
+            .seconds = seconds,
+            .best = {.step = 1, .epoch = 1},
+            .history = {},
+            .path = "counting"};
   }
 
   void update(const Table& table, RowNumbers rows) override {
@@ -35,7 +43,8 @@ class NaiveBayesTask final : public ClassTask {
     encoder_.extend(table, rows);
     for (std::size_t first = 0; first < rows.size(); first += kChunk) {
       const RowNumbers some = rows.subspan(first, std::min(kChunk, rows.size() - first));
-      model_->update(std::make_from_tuple<Evidence>(encoder_.encode(table, some)), labels_.encode(table, some));
+      model_->update(std::make_from_tuple<Evidence>(encoder_.encode(table, some)),
+                     labels_.encode(table, some));
     }
   }
 
@@ -43,7 +52,8 @@ class NaiveBayesTask final : public ClassTask {
     Json features = encoder_.features();
     const Tensor binary = model_->is_binary();
     for (std::int64_t j = 0; Json& feature : features) {
-      if (feature["kind"] == "number") feature["likelihood"] = binary[j++].item<bool>() ? "Bernoulli" : "Gaussian";
+      if (feature["kind"] == "number")
+        feature["likelihood"] = binary[j++].item<bool>() ? "Bernoulli" : "Gaussian";
     }
     return {{"features", features}, {"targets", Json::array({labels_})}};
   }
@@ -63,8 +73,11 @@ class NaiveBayesTask final : public ClassTask {
 
 Json describe_naive_bayes(const Roles& roles, RowNumbers rows, const Json& chosen) {
   Json features = Json::array();
-  const auto add = [&](const Column* column, const char* kind) { features.push_back({{"name", column->name}, {"kind", kind}}); };
-  for (const Column* column : roles.features) add(column, column->kind == ColumnKind::number ? "number" : "category");
+  const auto add = [&](const Column* column, const char* kind) {
+    features.push_back({{"name", column->name}, {"kind", kind}});
+  };
+  for (const Column* column : roles.features)
+    add(column, column->kind == ColumnKind::number ? "number" : "category");
   for (const Column* column : roles.counts) add(column, "count");
   for (const Column* column : roles.text) add(column, "text");
   return {{"options", options_to_json(options_from_json<NaiveBayesOptions>(chosen))},
@@ -82,7 +95,8 @@ Family naive_bayes_family() {
           .options = describe_options<NaiveBayesOptions>(),
           .training = [](std::int64_t) { return TrainOptions{.validation = 0}; },
           .describe = describe_naive_bayes,
-          .build = [](const Json& description, const Rng& rng) { return std::make_shared<NaiveBayesTask>(description, rng); }};
+          .build = [](const Json& description,
+                      const Rng& rng) { return std::make_shared<NaiveBayesTask>(description, rng); }};
 }
 
 }  // namespace credence

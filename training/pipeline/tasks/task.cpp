@@ -2,14 +2,16 @@
 
 namespace credence {
 
-TrainSummary Session::train(Trainable& model, const Split& split, const std::function<Batch(RowNumbers)>& encode) const {
+TrainSummary Session::train(Trainable& model, const Split& split,
+                            const std::function<Batch(RowNumbers)>& encode) const {
   Trainer trainer(model, options, callbacks);
   if (resumed) trainer.resume(*resumed);
   return trainer.fit(encode(split.training), split.validation.empty() ? Batch{} : encode(split.validation));
 }
 
 void Task::update(const Table& /*table*/, RowNumbers /*rows*/) {
-  throw std::invalid_argument("this model cannot be updated, as naive-bayes can: train it again on all the rows");
+  throw std::invalid_argument(
+      "this model cannot be updated, as naive-bayes can: train it again on all the rows");
 }
 
 Table Task::decode(const Table& /*latents*/, RowNumbers /*rows*/) const {

@@ -12,7 +12,8 @@ struct Session {
   std::optional<TrainState> resumed{};
 
   /// Runs the trainer on the two parts of a split, as `encode` gives them.
-  TrainSummary train(Trainable& model, const Split& split, const std::function<Batch(RowNumbers)>& encode) const;
+  TrainSummary train(Trainable& model, const Split& split,
+                     const std::function<Batch(RowNumbers)>& encode) const;
 };
 
 /// A model between its encodings: what it says about one kind of target, in the user's units.
@@ -31,14 +32,17 @@ class Task : public torch::nn::Module {
   /// What training adds to the description, or changes in it.
   [[nodiscard]] virtual Json learned() const { return Json::object(); }
 
-  [[nodiscard]] virtual Table predict(const Table& table, RowNumbers rows, const PredictOptions& options) const = 0;
+  [[nodiscard]] virtual Table predict(const Table& table, RowNumbers rows,
+                                      const PredictOptions& options) const = 0;
   /// `count` draws for the first row, then for the second, and so on.
-  [[nodiscard]] virtual Table sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const = 0;
+  [[nodiscard]] virtual Table sample(const Table& table, RowNumbers rows, std::int64_t count,
+                                     Rng& rng) const = 0;
   /// The images of latents. Only models of images have any.
   [[nodiscard]] virtual Table decode(const Table& latents, RowNumbers rows) const;
 
   /// Sums over the rows, and the scores that follow from such sums.
-  [[nodiscard]] virtual NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options, Rng& rng) const = 0;
+  [[nodiscard]] virtual NamedTensors score(const Table& table, RowNumbers rows,
+                                           const EvaluateOptions& options, Rng& rng) const = 0;
   [[nodiscard]] virtual Json scores(const NamedTensors& sums, std::int64_t rows) const = 0;
 
   [[nodiscard]] virtual std::vector<ScriptMethod> script_methods() const = 0;

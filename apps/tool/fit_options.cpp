@@ -1,0 +1,151 @@
+#include "credence/apps/tool/fit_options.h"
+
+#include <fstream>
+
+#include <fmt/format.h>
+
+#include "credence/apps/runtime_options.h"
+
+namespace credence::apps {
+namespace {
+
+/// An option that is on by default has a flag that turns it off.
+std::string flag_for(const OptionHelp& option) {
+  std::string name = option.name;
+  std::ranges::replace(name, '_', '-');
+  return option.default_value.is_boolean() ? "no-" + name : name;
+}
+
+/// Adds the options of the families of that name. Those for tables and for images differ only in their
+/// defaults.
+void add_model_options(const std::string& model, std::vector<Option>& options) {
+  for (const Family& family : families()) {
+    if (family.name != model) continue;
+    for (const OptionHelp& option : family.options) {
+      const Json& value = option.default_value;
+      std::string shown = value.dump();
+      std::erase_if(shown, [](char c) { return c == '[' || c == ']' || c == '"'; });
+      if (const auto known = std::ranges::find(options, flag_for(option), &Option::name);
+          known != options.end()) {
+        if (!known->help.ends_with(" " + shown + ")"))
+          known->help.insert(known->help.size() - 1, "; for images " + shown);
+      } else if (value.is_boolean()) {
+        options.push_back({flag_for(option), "", option.text, model});
+      } else {
+        const char* kind = value.is_array()          ? "N,N"
+                           : value.is_string()       ? "NAME"
+                           : value.is_number_float() ? "X"
+                                                     : "N";
+        options.push_back(
+            {flag_for(option), kind, fmt::format("{} (default {})", option.text, shown), model});
+      }
+    }
+  }
+}
+
+Json model_options(const CommandLine& line, const Family& family) {
+  Json chosen = Json::object();
+  for (const OptionHelp& option : family.options) {
+    const std::string name = flag_for(option);
+    if (!line.has(name)) continue;
+    const Json& example = option.default_value;
+    chosen[option.name] = example.is_boolean()        ? Json(false)
+                          : example.is_array()        ? Json(line.integers(name))
+                          : example.is_string()       ? Json(line.required(name))
+                          : example.is_number_float() ? Json(line.number(name).value_or(0))
+                                                      : Json(line.integer(name, 0).value_or(0));
+  }
+  return chosen;
+}
+
+}  // namespace
+
+Usage with_fit_options(Usage usage, Words words) {
+  const auto add = [&](const char* group, std::vector<Option> options) {
+    for (Option& option : options) usage.options.emplace_back(std::move(option)).group = group;
+  };
+  add("Column", {{"target", "A[,B]", "The columns to predict, by name or by position from 1"},
+                 {"features", "A,B", "The columns to predict from (default: all others but identifiers)"},
+                 {"ignore", "A,B", "Columns to leave out"},
+                 {"categorical", "A,B", "Columns of numbers that are really labels"},
+                 {"text", "A,B", "For naive-bayes: columns of free text"},
+                 {"counts", "A,B", "For naive-bayes: columns that count things of one kind"},
+                 {"missing", "A,B", "More spellings of a missing cell, such as -200"},
+                 {"no-header", "", "The first line is data; columns are named 1, 2, ..."}});
+  add("Training",
+      {{"epochs", "N", "Train exactly this long (default: until the loss stops improving)"},
+       {"batch-size", "N", "Rows in a step (default: by model and size)"},
+       {"learning-rate", "X", "Adam's first rate"},
+       {"schedule", "NAME",
+        "Of the rate: plateau halves it when the loss stalls (default); cosine; constant"},
+       {"weight-decay", "X", "Decoupled weight decay"},
+       {"validation", "X", "Share of the rows to hold out, 0 for none (default: by model and size)"},
+       {"reference", "", "Train with LibTorch's autograd, not the fused kernels"},
+       kPrecisionOption,
+       kSeedOption,
+       kDeviceOption,
+       kThreadsOption});
+
+  usage.description += "\nDATA is a table, a folder of IDX or PNG files, or mnist.\n\nMODEL is one of:";
+  for (const Family& family : families())
+    usage.description += fmt::format("\n  {:<13}{}", family.name, family.summary);
+  usage.description += fmt::format("\n'{} MODEL --help' adds the model's own options.", usage.command);
+  const auto named = std::ranges::find_first_of(words, families(), {}, {}, &Family::name);
+  if (named != words.end()) add_model_options(*named, usage.options);
+  return usage;
+}
+
+FitOptions fit_options(const CommandLine& line, const Family& family) {
+  FitOptions options{.targets = line.texts("target"),
+                     .features = line.texts("features"),
+                     .ignore = line.texts("ignore"),
+                     .text = line.texts("text"),
+                     .counts = line.texts("counts"),
+                     .model = model_options(line, family),
+                     .training = {.epochs = line.integer("epochs", 1),
+                                  .batch_size = line.integer("batch-size", 1),
+                                  .learning_rate = line.number("learning-rate"),
+                                  .weight_decay = line.number("weight-decay"),
+                                  .validation = line.number("validation"),
+                                  .device = device_of(line),
+                                  .seed = seed_of(line),
+                                  .fused = !line.has("reference"),
+                                  .precision = precision_of(line),
+                                  .schedule = line.choice<Schedule>("schedule")}};
+  options.training.over({}).validate();
+  return options;
+}
+
+ReadOptions read_options(const CommandLine& line, const Family& family, const FitOptions& options) {
+  ReadOptions reading{.header = !line.has("no-header"),
+                      .categorical = line.texts("categorical"),
+                      .missing = line.texts("missing"),
+                      .only = options.features,
+                      .ignore = options.ignore};
+  const auto add = [](std::vector<std::string>& to, const auto& more) {
+    to.insert(to.end(), more.begin(), more.end());
+  };
+  add(reading.categorical, options.text);
+  if (family.target == ColumnKind::category) add(reading.categorical, options.targets);
+  for (const auto& more : {options.targets, options.text, options.counts}) {
+    if (!options.features.empty()) add(reading.only, more);
+  }
+  return reading;
+}
+
+void log_checks(const std::filesystem::path& path, bool append, Callbacks& callbacks) {
+  const auto log = std::make_shared<std::ofstream>(path, append ? std::ios::app : std::ios::out);
+  if (!*log) throw std::invalid_argument(fmt::format("cannot write the log '{}'", path.string()));
+  callbacks.on_check = [log, path, earlier = callbacks.on_check](const Check& check) {
+    const Json line{{"step", check.step},
+                    {"epoch", check.epoch},
+                    {"training_loss", check.training_loss},
+                    {"validation_loss", check.validation_loss},
+                    {"learning_rate", check.learning_rate}};
+    if (!(*log << line.dump() << '\n' << std::flush))
+      throw std::runtime_error(fmt::format("cannot write the log '{}'", path.string()));
+    return !earlier || earlier(check);
+  };
+}
+
+}  // namespace credence::apps

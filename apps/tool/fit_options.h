@@ -1,0 +1,19 @@
+#pragma once
+// The options that `train` and `sweep` share.
+
+#include "credence/apps/command_line.h"
+#include "credence/datasets/readers/table_reader.h"
+#include "credence/training/pipeline/registry.h"
+
+namespace credence::apps {
+
+/// Adds the options for columns, for training, and of the model that `words` name.
+Usage with_fit_options(Usage usage, Words words);
+
+FitOptions fit_options(const CommandLine& line, const Family& family);
+ReadOptions read_options(const CommandLine& line, const Family& family, const FitOptions& options);
+
+/// Makes the callbacks write each check as a line of JSON.
+void log_checks(const std::filesystem::path& path, bool append, Callbacks& callbacks);
+
+}  // namespace credence::apps

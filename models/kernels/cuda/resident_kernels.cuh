@@ -1,0 +1,255 @@
+#pragma once
+// The two resident kernels. They differ in what their thread blocks exchange.
+
+#include <cooperative_groups.h>
+
+#include "credence/models/kernels/cuda/resident_weights.cuh"
+
+namespace credence::kernels::cuda::resident {
+
+/// With so few tiles, every thread block can afford to update them all.
+inline constexpr int kMaxReplicatedTiles = 2 * kWarps;
+
+/// The sizes of a thread block's shared arrays, in the order in which they lie.
+struct Sizes {
+  int image = 0;  ///< Floats, a multiple of 4, as is `drawn`.
+  int drawn = 0;
+  int features = 0;
+  int row_shift = 2;
+  int stages = 0;
+  int tiles = 0;  ///< Of each thread block.
+  int published = 0;
+
+  [[nodiscard]] __host__ __device__ int workspace() const { return features << row_shift; }
+  [[nodiscard]] std::size_t bytes() const {
+    return (image + drawn + std::size_t{2} * workspace()) * sizeof(float) + stages * sizeof(Stage) +
+           tiles * sizeof(Tile) + published * sizeof(int);
+  }
+};
+
+struct Job {
+  Sizes sizes;
+  const Stage* stages;
+  const Tile* tiles;
+  int all_tiles;
+  const int* published;
+  Inputs inputs;
+  Rows rows;
+  Buffers buffers;
+  float* image;
+  Exchange exchange;
+  float2* mail;  ///< [even or odd step][thread block][thread]
+  float* norms;  ///< One for each thread block, as are `losses`.
+  double* losses;
+};
+
+/// Splitting a barrier lets a thread do other work while it waits.
+template <bool Cluster>
+struct Barrier {
+  __device__ void arrive() {
+#if __CUDA_ARCH__ >= 900
+    if constexpr (Cluster) return void(cooperative_groups::this_cluster().barrier_arrive());
+#endif
+    token = cooperative_groups::this_grid().barrier_arrive();
+  }
+  __device__ void wait() {
+#if __CUDA_ARCH__ >= 900
+    if constexpr (Cluster) return cooperative_groups::this_cluster().barrier_wait();
+#endif
+    cooperative_groups::this_grid().barrier_wait(std::move(token));
+  }
+  __device__ void sync() {
+    arrive();
+    wait();
+  }
+
+  cooperative_groups::grid_group::arrival_token token;
+};
+
+struct StepConstants {
+  Minibatch batch;
+  AdamStep adam;
+};
+
+/// The constants of step `i` of the call. They take a thread a microsecond, so many steps' are found at once.
+/// All threads must call it, for each step in turn; earlier results are then stale.
+__device__ __forceinline__ const StepConstants& constants_of(const Steps& steps, int i) {
+  constexpr int kAhead = 64;
+  __shared__ StepConstants ahead[kAhead];
+  if (i % kAhead == 0) {
+    __syncthreads();
+    const std::int64_t t = steps.first + i + threadIdx.x;
+    if (threadIdx.x < kAhead) ahead[threadIdx.x] = {steps.batches.at(t), steps.adam.at(t)};
+    __syncthreads();
+  }
+  return ahead[i % kAhead];
+}
+
+template <class T>
+__device__ void copy_to_shared(const T* from, int count, T* to) {
+  for (int i = threadIdx.x; i < count; i += kThreads) to[i] = from[i];
+}
+
+__device__ __forceinline__ Shared set_up(const Job& job) {
+  extern __shared__ float4 memory[];
+  float* const image = reinterpret_cast<float*>(memory);
+  float* const values = image + job.sizes.image + job.sizes.drawn;
+  float* const gradients = values + job.sizes.workspace();
+  const Shared shared{reinterpret_cast<Stage*>(gradients + job.sizes.workspace()),
+                      image,
+                      values,
+                      gradients,
+                      job.sizes.stages,
+                      job.sizes.row_shift};
+  copy_to_shared(job.stages, job.sizes.stages, shared.stages);
+  __syncthreads();
+  return shared;
+}
+
+__device__ __forceinline__ void finish_loading() {
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  __syncthreads();
+}
+
+/// The thread blocks exchange their rows' activations, and each updates its share of the tiles.
+template <bool Cluster>
+__global__ void __launch_bounds__(kThreads, 1)
+    share_activations(const __grid_constant__ Job job, const __grid_constant__ Steps steps) {
+  const Sizes& sizes = job.sizes;
+  const Shared shared = set_up(job);
+  Tile* const tiles = reinterpret_cast<Tile*>(shared.stages + sizes.stages);
+  int* const published = reinterpret_cast<int*>(tiles + sizes.tiles);
+  const int own_tiles = min<int>(sizes.tiles, job.all_tiles - static_cast<int>(blockIdx.x) * sizes.tiles);
+  copy_to_shared(job.tiles + blockIdx.x * sizes.tiles, own_tiles, tiles);
+  copy_to_shared(job.published, sizes.published, published);
+  __syncthreads();
+  const auto for_each_tile = [&](const auto& body) {
+    for (int t = threadIdx.x / kWarp; t < own_tiles; t += kWarps)
+      body(tiles[t], place_of(shared.stages[tiles[t].stage], tiles[t]));
+  };
+
+  Barrier<Cluster> barrier;
+  for_each_tile([&](const Tile&, const Place& place) {
+    if (place.flat >= 0) job.image[place.image] = job.buffers.weights[place.flat];
+  });
+  barrier.arrive();
+  const bool clips = steps.adam.max_norm > 0;
+  const bool averages = steps.adam.average;
+  double loss = 0;
+  for (int i = 0; i < steps.count; ++i) {
+    const StepConstants& now = constants_of(steps, i);
+    start_gather(shared, job.inputs, job.rows, now.batch);
+    barrier.wait();
+    for (int at = 4 * threadIdx.x; at < sizes.image; at += 4 * kThreads) {
+      __pipeline_memcpy_async(shared.image + at, job.image + at, sizeof(float4));
+    }
+    finish_loading();
+    loss += propagate(shared, now.batch);
+    publish(shared, published, sizes.published, job.exchange);
+    barrier.sync();
+
+    const auto update = [&](const Place& place, Parameter& parameter, float gradient) {
+      if (place.flat < 0) return;
+      parameter.update(job.buffers, place.flat, averages, now.adam, gradient);
+      job.image[place.image] = parameter.weight;
+    };
+    float squares = 0;
+    for_each_tile([&](const Tile& tile, const Place& place) {
+      Parameter parameter = place.flat >= 0 ? Parameter(job.buffers, place.flat, averages) : Parameter{};
+      const float gradient = tile_gradient(shared, job.exchange, tile, 1);
+      if (!clips) {
+        update(place, parameter, gradient);
+      } else if (place.flat >= 0) {
+        job.buffers.gradient[place.flat] = gradient;
+        squares += gradient * gradient;
+      }
+    });
+    if (clips) {
+      squares = team_sum(squares);
+      if (threadIdx.x == 0) job.norms[blockIdx.x] = squares;
+      barrier.sync();
+      const float clip = steps.adam.clip(team_total(job.norms, gridDim.x));
+      for_each_tile([&](const Tile&, const Place& place) {
+        if (place.flat < 0) return;
+        Parameter parameter(job.buffers, place.flat, averages);
+        update(place, parameter, clip * job.buffers.gradient[place.flat]);
+      });
+    }
+    barrier.arrive();
+  }
+  barrier.wait();
+  loss = team_sum(loss);
+  if (threadIdx.x == 0) job.losses[blockIdx.x] = loss;
+}
+
+/// For the smallest models, as one cluster. The thread blocks exchange their gradients, and each keeps all
+/// the parameters in registers, so that a step has one barrier. The second-level cache carries the exchange
+/// faster than distributed shared memory does.
+__global__ void __launch_bounds__(kThreads, 1)
+    share_gradients(const __grid_constant__ Job job, const __grid_constant__ Steps steps) {
+  constexpr int kEach = kMaxReplicatedTiles / kWarps;
+  static_assert(kEach == 2);
+  const Shared shared = set_up(job);
+  Tile tiles[kEach];
+  Place places[kEach];
+  Parameter parameters[kEach] = {};
+#pragma unroll
+  for (int n = 0; n < kEach; ++n) {
+    const int t = n * kWarps + threadIdx.x / kWarp;
+    tiles[n] = job.tiles[min(t, job.all_tiles - 1)];
+    places[n] = t < job.all_tiles ? place_of(shared.stages[tiles[n].stage], tiles[n]) : Place{-1, 0};
+    if (places[n].flat < 0) continue;
+    parameters[n] = Parameter(job.buffers, places[n].flat, steps.adam.average);
+    shared.image[places[n].image] = parameters[n].weight;
+  }
+
+  Barrier<true> barrier;
+  double loss = 0;
+  StepConstants now = constants_of(steps, 0);
+  start_gather(shared, job.inputs, job.rows, now.batch);
+  for (int i = 0; i < steps.count; ++i) {
+    finish_loading();
+    loss += propagate(shared, now.batch);
+    const auto own = [&](int n) {
+      return tile_gradient(shared, shared, tiles[n], 1.0F / static_cast<float>(gridDim.x));
+    };
+    float2* const mail = job.mail + i % 2 * kLargestCluster * kThreads + threadIdx.x;
+    mail[blockIdx.x * kThreads] = {own(0), own(1)};
+    __syncthreads();
+    barrier.arrive();
+    const AdamStep adam = now.adam;
+    now = constants_of(steps, i + 1);
+    start_gather(shared, job.inputs, job.rows, now.batch);
+    barrier.wait();
+
+    float2 parts[kLargestCluster];
+#pragma unroll
+    for (unsigned team = 0; team < kLargestCluster; ++team)
+      parts[team] = team < gridDim.x ? __ldcg(mail + team * kThreads) : float2{};
+    float gradient[kEach] = {};
+#pragma unroll
+    for (unsigned team = 0; team < kLargestCluster; ++team) {
+      gradient[0] += places[0].flat >= 0 ? parts[team].x : 0;
+      gradient[1] += places[1].flat >= 0 ? parts[team].y : 0;
+    }
+    const float clip = steps.adam.max_norm > 0
+                           ? steps.adam.clip(team_sum(gradient[0] * gradient[0] + gradient[1] * gradient[1]))
+                           : 1;
+#pragma unroll
+    for (int n = 0; n < kEach; ++n) {
+      parameters[n].step(adam, clip * gradient[n]);
+      if (places[n].flat >= 0) shared.image[places[n].image] = parameters[n].weight;
+    }
+  }
+  finish_loading();
+#pragma unroll
+  for (int n = 0; n < kEach; ++n) {
+    if (blockIdx.x == 0 && places[n].flat >= 0)
+      parameters[n].store(job.buffers, places[n].flat, steps.adam.average);
+  }
+  loss = team_sum(loss);
+  if (threadIdx.x == 0) job.losses[blockIdx.x] = loss;
+}
+
+}  // namespace credence::kernels::cuda::resident

@@ -1,0 +1,108 @@
+#include "credence/training/pipeline/sweep.h"
+
+#include <future>
+
+#include <ATen/Parallel.h>
+#include <c10/util/ScopeExit.h>
+
+namespace credence {
+namespace {
+
+constexpr std::int64_t kMaxRuns = 100'000;
+
+/// The scores that are measurements, or null if training diverged.
+Json run_once(std::string_view model, const Table& training, const Table& held_out, const FitOptions& options,
+              const EvaluateOptions& evaluation) {
+  try {
+    const auto [pipeline, summary] = fit(model, training, options);
+    Json scores = Json::object();
+    const Json all =
+        pipeline.on(options.training.device.value_or(parse_device("auto"))).evaluate(held_out, evaluation);
+    for (const auto& [name, value] : all.items()) {
+      if (value.is_number_float()) scores[name] = value;
+    }
+    scores["seconds"] = summary.seconds;
+    return scores;
+  } catch (const Diverged&) {
+    return {};
+  }
+}
+
+/// Calls `body` for 0 <= i < count on `jobs` threads. The first error ends the work.
+void in_parallel(std::int64_t count, std::int64_t jobs, const std::function<void(std::int64_t)>& body) {
+  const int threads = at::get_num_threads();
+  const auto restore = c10::make_scope_exit([threads] { at::set_num_threads(threads); });
+  at::set_num_threads(static_cast<int>(std::max<std::int64_t>(1, threads / jobs)));
+  std::atomic<std::int64_t> next = 0;
+  std::vector<std::future<void>> workers(jobs);
+  for (std::future<void>& worker : workers) {
+    worker = std::async(std::launch::async, [&] {
+      const auto stop_all = c10::make_scope_exit([&] { next = count; });
+      at::init_num_threads();
+      for (std::int64_t i = next++; i < count; i = next++) body(i);
+    });
+  }
+  for (std::future<void>& worker : workers) worker.get();
+}
+
+Table summarize(const std::vector<Variant>& variants, const std::vector<Json>& results, std::int64_t seeds) {
+  Table table;
+  const auto cell = [&](const std::string& name, std::size_t row) -> std::pair<Column&, double&> {
+    auto found = std::ranges::find(table.columns, name, &Column::name);
+    if (found == table.columns.end())
+      found = table.columns.insert(found, {name, std::vector<double>(variants.size(), NAN)});
+    return {*found, found->values[row]};
+  };
+  for (std::size_t row = 0; row < variants.size(); ++row) {
+    for (const auto& [name, label] : variants[row].labels) {
+      const auto [column, value] = cell(name, row);
+      column.kind = ColumnKind::category;
+      value = static_cast<double>(column.levels.size());
+      column.levels.push_back(label);
+    }
+    std::vector<Json> runs;
+    std::ranges::remove_copy_if(std::span(results).subspan(row * seeds, seeds), std::back_inserter(runs),
+                                &Json::is_null);
+    cell("runs", row).second = static_cast<double>(runs.size());
+    if (runs.empty()) continue;
+    for (const auto& score : runs.front().items()) {
+      std::vector<double> values(runs.size());
+      std::ranges::transform(runs, values.begin(),
+                             [&](const Json& run) { return run.at(score.key()).get<double>(); });
+      const Tensor all = at::tensor(values, at::kDouble);
+      cell(score.key(), row).second = all.mean().item<double>();
+      cell(score.key() + "_se", row).second =
+          runs.size() > 1 ? all.std().item<double>() / std::sqrt(runs.size()) : NAN;
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+Table sweep(std::string_view model, const Table& training, const Table& held_out,
+            const std::vector<Variant>& variants, const SweepOptions& options) {
+  if (variants.empty() || options.seeds < 1 || options.jobs < 1 ||
+      options.seeds > kMaxRuns / std::ssize(variants)) {
+    throw std::invalid_argument(c10::str("a sweep needs a job or more, and 1 to ", kMaxRuns, " runs"));
+  }
+  std::vector<Json> results(variants.size() * options.seeds);
+  in_parallel(std::ssize(results), std::min(options.jobs, std::ssize(results)), [&](std::int64_t run) {
+    // Seed by seed, so that a variant with a bad option is met early.
+    const std::size_t variant = run % variants.size();
+    const std::size_t repeat = run / variants.size();
+    FitOptions own = variants[variant].options;
+    own.training.seed += repeat;
+    if (options.callbacks) own.callbacks = options.callbacks(variant, own.training.seed);
+    results[variant * options.seeds + repeat] = run_once(model, training, held_out, own, options.evaluation);
+  });
+  return summarize(variants, results, options.seeds);
+}
+
+std::pair<Table, Table> hold_out_a_fifth(const Table& table) {
+  // Not a seed that a run uses, whose validation rows would then follow this pattern.
+  const Split split = split_rows(table.rows(), {.validation = 0.2, .seed = ~std::uint64_t{0}});
+  return {table.take(split.training), table.take(split.validation)};
+}
+
+}  // namespace credence
