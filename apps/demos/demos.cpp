@@ -22,7 +22,7 @@ Tensor matrix_of(const Table& table, const std::vector<std::string>& names) {
 }
 
 const std::vector<double>& values_of(const Table& table, std::string_view name) {
-  return require_columns(table, {{std::string(name)}}).front()->values;
+  return require_columns(table, {{std::string(name)}}, /*any_kind=*/true).front()->values;
 }
 
 std::vector<double> values_of(const Tensor& tensor) {

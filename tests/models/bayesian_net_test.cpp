@@ -38,10 +38,11 @@ TEST(BayesianNet, MinibatchesLeaveThePosteriorUnchanged) {
     const Tensor mean = q.register_parameter("mean", at::zeros({}));
     const Tensor log_std = q.register_parameter("log_std", at::full({}, -1.0));
     const auto loss = [&](const Batch& batch, Rng& rng) {
+      const std::int64_t rows = batch[0].size(0);
       const auto model = [&](BayesianNet& bn) {
         const Tensor m = bn.normal("m", at::zeros({}), stddev(1.0));
-        bn.normal("y", m.unsqueeze(1).expand({-1, batch_size}), stddev(1.0),
-                  {.group_ndims = 1, .scale = 100.0 / static_cast<double>(batch_size)});
+        bn.normal("y", m.unsqueeze(1).expand({-1, rows}), stddev(1.0),
+                  {.group_ndims = 1, .scale = 100.0 / static_cast<double>(rows)});
       };
       const auto posterior = [&](BayesianNet& bn) {
         bn.normal("m", mean, log_stddev(log_std), {.n_samples = 64});

@@ -1,5 +1,5 @@
-// Every fused loss and gradient against float64 autograd, on odd sizes, ragged batches and the tails, for
-// each instruction set and each way of sharing a step between threads.
+// Every fused loss and gradient against float64 autograd, on odd sizes, ragged batches and the tails: for
+// each instruction set, each way of sharing a step between threads, and on a GPU each strategy.
 
 #include <torch/csrc/autograd/autograd.h>
 

@@ -1,6 +1,6 @@
 """Time Credence's training step beside its peers, on the same data, and print the ratios.
 
-    python compare.py CREDENCE_BENCH [WORKLOAD ...] [--device cuda] [--peers jax,jax-bulk] [--rounds 3]
+    python compare.py CREDENCE_BENCH [WORKLOAD ...] [--device cuda] [--peers jax,jax-bulk] [--precision bf16]
 
 The runs alternate, so that a drifting machine slows all alike, and each contestant's median round counts.
 """
@@ -18,6 +18,9 @@ from typing import Any
 import numpy as np
 from workloads import STANDARD, WORKLOADS
 
+# A GPU peer takes up to a minute to compile, so by default only the fastest of each workload runs, and once.
+FASTEST_ON_CUDA = {"vae": "jax", "nice": "torch-compile"}
+
 
 def run(*command: str) -> dict[str, Any]:
     # These pin OpenBLAS to older kernels on some machines, which would slow a peer.
@@ -31,10 +34,13 @@ def contest(name: str, args: argparse.Namespace) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         WORKLOADS[name](np.random.default_rng(0)).data.tofile(Path(folder) / f"{name}.f32")
         commands = [[args.bench, "steps", "--json", "--data", folder]]
-        commands += [[sys.executable, "-B", timer, peer] for peer in args.peers.split(",")]
-        rounds = [
-            [run(*command, name, "--device", args.device) for command in commands] for _ in range(args.rounds)
-        ]
+        peers = args.peers or (
+            FASTEST_ON_CUDA.get(name, "jax-bulk") if args.device == "cuda" else "jax,jax-bulk"
+        )
+        commands += [[sys.executable, "-B", timer, peer] for peer in peers.split(",")]
+        options = [name, "--device", args.device, "--precision", args.precision]
+        count = args.rounds or (1 if args.device == "cuda" else 3)
+        rounds = [[run(*command, *options) for command in commands] for _ in range(count)]
     return [
         sorted(results, key=lambda result: result["us_per_step"])[len(results) // 2]
         for results in zip(*rounds)
@@ -48,8 +54,9 @@ def main() -> None:
     parser.add_argument("bench", help="the credence-bench executable")
     parser.add_argument("workloads", nargs="*")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--peers", default="jax,jax-bulk")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--peers", help="separated by commas")
+    parser.add_argument("--rounds", type=int)
+    parser.add_argument("--precision", default="float32", help="of all the contestants")
     args = parser.parse_intermixed_args()
     known = subprocess.check_output([args.bench, "--help"], text=True).replace(",", " ").split()
     print(
