@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -34,7 +35,7 @@ def batches() -> dict[str, tuple[list[str], list[str]]]:
     for name, entries in targets.items():
         words = shlex.split(entries[0]["command"])
         flags = [word for word in words if KEPT_FLAGS.match(word)]
-        flags += [f"-isystem{path}" for flag, path in zip(words, words[1:]) if flag == "-isystem"]
+        flags += [f"-isystem{path}" for flag, path in pairwise(words) if flag == "-isystem"]
         result[name] = [entry["file"] for entry in entries], flags
     return result
 

@@ -27,9 +27,11 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(ZLIB REQUIRED)
 
-# PyPI's torch puts its own fmt headers first, and they do not match the system's library.
 if(EXISTS "${TORCH_INSTALL_PREFIX}/version.py")
+  # PyPI's torch puts its own fmt headers first, and they do not match the system's library.
   set(CREDENCE_FMT fmt::fmt-header-only)
+  # It also exports a copy of std::filesystem that crashes on directories, so the real one must come first.
+  set_property(TARGET torch APPEND PROPERTY INTERFACE_LINK_OPTIONS "LINKER:--push-state,--no-as-needed,-lstdc++,--pop-state")
 else()
   set(CREDENCE_FMT fmt::fmt)
 endif()

@@ -12,6 +12,7 @@ endforeach()
 
 function(credence_defaults target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+  target_compile_definitions(${target} PRIVATE $<$<BOOL:${CREDENCE_CUDA}>:CREDENCE_CUDA>)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-fPIC;$<$<BOOL:${CREDENCE_WERROR}>:-Werror>>")

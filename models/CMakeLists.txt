@@ -26,7 +26,6 @@ if(CREDENCE_CUDA)
   target_sources(credence_kernels PRIVATE ${cuda_sources})
   target_compile_options(credence_kernels PRIVATE
     "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-prec-div=false;-prec-sqrt=false;-ftz=true;-lineinfo>")
-  target_compile_definitions(credence_kernels PUBLIC CREDENCE_CUDA)
   target_link_libraries(credence_kernels PUBLIC CUDA::cublasLt CUDA::cudart)
 endif()
 

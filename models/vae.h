@@ -18,7 +18,7 @@ struct VaeOptions {
   std::int64_t latents = 40;
   Architecture architecture = Architecture::dense;
   std::vector<std::int64_t> hidden{500, 500};
-  Activation activation = Activation::relu;
+  Activation activation = Activation::elu;
   std::int64_t filters = 32;
   Prior prior = Prior::standard;
   std::int64_t importance_samples = 1;

@@ -64,7 +64,7 @@ void vae_demo(const DemoOptions& options) {
                            .view({kAcross, kAcross, images.shape.height, images.shape.width})
                            .flip(2);
   const Tensor mosaic = at::constant_pad_nd(tiles / 255.0, {2, 2, 2, 2}).permute({0, 2, 1, 3});
-  Plot decoded("Decoded latents", "Angle and offset change smoothly", z1, z2);
+  Plot decoded("Decoded latents", "Each place is an angle and an offset", z1, z2);
   decoded.shade(values_of(mosaic), kAcross * mosaic.size(3), {"#1f2328", 0, 0.9});
   save_picture(options, "vae", {encoded, decoded});
 }

@@ -24,7 +24,8 @@ void sample_rows(const CommandLine& line, const Pipeline& pipeline, Rng& rng, Ou
 
   Input input(pipeline, line.arguments()[1], Input::Purpose::predicting);
   const std::int64_t rows_at_once = std::max<std::int64_t>(1, kDrawsAtOnce / count);
-  for (std::int64_t before = 0; const auto batch = input.next(); before += batch->rows()) {
+  std::int64_t before = 0;
+  while (const auto batch = input.next()) {
     for (std::int64_t first = 0; first < batch->rows(); first += rows_at_once) {
       const Table rows = batch->slice(first, rows_at_once);
       in_pieces([&](std::int64_t n) {
@@ -36,6 +37,7 @@ void sample_rows(const CommandLine& line, const Pipeline& pipeline, Rng& rng, Ou
         return draws;
       });
     }
+    before += batch->rows();
   }
 }
 
