@@ -48,7 +48,7 @@ std::vector<Tally> tally(std::span<const double> values) {
 }
 
 /// Whether the first value of the range is a cap.
-bool is_cap(auto first, auto last, double rows) {
+bool is_cap(const auto& first, const auto& last, double rows) {
   const auto neighbours_end = first + std::min<std::ptrdiff_t>(6, last - first);
   return first->count >= std::max(5.0, 0.001 * rows) &&
          std::all_of(first + 1, neighbours_end,

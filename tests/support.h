@@ -13,7 +13,7 @@
 
 #include "credence/models/rng.h"
 
-namespace credence::testing {
+namespace credence::test {
 
 /// A float64 tensor from nested braces.
 inline Tensor f64(torch::detail::TensorDataContainer values) {
@@ -83,4 +83,4 @@ inline std::string contents_of(const std::filesystem::path& path) {
 
 using ::testing::HasSubstr;
 
-}  // namespace credence::testing
+}  // namespace credence::test

@@ -7,7 +7,7 @@ namespace {
 
 /// A far cluster of targets is the answer and no outlier, so only the wildest values are left out of the
 /// scale.
-constexpr double kOrdinaryReach = 1000;
+constexpr double kTargetReach = 1000;
 constexpr double kFar = 1e12;
 
 double step_of(const Target& target) { return target.ties.grid ? target.ties.grid->step : 0; }
@@ -30,7 +30,7 @@ Target Target::fit(const Column& column, RowNumbers rows) {
                     column.name, column.levels.at(0)));
   }
   const std::vector<double> values = present_values(column, rows);
-  Target target{column.name, standardization_of(values, kOrdinaryReach), ties_of(values)};
+  Target target{column.name, standardization_of(values, kTargetReach), ties_of(values)};
   if (!(target.standardization.scale > 0)) {
     throw std::invalid_argument(fmt::format(
         "the target '{}' has the same value in every training row: there is nothing to learn", column.name));

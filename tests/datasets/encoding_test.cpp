@@ -2,7 +2,7 @@
 #include "credence/datasets/encoding/target_encoder.h"
 #include "credence/tests/support.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 std::vector<double> series(int count, const std::function<double(int)>& value_at) {
@@ -107,4 +107,4 @@ TEST(TargetEncoding, EveryValueLiesInTheIntervalOfWhatIsObserved) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

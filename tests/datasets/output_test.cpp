@@ -1,7 +1,7 @@
 #include "credence/datasets/csv_writer.h"
 #include "credence/tests/support.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 TEST(OutputFile, LeavesTheOldFileUntilCommitted) {
@@ -33,4 +33,4 @@ TEST(CsvWriter, TextStaysTextAndNumbersKeepTheirDigits) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

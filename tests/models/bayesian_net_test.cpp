@@ -2,7 +2,7 @@
 #include "credence/tests/support.h"
 #include "credence/training/trainer.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 /// z ~ N(0, 1) and x ~ N(z, 1).
@@ -80,4 +80,4 @@ TEST(BayesianNet, NamesEachMistake) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

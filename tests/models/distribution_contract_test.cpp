@@ -7,7 +7,7 @@
 #include "credence/models/distributions/independent.h"
 #include "credence/tests/support.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 Tensor column(const Tensor& p, int i) { return p.select(-1, i); }
@@ -121,4 +121,4 @@ TYPED_TEST(DistributionContract, ReparameterizedDrawsCarryTheMeansGradient) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

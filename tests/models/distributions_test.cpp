@@ -4,7 +4,7 @@
 #include "credence/models/distributions/independent.h"
 #include "credence/tests/support.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 Mixture<Normal> mixture_of(const Tensor& logit, const Tensor& mean, const Tensor& std) {
@@ -159,4 +159,4 @@ TEST(MixtureSearch, TopModeIsAStationaryPointAndBothPathsAgree) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

@@ -3,7 +3,7 @@
 #include "credence/models/bijectors/flow_distribution.h"
 #include "credence/tests/models/fused_cases.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 class AnyCoupling : public ::testing::TestWithParam<std::tuple<Coupling, std::int64_t, std::int64_t>> {};
@@ -107,4 +107,4 @@ TEST(ImageFlow, ProbabilitiesOfAllGreyLevelsSumToOne) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

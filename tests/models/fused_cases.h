@@ -8,7 +8,7 @@
 #include "credence/models/vae.h"
 #include "credence/tests/support.h"
 
-namespace credence::testing {
+namespace credence::test {
 
 struct FusedCase {
   using Made = std::pair<std::shared_ptr<Trainable>, Batch>;
@@ -127,4 +127,4 @@ inline std::vector<FusedCase> fused_cases() {
   };
 }
 
-}  // namespace credence::testing
+}  // namespace credence::test

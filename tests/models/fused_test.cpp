@@ -5,7 +5,7 @@
 
 #include "credence/tests/models/fused_cases.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 using kernels::Buffer;
@@ -197,4 +197,4 @@ TEST(Batches, AreAsMixedAsRandomDraws) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

@@ -1,7 +1,7 @@
 #include "credence/models/logistic_fit.h"
 #include "credence/tests/support.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 Batch separated() { return {f64({{-2}, {-1}, {1}, {2}}), f64({{0}, {0}, {1}, {1}})}; }
@@ -74,4 +74,4 @@ TEST(Logistic, QuadratureHoldsForAWidePosterior) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

@@ -2,7 +2,7 @@
 
 #include "credence/tests/support.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 /// An MDN without hidden layers, whose outputs are `outputs` for any input.
@@ -91,4 +91,4 @@ TEST(Mdn, RefusesWrongShapesAndSizes) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

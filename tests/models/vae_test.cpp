@@ -1,6 +1,6 @@
 #include "credence/tests/models/fused_cases.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 TEST(Vae, BothTermsAreSummedOverTheirAxes) {
@@ -33,4 +33,4 @@ TEST(Vae, ImportanceSampledProbabilitiesOfAllImagesSumToOne) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

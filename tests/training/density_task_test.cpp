@@ -2,7 +2,7 @@
 #include "credence/models/distributions/normal.h"
 #include "credence/tests/training/tables.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 Pipeline fit_mdn(const Table& table, std::vector<std::string> targets = {"y"}, std::uint64_t seed = 0) {
@@ -140,4 +140,4 @@ TEST(Fit, NamesWhatIsWrong) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

@@ -6,7 +6,7 @@
 #include "credence/tests/training/tables.h"
 #include "credence/training/pipeline/registry.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 struct ModelCase {
@@ -173,4 +173,4 @@ TEST(Registry, EveryModelIsUnderContract) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

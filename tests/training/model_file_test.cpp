@@ -3,7 +3,7 @@
 #include "credence/datasets/output_file.h"
 #include "credence/tests/training/tables.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 class SavedModel : public ::testing::Test {
@@ -47,4 +47,4 @@ TEST_F(SavedModel, ALaterFormatAsksForAnUpgrade) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

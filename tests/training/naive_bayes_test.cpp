@@ -1,6 +1,6 @@
 #include "credence/tests/training/tables.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 Column words(std::string name, const std::vector<std::string>& cells) {
@@ -76,4 +76,4 @@ TEST(NaiveBayes, UpdatesInAnyBatchesEqualOneFit) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

@@ -5,7 +5,7 @@
 #include "credence/training/pipeline/pipeline.h"
 #include "credence/training/pipeline/tasks/task.h"
 
-namespace credence::testing {
+namespace credence::test {
 
 /// The named columns, or all, as float64 [rows, columns].
 inline Tensor matrix(const Table& table, std::vector<std::string> names = {}) {
@@ -28,7 +28,7 @@ inline Table mixed_table(std::int64_t rows, std::uint64_t seed) {
   const Tensor p = randn(rng, {6, rows});
   const Tensor color = (p[2] > -0.4).to(at::kDouble) + (p[2] > 0.4);
   const Tensor signal = p[0] + color - 1;
-  const auto categories = [](Column column, std::vector<std::string> levels) {
+  const auto categories = [](const Column& column, std::vector<std::string> levels) {
     return Column{column.name, column.values, ColumnKind::category, std::move(levels)};
   };
   return {{number_column("time", 1.7e9 + 100 * p[0]), number_column("size", at::where(p[3] > 1, NAN, p[1])),
@@ -37,4 +37,4 @@ inline Table mixed_table(std::int64_t rows, std::uint64_t seed) {
            categories(number_column("label", signal + 0.5 * p[5] > 0), {"no", "yes"})}};
 }
 
-}  // namespace credence::testing
+}  // namespace credence::test

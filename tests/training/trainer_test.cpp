@@ -3,7 +3,7 @@
 #include "credence/models/mdn.h"
 #include "credence/tests/support.h"
 
-namespace credence::testing {
+namespace credence::test {
 namespace {
 
 /// y = 2 x + noise of 0.05, so that a good fit has a negative loss.
@@ -244,4 +244,4 @@ TEST(Trainer, SplitHoldsOutExactlyTheShare) {
 }
 
 }  // namespace
-}  // namespace credence::testing
+}  // namespace credence::test

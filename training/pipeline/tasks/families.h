@@ -16,7 +16,7 @@ std::vector<Encoding> fit_each(const std::vector<const Column*>& columns, RowNum
 }
 
 template <std::derived_from<DensityModel> Network>
-Family density_family(std::string name, std::string summary) {
+Family density_family(const char* name, const char* summary) {
   using Options = Network::Options;
   // Larger tables afford larger batches, which have less noise and cost less for each row.
   const auto training = [](std::int64_t rows) {
@@ -35,8 +35,8 @@ Family density_family(std::string name, std::string summary) {
           options_from_json(description.at("options"), Options{.inputs = inputs, .targets = targets}), rng);
     });
   };
-  return {.name = std::move(name),
-          .summary = std::move(summary),
+  return {.name = name,
+          .summary = summary,
           .target = ColumnKind::number,
           .options = describe_options<Options>(),
           .training = training,
@@ -46,7 +46,7 @@ Family density_family(std::string name, std::string summary) {
 
 /// `max_steps` keeps a run with the defaults to minutes on a small CPU.
 template <std::derived_from<ImageModel> Network>
-Family image_family(std::string name, std::string summary, std::int64_t max_steps) {
+Family image_family(const char* name, const char* summary, std::int64_t max_steps) {
   using Options = Network::Options;
   const auto training = [max_steps](std::int64_t rows) {
     const double held_out = rows < 20 ? 0 : std::min(0.1, 3000 / static_cast<double>(rows));
@@ -69,8 +69,8 @@ Family image_family(std::string name, std::string summary, std::int64_t max_step
       return std::make_shared<Network>(options_from_json(description.at("options"), sized), rng);
     });
   };
-  return {.name = std::move(name),
-          .summary = std::move(summary),
+  return {.name = name,
+          .summary = summary,
           .target = std::nullopt,
           .options = describe_options<Options>(),
           .training = training,

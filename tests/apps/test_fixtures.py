@@ -1,0 +1,20 @@
+"""Files that a released version saved, and what it predicted from them. They are never made again."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import run
+
+FOLDER = Path(__file__).parent.parent / "fixtures" / "format-1"
+
+
+@pytest.mark.parametrize("name", ["mdn", "flow", "logistic", "naive-bayes", "vae", "vae-conv", "flow-images"])
+def test_a_released_file_predicts_what_it_did(name):
+    data = FOLDER / ("train-images-idx3-ubyte" if name.startswith("vae") or "images" in name else "rows.csv")
+    now = run("predict", FOLDER / f"{name}.safetensors", data).stdout.splitlines()
+    then = (FOLDER / f"{name}.csv").read_text().splitlines()
+    assert now[0] == then[0]
+    np.testing.assert_allclose(
+        *(np.genfromtxt(lines[1:6], delimiter=",") for lines in (now, then)), rtol=2e-3, atol=2e-3
+    )
