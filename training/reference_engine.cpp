@@ -31,6 +31,11 @@ class ReferenceEngine final : public Engine {
     at::Generator shared = at::globalContext().defaultGenerator(device());
     const auto restore =
         c10::make_scope_exit([&shared, state = shared.get_state()] { shared.set_state(state); });
+    // Some of cuDNN's gradients add in no fixed order, and one seed would give different models.
+    const auto allow_any = c10::make_scope_exit([before = at::globalContext().deterministicCuDNN()] {
+      at::globalContext().setDeterministicCuDNN(before);
+    });
+    at::globalContext().setDeterministicCuDNN(true);
     const at::AutoGradMode with_grad(true);
     problem_.module.train();
     unflatten(buffer(Buffer::weights), problem_.parameters);

@@ -64,7 +64,8 @@ CREDENCE_INLINE void sum_over_rows(const Dense& layer, const Tile& tile, const F
 
 /// The gradient of one panel of weights, whose `inputs` fit `Width` vectors.
 template <int Width>
-void weight_gradient(const Dense& layer, const Tile& tile, Slot inputs, bool add, Vec* to) {
+void weight_gradient(const Dense& layer, const Tile& tile, Slot inputs, bool add, Vec* to,
+                     std::int64_t offset) {
   constexpr int kDepth = 256;
   Vec by_row[kDepth * kVectors];
   for (int start = 0; start < tile.rows; start += kDepth, add = true) {
@@ -83,9 +84,14 @@ void weight_gradient(const Dense& layer, const Tile& tile, Slot inputs, bool add
     const Scalars<false> gradient{scalars(tile.gradient(start / kPanel, layer.out.first)),
                                   tile.panel_size() * kLanes};
     const Operands operands(depth);
-    product<Width>(
-        operands, gradient, layer.out.width, operands.prepare<Width>({by_row, 0, 1}),
-        [=](int, int o, int v, Vec sum) { to[o * kVectors + v] = add ? to[o * kVectors + v] + sum : sum; });
+    product<Width>(operands, gradient, layer.out.width, operands.prepare<Width>({by_row, 0, 1}),
+                   [=, &tile](int, int o, int v, Vec sum) {
+                     if (tile.upcoming[0] != nullptr && v * kLanes % 16 == 0) {
+                       for (const float* buffer : tile.upcoming)
+                         __builtin_prefetch(buffer + offset + o * kPanel + v * kLanes, 0, 2);
+                     }
+                     to[o * kVectors + v] = add ? to[o * kVectors + v] + sum : sum;
+                   });
   }
 }
 
@@ -99,9 +105,9 @@ inline void piece_gradient(const Dense& layer, const Piece& piece, const Tile& t
   }
   const Slot inputs{layer.in[piece.panel * kPanel], min(kPanel, layer.in.width - piece.panel * kPanel)};
   if (inputs.width > kLanes) {
-    weight_gradient<kVectors>(layer, tile, inputs, add, vectors(to));
+    weight_gradient<kVectors>(layer, tile, inputs, add, vectors(to), piece.offset);
   } else if (inputs.width > kLanes / 4) {
-    weight_gradient<1>(layer, tile, inputs, add, vectors(to));
+    weight_gradient<1>(layer, tile, inputs, add, vectors(to), piece.offset);
   } else {  // Too few inputs to fill a vector.
     for (int i = 0; i < inputs.width; ++i) {
       const auto input = [&](int panel, int v) { return tile.value(panel, inputs[i])[v]; };

@@ -41,7 +41,12 @@ class Step {
     for (int other = 0; other < team_.threads; ++other) {
       const Vec* part = vectors(gradient_of(other) + piece.offset);
       if (state_.sharing == Sharing::activations) {
-        for_each_tile(program_, team_, other, batch, [&](const Tile& tile, bool /*is_first*/) {
+        for_each_tile(program_, team_, other, batch, [&](Tile tile, bool /*is_first*/) {
+          if (other + 1 == team_.threads) {
+            tile.upcoming[0] = state_.weights;
+            tile.upcoming[1] = state_.moment1;
+            tile.upcoming[2] = state_.moment2;
+          }
           add_gradient(piece, tile, batch, other > 0);
         });
       } else if (part != sum) {

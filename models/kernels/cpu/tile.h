@@ -23,6 +23,8 @@ struct Tile {
   int features;
   int first;  ///< Position in the batch.
   int rows;
+  /// Flat buffers whose piece the weights' gradient fetches as it goes, for the update that follows; or null.
+  const float* upcoming[3] = {};
 
   [[nodiscard]] int panels() const { return panels_for(rows); }
   [[nodiscard]] std::ptrdiff_t panel_size() const { return std::ptrdiff_t{features} * kVectors; }
