@@ -58,8 +58,8 @@ void from_json(const Json& json, Target& target) {
 
 TargetEncoder::TargetEncoder(std::vector<Target> targets) : targets_(std::move(targets)) {
   const auto each = [&](const char* name, const auto& value_of) {
-    std::vector<double> values;
-    for (const Target& target : targets_) values.push_back(value_of(target));
+    std::vector<double> values(targets_.size());
+    std::ranges::transform(targets_, values.begin(), value_of);
     return register_buffer(name, at::tensor(values, at::kDouble));
   };
   for (const Target& target : targets_) {
