@@ -65,7 +65,13 @@ Elbo VaeImpl::bound(const Tensor& x, const Normal& posterior, std::int64_t sampl
 Tensor VaeImpl::loss(const Batch& batch, Rng& rng) {
   check_widths(batch, {pixel_count()});
   const Tensor x = binarize(batch[0], rng);
-  return -bound(x, posterior(x), options_.importance_samples, rng).importance_weighted();
+  const Normal q = posterior(x);
+  if (prior_ || options_.importance_samples > 1)
+    return -bound(x, q, options_.importance_samples, rng).importance_weighted();
+  // The same ELBO with its KL in closed form, whose gradient has much less noise.
+  const Tensor zeros = at::zeros_like(q.mean());
+  return kl_divergence(q, {zeros, log_stddev(zeros)}).sum(-1) -
+         Bernoulli{logits(logits_of(q.sample(rng)))}.log_prob(x).sum(-1);
 }
 
 std::optional<kernels::Plan> VaeImpl::plan(const Batch& data) const {
@@ -74,17 +80,18 @@ std::optional<kernels::Plan> VaeImpl::plan(const Batch& data) const {
   PlanBuilder builder(*this);
   const kernels::Slot x = builder.input(pixel_count());
   builder.add(kernels::Binarize{x, builder.draws(x.width)});
-  plan_from_code(builder, x, encoder_->plan(builder, x));
+  plan_from_code(builder, x, encoder_->plan(builder, x), /*closed_form_kl=*/!prior_);
   return builder.plan();
 }
 
-void VaeImpl::plan_from_code(PlanBuilder& builder, kernels::Slot x, kernels::Slot code) const {
+void VaeImpl::plan_from_code(PlanBuilder& builder, kernels::Slot x, kernels::Slot code,
+                             bool closed_form_kl) const {
   const kernels::Slot z = builder.slot(latents());
-  builder.add(
-      kernels::GaussianDraw{code.part(0, z.width), code.part(z.width, z.width), z, builder.draws(z.width)});
+  builder.add(kernels::GaussianDraw{code.part(0, z.width), code.part(z.width, z.width), z,
+                                    builder.draws(z.width), closed_form_kl});
   if (prior_) {
     prior_->plan(builder, z);
-  } else {
+  } else if (!closed_form_kl) {
     const kernels::Slot copy = builder.slot(z.width);
     builder.copy(z, copy);
     builder.add(kernels::BaseDensity{copy});
@@ -109,7 +116,7 @@ Tensor VaeImpl::log_prob(const Tensor& pixels, std::int64_t samples, Rng& rng) c
 Tensor VaeImpl::fused_log_prob(const Tensor& x, std::int64_t samples, Rng& rng) const {
   PlanBuilder builder(*this);
   const kernels::Slot pixels = builder.input(pixel_count());
-  plan_from_code(builder, pixels, builder.input(2 * latents()));
+  plan_from_code(builder, pixels, builder.input(2 * latents()), /*closed_form_kl=*/false);
   FusedForward run(*this, builder.plan());
   const Batch data{x, encoder_->forward(x)};
   const std::uint64_t key = rng.key();

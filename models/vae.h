@@ -73,7 +73,7 @@ class VaeImpl final : public ImageModel {
   }
   [[nodiscard]] Tensor logits_of(const Tensor& z) const;
   /// Adds all that follows the encoder, whose outputs are `code`.
-  void plan_from_code(PlanBuilder& builder, kernels::Slot x, kernels::Slot code) const;
+  void plan_from_code(PlanBuilder& builder, kernels::Slot x, kernels::Slot code, bool closed_form_kl) const;
   [[nodiscard]] Tensor fused_log_prob(const Tensor& x, std::int64_t samples, Rng& rng) const;
 
   VaeOptions options_;

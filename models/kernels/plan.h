@@ -116,6 +116,7 @@ struct Dequantize {
 struct GaussianDraw {
   Slot mean, log_std, out;
   int stream = 0;
+  bool closed_form_kl = false;  ///< Adds the KL divergence from the standard normal instead.
 
   [[nodiscard]] constexpr int items() const { return out.width; }
 };

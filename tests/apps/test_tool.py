@@ -70,7 +70,8 @@ def test_a_file_without_a_header_may_lack_the_target(houses, tmp_path):
 
 
 def test_ctrl_c_leaves_a_checkpoint_that_predicts_and_resumes_exactly(houses, tmp_path):
-    train = ["train", "mdn", houses, "--target", "rent", "--epochs", "600", "--device", "cpu", "--out"]
+    # It prints more than a pipe holds, so it cannot end before the signal.
+    train = ["train", "mdn", houses, "--target", "rent", "--hidden", "8", "--epochs", "6000", "--out"]
     with subprocess.Popen(
         [BIN / "credence", *train, tmp_path / "a", "--verbose"], stderr=subprocess.PIPE, text=True
     ) as job:
