@@ -17,13 +17,12 @@ double order_statistic(std::vector<double>& values, double share) {
   return *at;
 }
 
-/// At most 20,000 of the values, which fix a quantile well enough. The golden ratio spreads them over any
+/// At most `most` of the values, which fix a quantile well enough. The golden ratio spreads them over any
 /// period.
-std::vector<double> thinned(std::span<const double> values) {
-  constexpr std::size_t kEnough = 20'000;
-  if (values.size() <= kEnough) return {values.begin(), values.end()};
-  std::vector<double> some(kEnough);
-  for (std::size_t i = 0; i < kEnough; ++i) {
+std::vector<double> thinned(std::span<const double> values, std::size_t most = 20'000) {
+  if (values.size() <= most) return {values.begin(), values.end()};
+  std::vector<double> some(most);
+  for (std::size_t i = 0; i < most; ++i) {
     const double place = std::fmod(static_cast<double>(i) * 0.6180339887498949, 1.0);
     some[i] = values[static_cast<std::size_t>(place * static_cast<double>(values.size()))];
   }
@@ -92,7 +91,13 @@ double tidy(double step, double span) {
 std::optional<Grid> grid_of(std::span<const Tally> distinct) {
   double rows = 0;
   for (const Tally& item : distinct) rows += item.count;
-  if (distinct.size() < 2 || static_cast<double>(distinct.size()) > 0.95 * rows) return std::nullopt;
+  if (distinct.size() < 2) return std::nullopt;
+  if (static_cast<double>(distinct.size()) > 0.95 * rows) {
+    const auto is_whole = [](const Tally& item) {
+      return item.value == std::round(item.value) && std::abs(item.value) < 1e12;
+    };
+    return std::ranges::all_of(distinct, is_whole) ? std::optional(Grid{}) : std::nullopt;
+  }
   const auto anchor = std::ranges::max_element(distinct, {}, &Tally::count) - distinct.begin();
   std::vector<double> gaps;
   for (std::size_t i = 1; i < distinct.size(); ++i) gaps.push_back(distinct[i].value - distinct[i - 1].value);
@@ -107,6 +112,37 @@ std::optional<Grid> grid_of(std::span<const Tally> distinct) {
   }
   if (best == 0) return std::nullopt;
   return Grid{distinct[anchor].value, tidy(best, distinct.back().value - distinct.front().value)};
+}
+
+/// The mean log density of the values under the normal that best fits their warps, but for a constant.
+double normal_fit(std::span<const double> values, const Warp& warp) {
+  double sum = 0;
+  double squares = 0;
+  double log_slopes = 0;
+  for (const double value : values) {
+    const double u = std::clamp((value - warp.origin) / warp.unit, warp.low, warp.high);
+    const double w = warp(value);
+    sum += w;
+    squares += w * w;
+    log_slopes -= 0.5 * std::log1p(u * u);
+  }
+  const auto count = static_cast<double>(values.size());
+  return log_slopes / count - std::log(warp.unit) -
+         0.5 * std::log(squares / count - std::pow(sum / count, 2));
+}
+
+/// How much the log density of the warped values varies, between twenty of their quantiles.
+double unevenness(std::span<const double> sorted, const Warp& warp) {
+  constexpr std::size_t kParts = 20;
+  const auto quantile = [&](std::size_t i) { return warp(sorted[i * (sorted.size() - 1) / kParts]); };
+  std::vector<double> log_gaps;
+  for (std::size_t i = 0; i < kParts; ++i) {
+    if (quantile(i + 1) > quantile(i)) log_gaps.push_back(std::log(quantile(i + 1) - quantile(i)));
+  }
+  const double median = order_statistic(log_gaps, 0.5);
+  double sum = 0;
+  for (const double log_gap : log_gaps) sum += std::abs(log_gap - median);
+  return sum;
 }
 
 }  // namespace
@@ -159,6 +195,49 @@ Ties ties_of(std::span<const double> values) {
   }
   ties.grid = grid_of(rest);
   return ties;
+}
+
+double Warp::operator()(double y) const {
+  const double u = (y - origin) / unit;
+  const double inside = std::clamp(u, low, high);
+  return std::asinh(inside) + (u - inside) / std::hypot(1, inside);
+}
+
+std::optional<Warp> warp_of(std::span<const double> values, const Ties& ties) {
+  constexpr std::size_t kFewest = 30;
+  std::vector<double> sorted = thinned(values, 4000);
+  std::erase_if(sorted, [&](double value) { return value == ties.lower_cap || value == ties.upper_cap; });
+  if (sorted.size() < kFewest) return std::nullopt;
+  std::ranges::sort(sorted);
+  // A few wild values neither choose the warp nor say where the data end.
+  const std::size_t cut = 1 + sorted.size() / 200;
+  const auto bulk = std::span(sorted).subspan(cut, sorted.size() - 2 * cut);
+  const double median = bulk[bulk.size() / 2];
+  const auto [least, greatest] = std::ranges::minmax(values);
+  const double first = std::max(least, bulk.front() - 30 * (median - bulk.front()));
+  const double last = std::min(greatest, bulk.back() + 30 * (bulk.back() - median));
+  if (bulk.front() == bulk.back()) return std::nullopt;
+
+  std::optional<Warp> best;
+  const Warp line{median, bulk.back() - bulk.front()};
+  double best_fit = normal_fit(bulk, line) + 0.1 + 3 / static_cast<double>(bulk.size());
+  for (const double origin : {first, median, last}) {
+    std::vector<double> distances;
+    for (const double value : bulk) {
+      if (value != origin) distances.push_back(std::abs(value - origin));
+    }
+    for (const double share : {0.02, 0.1, 0.5}) {
+      const double unit = std::max(order_statistic(distances, share), ties.grid ? 2 * ties.grid->step : 0);
+      const Warp warp{origin, unit, (first - origin) / unit, (last - origin) / unit};
+      // Separate clusters would also look more normal, if one were stretched and the others squeezed.
+      if (const double fit = normal_fit(bulk, warp);
+          fit > best_fit && unevenness(bulk, warp) < unevenness(bulk, line)) {
+        best = warp;
+        best_fit = fit;
+      }
+    }
+  }
+  return best;
 }
 
 }  // namespace credence

@@ -29,7 +29,20 @@ struct Ties {
 };
 
 /// A cap is an extreme value that at least 5 rows and 0.1% of the rows share, three times as many as any of
-/// its neighbours. A grid holds 99% of the other rows, if at least 5% of them repeat a value.
+/// its neighbours. A grid holds 99% of the other rows, if at least 5% of them repeat a value or all are
+/// whole.
 Ties ties_of(std::span<const double> values);
+
+/// asinh(u) for u = (y - origin) / unit: linear near the origin, and logarithmic far from it. Past `low` and
+/// `high`, where the data end, it goes straight on, so that its inverse never explodes.
+struct Warp {
+  double origin = 0, unit = 1, low = 0, high = 0;
+
+  [[nodiscard]] double operator()(double y) const;
+};
+
+/// The warp about the least, middle or greatest value that makes the values most nearly normal, if that gains
+/// over 0.1 nats for each and makes their density more even.
+std::optional<Warp> warp_of(std::span<const double> values, const Ties& ties);
 
 }  // namespace credence

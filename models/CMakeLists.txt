@@ -29,6 +29,6 @@ if(CREDENCE_CUDA)
   target_link_libraries(credence_kernels PUBLIC CUDA::cublasLt CUDA::cudart)
 endif()
 
-credence_library(models . distributions bijectors bayesian_net)
+credence_library(models . distributions bijectors bayesian_net bnn)
 credence_uses_torch(credence_models)
 target_link_libraries(credence_models PUBLIC credence_kernels)

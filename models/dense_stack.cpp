@@ -9,19 +9,6 @@ constexpr std::size_t kMaxLayers = 100;
 constexpr std::int64_t kMaxWidth = 1'000'000;
 constexpr std::int64_t kMaxWeights = 1'000'000'000;
 
-Tensor activate(Activation activation, const Tensor& x) {
-  switch (activation) {
-    case Activation::relu:
-      return x.relu();
-    case Activation::tanh:
-      return x.tanh();
-    case Activation::elu:
-      return at::elu(x);
-    default:
-      return x;
-  }
-}
-
 void check_layer_sizes(const std::vector<std::int64_t>& widths) {
   std::int64_t weights = 0;
   for (std::size_t i = 0; i < widths.size(); ++i) {
@@ -39,10 +26,29 @@ void check_layer_sizes(const std::vector<std::int64_t>& widths) {
 
 }  // namespace
 
+Tensor activate(Activation activation, const Tensor& x) {
+  switch (activation) {
+    case Activation::relu:
+      return x.relu();
+    case Activation::tanh:
+      return x.tanh();
+    case Activation::elu:
+      return at::elu(x);
+    case Activation::silu:
+      return at::silu(x);
+    default:
+      return x;
+  }
+}
+
 DenseStackImpl::DenseStackImpl(std::int64_t inputs, const std::vector<std::int64_t>& hidden,
-                               std::int64_t outputs, Activation activation, Rng& rng) {
+                               std::int64_t outputs, Activation activation, Rng& rng, Ramps ramps)
+    : inputs_(inputs), ramps_(ramps) {
+  if (ramps.inputs < 0 || ramps.inputs > std::min(inputs, kMaxWidth) || ramps.bins < 1 ||
+      ramps.bins > kMaxWidth)
+    throw std::invalid_argument("ramps need a bin or more, and no more inputs than the network has");
   std::vector<std::int64_t> widths = hidden;
-  widths.insert(widths.begin(), inputs);
+  widths.insert(widths.begin(), inputs + ramps.inputs * (ramps.bins - 1));
   widths.push_back(outputs);
   check_layer_sizes(widths);
   for (std::size_t i = 0; i + 1 < widths.size(); ++i) {
@@ -55,14 +61,21 @@ DenseStackImpl::DenseStackImpl(std::int64_t inputs, const std::vector<std::int64
 }
 
 Tensor DenseStackImpl::forward(const Tensor& x) const {
-  const Tensor& first = layers_.front().weight;
-  if (x.dim() == 0 || x.sizes().back() != first.size(1)) {
-    throw std::invalid_argument(c10::str("expected inputs [..., ", first.size(1), "], got ", x.sizes()));
+  if (x.dim() == 0 || x.sizes().back() != inputs_) {
+    throw std::invalid_argument(c10::str("expected inputs [..., ", inputs_, "], got ", x.sizes()));
   }
-  if (runs_fused(x) && runs_fused(first)) return fused_forward(x);
-  Tensor h = x;
+  if (runs_fused(x) && runs_fused(layers_.front().weight)) return fused_forward(x);
+  Tensor h = expand(x);
   for (const Layer& layer : layers_) h = activate(layer.activation, at::linear(h, layer.weight, layer.bias));
   return h.type_as(x);  // Autocast may have lowered it.
+}
+
+Tensor DenseStackImpl::expand(const Tensor& x) const {
+  if (ramps_.inputs == 0) return x;
+  const Tensor place = x.narrow(-1, -ramps_.inputs, ramps_.inputs).unsqueeze(-1) * ramps_.bins;
+  const Tensor middles = x.new_ones({ramps_.bins}).cumsum(0) - 0.5;
+  return at::cat({x.narrow(-1, 0, inputs_ - ramps_.inputs), (place - middles).clamp(-0.5, 0.5).flatten(-2)},
+                 -1);
 }
 
 Tensor DenseStackImpl::fused_forward(const Tensor& x) const {
@@ -73,8 +86,16 @@ Tensor DenseStackImpl::fused_forward(const Tensor& x) const {
   return FusedForward(*this, builder.plan())({x.reshape({-1, x.size(-1)})}, out).view(shape);
 }
 
-kernels::Slot DenseStackImpl::plan(PlanBuilder& builder, kernels::Slot in) const {
-  for (const Layer& layer : layers_) in = builder.dense(in, layer.weight, layer.bias, layer.activation);
+kernels::Slot DenseStackImpl::plan(PlanBuilder& builder, kernels::Slot in,
+                                   const std::function<kernels::WeightPrior(const Layer&)>& prior) const {
+  if (ramps_.inputs > 0) {
+    const kernels::Slot wide = builder.data_slot(layers_.front().weight.size(1));
+    builder.add(kernels::Ramps{std::exchange(in, wide), wide, static_cast<int>(inputs_ - ramps_.inputs),
+                               static_cast<int>(ramps_.bins)});
+  }
+  for (const Layer& layer : layers_)
+    in = builder.dense(in, layer.weight, layer.bias, layer.activation,
+                       prior ? prior(layer) : kernels::WeightPrior{});
   return in;
 }
 

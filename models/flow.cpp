@@ -57,12 +57,16 @@ class FlowPredictive final : public Predictive {
     return from_base(flow_->base_quantile(levels).unsqueeze(-1)).value.movedim(0, -1);
   }
 
-  [[nodiscard]] Moments moments(const Tensor& lower, const Tensor& upper) const override {
-    return cloud().moments(lower, upper);
+  [[nodiscard]] Uncertainty moments(const Observation& seen) const override {
+    const auto [mean, variance] = cloud().moments([&](const Tensor& y) {
+      if (!seen.map) return seen.lower.defined() ? y.clamp(seen.lower, seen.upper) : y;
+      return at::where(y < seen.lower, seen.below, at::where(y > seen.upper, seen.above, seen.map(y)));
+    });
+    return {mean, variance};
   }
 
-  [[nodiscard]] Peaks peaks() const override {
-    return cloud().peaks([this](const Tensor& y) { return log_prob(y); });
+  [[nodiscard]] Peaks peaks(const Tilt& tilt) const override {
+    return cloud().peaks([this](const Tensor& y) { return log_prob(y); }, tilt);
   }
 
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape) const override {

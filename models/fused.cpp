@@ -28,11 +28,22 @@ Slot PlanBuilder::slot(std::int64_t width) {
   return fresh;
 }
 
-Slot PlanBuilder::dense(Slot in, const Tensor& weight, const Tensor& bias, Activation activation) {
+Slot PlanBuilder::data_slot(std::int64_t width) {
+  const Slot fresh = slot(width);
+  std::fill_n(is_data_.begin() + fresh.first, fresh.width, true);
+  return fresh;
+}
+
+Slot PlanBuilder::dense(Slot in, const Tensor& weight, const Tensor& bias, Activation activation,
+                        kernels::WeightPrior prior) {
+  const bool apart = activation == Activation::silu;
   const Slot out = slot(bias.numel());
-  add(kernels::Dense{in, out, in.width > 0 ? offset_of(weight) : 0, offset_of(bias), activation,
-                     !is_data(in)});
-  return out;
+  add(kernels::Dense{in, out, in.width > 0 ? offset_of(weight) : 0, offset_of(bias),
+                     apart ? Activation::identity : activation, !is_data(in), prior});
+  if (!apart) return out;
+  const Slot activated = slot(out.width);
+  add(kernels::Units{out, {}, activated, {}, activation});
+  return activated;
 }
 
 void PlanBuilder::copy(Slot from, Slot to, int step) {

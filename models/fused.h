@@ -15,12 +15,15 @@ class PlanBuilder {
   /// A fresh slot for the next tensor of a batch.
   kernels::Slot input(std::int64_t width) { return fill_from_batch(slot(width)); }
   kernels::Slot slot(std::int64_t width);
+  /// A fresh slot for a block to fill from data alone.
+  kernels::Slot data_slot(std::int64_t width);
   /// Makes a slot that of the next tensor of a batch.
   kernels::Slot fill_from_batch(kernels::Slot data);
   /// Reserves `count` random draws for each row, and returns the first one's number.
   int draws(int count) { return std::exchange(draws_, draws_ + count); }
   /// Adds a dense layer, whose tensors are parameters of the module, and returns its output.
-  kernels::Slot dense(kernels::Slot in, const Tensor& weight, const Tensor& bias, Activation activation);
+  kernels::Slot dense(kernels::Slot in, const Tensor& weight, const Tensor& bias, Activation activation,
+                      kernels::WeightPrior prior = {});
   /// A slot that holds the parameter in every row.
   kernels::Slot broadcast(const Tensor& parameter) { return dense({}, {}, parameter, Activation::identity); }
   /// Copies every `step`th feature of `from` into `to`.

@@ -26,12 +26,6 @@ LogitCases quadrature(const Tensor& mean, const Tensor& std) {
 
 }  // namespace
 
-Tensor LogitCases::log_probs() const {
-  if (logits.sizes().back() > 1) return logits.log_softmax(-1);
-  const Tensor small = at::log1p((-logits.abs()).exp());
-  return at::cat({-logits.clamp_min(0) - small, logits.clamp_max(0) - small}, -1);
-}
-
 LogisticImpl::LogisticImpl(const LogisticOptions& options, Rng rng) : options_(options) {
   if (options.classes < 2) throw std::invalid_argument("logistic regression needs at least two classes");
   for (const double std : {options.prior_std, options.intercept_std.value_or(1)}) {
@@ -79,13 +73,20 @@ void LogisticImpl::set_posterior(const Tensor& mean, const Tensor& scale_tril) {
   lower_.copy_(scale_tril.tril(-1));
 }
 
+void LogisticImpl::become_prior(std::int64_t rows) {
+  if (!options_.diagonal) throw std::invalid_argument("a full posterior is updated by fit_logistic");
+  earlier_ = Normal{mean_.detach().clone(), log_stddev(log_std_.detach().clone())};
+  options_.rows = rows;
+}
+
 Tensor LogisticImpl::loss(const Batch& batch, Rng& rng) {
   check_widths(batch, {options_.inputs, 1});
   const Tensor x = design(batch[0]);
   const auto rows = static_cast<double>(options_.rows);
   const auto model = [&](BayesianNet& bn) {
     const Tensor std = options_.diagonal ? prior_std() : prior_std().flatten();
-    const Tensor w = bn.normal("w", at::zeros_like(std), stddev(std), {.group_ndims = std.dim()});
+    const Tensor w = bn.stochastic("w", earlier_.value_or(Normal{at::zeros_like(std), stddev(std)}),
+                                   {.group_ndims = std.dim()});
     const Tensor scores = x.matmul(w.view({-1, mean_.size(0), mean_.size(1)}).mT());
     const NodeOptions all_rows{.group_ndims = 1, .scale = rows / static_cast<double>(x.size(0))};
     options_.classes == 2 ? bn.bernoulli("y", logits(scores.squeeze(-1)), all_rows)
@@ -102,7 +103,7 @@ Tensor LogisticImpl::loss(const Batch& batch, Rng& rng) {
 
 std::optional<kernels::Plan> LogisticImpl::plan(const Batch& data) const {
   check_widths(data, {options_.inputs, 1});
-  if (!options_.diagonal) return std::nullopt;
+  if (!options_.diagonal || earlier_) return std::nullopt;
   PlanBuilder builder(*this);
   const kernels::Slot y = builder.slot(1);
   const kernels::Slot in = builder.slot(mean_.size(1));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "credence/models/bayesian_net/variational.h"
-#include "credence/models/trainable.h"
+#include "credence/models/class_model.h"
 
 namespace credence {
 
@@ -15,22 +15,13 @@ struct LogisticOptions {
   std::int64_t samples = 8;                 ///< Draws of the weights in a step.
 };
 
-/// The logits of some rows under the posterior, as weighted cases.
-struct LogitCases {
-  Tensor logits;      ///< [rows, cases, units]
-  Tensor log_weight;  ///< [cases]
-
-  /// [rows, cases, classes]
-  [[nodiscard]] Tensor log_probs() const;
-};
-
 /// Bayesian logistic regression: w ~ N(0, prior_std), y ~ Bernoulli(logit = w . x), and a Gaussian posterior.
 /// More than two classes have a softmax and one row of weights, or unit, each. The intercept is the last
 /// weight.
 ///
 /// It trains on {x, y}, with class indices y [rows, 1]. `fit_logistic` reaches the optimum much sooner than
 /// the trainer can.
-class LogisticImpl final : public Trainable {
+class LogisticImpl final : public ClassModel {
  public:
   LogisticImpl(const LogisticOptions& options, Rng rng);
 
@@ -40,9 +31,13 @@ class LogisticImpl final : public Trainable {
   [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const override;
   [[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
 
+  /// For a diagonal posterior. `fit_logistic` updates the others.
+  void become_prior(std::int64_t rows) override;
+  [[nodiscard]] std::int64_t rows_at_once() const override { return 64 + 4096 / mean_.size(0); }
+
   /// Two classes integrate their one logit by quadrature. More use fixed draws of the weights.
   /// It computes in the dtype of `x`.
-  [[nodiscard]] LogitCases forward(const Tensor& x) const;
+  [[nodiscard]] LogitCases forward(const Tensor& x) const override;
   /// The same under another posterior, for a design matrix. An undefined `root` is the point `mean`.
   [[nodiscard]] LogitCases cases(const Tensor& design, const Tensor& mean, const Tensor& root) const;
   /// x, with a column of ones for the intercept.
@@ -60,7 +55,8 @@ class LogisticImpl final : public Trainable {
  private:
   LogisticOptions options_;
   Tensor mean_, log_std_, lower_;
-  Tensor noise_;  // behind the fixed draws
+  Tensor noise_;                   // behind the fixed draws
+  std::optional<Normal> earlier_;  // the prior, after `become_prior`
 };
 TORCH_MODULE(Logistic);
 

@@ -54,7 +54,13 @@ Tensor precisions_of(const LogisticImpl& model) {
 class Fitter {
  public:
   Fitter(LogisticImpl& model, const Batch& data, const LogisticFitOptions& options)
-      : model_(model), data_(data), options_(options), prior_(precisions_of(model)) {}
+      : model_(model), data_(data), options_(options), prior_(precisions_of(model)) {
+    start_ = {at::zeros_like(prior_), prior_.diag()};
+    if (options.update)
+      start_ = {model.mean().flatten().to(at::kDouble), at::cholesky_inverse(model.root().to(at::kDouble))};
+    earlier_precision_ = start_.precision - prior_.diag();
+    earlier_pull_ = start_.precision.mv(start_.mean);
+  }
 
   /// Improves `best` until a full step would change it by under 1% of a standard deviation. False if stopped.
   bool descend(Estimate& best, bool variational) const {
@@ -97,15 +103,17 @@ class Fitter {
     return true;
   }
 
-  [[nodiscard]] Estimate start() const { return {at::zeros_like(prior_), prior_.diag()}; }
+  [[nodiscard]] const Estimate& start() const { return start_; }
 
  private:
   [[nodiscard]] Estimate evaluate(const Tensor& mean, const Tensor& precision, bool variational) const {
-    Estimate at{mean, precision, 0.5 * (prior_ * mean * mean).sum().item<double>(), prior_ * mean,
-                prior_.diag()};
+    const Tensor known = earlier_precision_ + prior_.diag();
+    const Tensor pull = known.mv(mean);
+    Estimate at{mean, precision, mean.dot(0.5 * pull - earlier_pull_).item<double>(), pull - earlier_pull_,
+                known.clone()};
     const Tensor root = variational ? scale_tril_of(precision) : Tensor{};
     if (variational) {  // the rest of KL(q || prior)
-      at.loss += (0.5 * (prior_ * root.square().sum(1) - 1 - prior_.log()) - root.diagonal().log())
+      at.loss += (0.5 * ((known.mm(root) * root).sum(1) - 1 - prior_.log()) - root.diagonal().log())
                      .sum()
                      .item<double>();
     }
@@ -122,6 +130,8 @@ class Fitter {
   const Batch& data_;
   const LogisticFitOptions& options_;
   Tensor prior_;  // precisions
+  Estimate start_;
+  Tensor earlier_precision_, earlier_pull_;  // the natural parameters of the earlier rows' likelihood
 };
 
 }  // namespace

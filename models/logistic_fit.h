@@ -9,6 +9,9 @@ struct LogisticFitOptions {
   bool variational = true;
   /// Sets the prior's standard deviation, but not the intercept's, by the evidence (MacKay, 1992).
   bool tune_prior = false;
+  /// Adds the data to those behind the present posterior, whose likelihood is taken to be the normal that
+  /// turned the prior into it.
+  bool update = false;
   /// Called after each pass over the data with the loss for each row. Return false to stop.
   std::function<bool(double loss)> on_pass{};
 };

@@ -32,17 +32,13 @@ Tensor lower_triangle(const Tensor& entries, std::int64_t d) {
   return at::stack(rows, -2);
 }
 
-bool has_open_intervals(const Batch& batch) {
-  return batch.size() == 3 && (batch[2] - batch[1]).isinf().any().item<bool>();
-}
-
 }  // namespace
 
 MdnImpl::MdnImpl(const MdnOptions& options, Rng rng)
     : options_(options),
       layout_(layout_of(options)),
-      network_(register_module(
-          "network", DenseStack(options.inputs, options.hidden, layout_.size(), options.activation, rng))) {
+      network_(register_module("network", DenseStack(options.inputs, options.hidden, layout_.size(),
+                                                     options.activation, rng, options.ramps))) {
   // Components that start apart share out the data, where alike ones would stay alike for long.
   const at::NoGradGuard no_grad;
   const Tensor& bias = network_->layers().back().bias;
@@ -68,14 +64,7 @@ GaussianMixture MdnImpl::head(const Tensor& outputs) const {
 
 Tensor MdnImpl::loss(const Batch& batch, Rng& rng) {
   check_batch(batch, options_.inputs, options_.targets);
-  const GaussianMixture mixture = forward(batch[0]);
-  if (batch.size() == 2) return -mixture.log_prob(batch[1]);
-  const Tensor width = batch[2] - batch[1];
-  const Tensor spread = batch[1] + width * rng.uniform_like(width);
-  // A shortcut, which a GPU would have to wait for.
-  if (width.is_cpu() && !has_open_intervals(batch)) return -mixture.log_prob(spread);
-  const auto or_spread = [&](const Tensor& end) { return at::where(width.isinf(), end, spread); };
-  return -mixture.log_prob_between(or_spread(batch[1]), or_spread(batch[2]));
+  return -log_prob_of_batch(forward(batch[0]), batch, rng);
 }
 
 std::optional<kernels::Plan> MdnImpl::plan(const Batch& data) const {
@@ -93,7 +82,8 @@ std::optional<kernels::Plan> MdnImpl::plan(const Batch& data) const {
 }
 
 std::unique_ptr<Predictive> MdnImpl::predictive(const Tensor& x, at::ScalarType dtype) const {
-  return std::make_unique<MixturePredictive>(head(network_->forward(x).to(dtype)));
+  return std::make_unique<MixturePredictive>(head(network_->forward(x).to(dtype)),
+                                             std::vector{options_.components});
 }
 
 }  // namespace credence

@@ -13,6 +13,7 @@ struct MdnOptions {
   std::vector<std::int64_t> hidden{64, 64};
   Activation activation = Activation::relu;
   Covariance covariance = Covariance::full;
+  Ramps ramps{};
 
   /// Few rows cannot tell many components apart.
   void suit(std::int64_t rows) {
@@ -23,7 +24,7 @@ struct MdnOptions {
   void visit(auto&& option) {
     option("components", components, "Gaussians in the mixture; fewer by default for a small table");
     option("hidden", hidden, "Widths of the hidden layers");
-    option("activation", activation, "relu, tanh or elu");
+    option("activation", activation, "relu, tanh, elu or silu");
     option("covariance", covariance, "Of several targets: isotropic, diagonal or full");
   }
 };

@@ -8,7 +8,12 @@ namespace credence {
 /// The answer of any model that predicts a mixture of normals.
 class MixturePredictive final : public Predictive {
  public:
-  explicit MixturePredictive(GaussianMixture mixture) : mixture_(std::move(mixture)) {}
+  /// `cases` counts the components that come from each network, in order. Any that follow belong to none.
+  MixturePredictive(GaussianMixture mixture, std::vector<std::int64_t> cases)
+      : mixture_(std::move(mixture)), cases_(std::move(cases)) {}
+
+  [[nodiscard]] const GaussianMixture& mixture() const { return mixture_; }
+  [[nodiscard]] const std::vector<std::int64_t>& cases() const { return cases_; }
 
   [[nodiscard]] Tensor log_prob(const Tensor& y) const override { return mixture_.log_prob(y); }
   [[nodiscard]] Tensor log_prob_between(const Tensor& lower, const Tensor& upper) const override {
@@ -19,18 +24,15 @@ class MixturePredictive final : public Predictive {
   [[nodiscard]] Tensor quantile(const Tensor& levels) const override {
     return credence::quantile(marginals(mixture_), levels);
   }
-  [[nodiscard]] Moments moments(const Tensor& lower, const Tensor& upper) const override {
-    const Normal parts = mixture_.components().marginals();
-    return mixture_.combine(lower.defined() ? parts.clamped_moments(lower, upper)
-                                            : Moments{parts.mean(), parts.variance()});
-  }
-  [[nodiscard]] Peaks peaks() const override { return credence::peaks(mixture_); }
+  [[nodiscard]] Uncertainty moments(const Observation& seen) const override;
+  [[nodiscard]] Peaks peaks(const Tilt& tilt) const override { return credence::peaks(mixture_, tilt); }
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape) const override {
     return mixture_.sample(rng, sample_shape);
   }
 
  private:
   GaussianMixture mixture_;
+  std::vector<std::int64_t> cases_;
 };
 
 }  // namespace credence

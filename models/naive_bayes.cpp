@@ -63,7 +63,7 @@ void NaiveBayesImpl::update(const Evidence& evidence, const Tensor& labels) {
   }
 }
 
-Tensor NaiveBayesImpl::log_likelihood_of_numbers(const Tensor& x) const {
+NaiveBayesImpl::Surprise NaiveBayesImpl::surprise_of_numbers(const Tensor& x) const {
   const Tensor seen = seen_.sum(1, true).clamp_min(1);
   const Tensor center = (seen_ * mean_).sum(1, true) / seen;
   const Tensor within = squares_.sum(1, true) / seen;
@@ -74,15 +74,43 @@ Tensor NaiveBayesImpl::log_likelihood_of_numbers(const Tensor& x) const {
   const Tensor mean = at::where(seen_ > 0, mean_, center);
 
   const Tensor cell = x.unsqueeze(-1);
-  const Tensor gaussian = -0.5 * ((cell - mean).square() / variance + variance.log()).clamp_max(1e300);
   const Tensor ones = ((seen_ * mean_ + smoothing_) / (seen_ + 2 * smoothing_)).nan_to_num(0.5).clamp(0, 1);
-  const Tensor bernoulli = at::where(cell > 0.5, safe_log(ones), safe_log(1 - ones));
-  const Tensor either = at::where(is_binary().unsqueeze(1), bernoulli, gaussian);
-  return at::where(varies.logical_and(cell.isnan().logical_not()), either, 0.0).sum(1);
+  const Tensor rarer = at::minimum(ones, 1 - ones);
+  const Tensor log_odds = safe_log(1 - rarer) - safe_log(rarer);
+  const Tensor counts = varies.logical_and(cell.isnan().logical_not());
+  const auto either = [&](const Tensor& bernoulli, const Tensor& gaussian) {
+    return at::where(counts, at::where(is_binary().unsqueeze(1), bernoulli, gaussian), 0.0);
+  };
+  return {either(2 * log_odds * ((cell > 0.5) != (ones > 0.5)),
+                 ((cell - mean).square() / variance).clamp_max(1e300)),
+          either(2 * log_odds * rarer, at::ones_like(variance)),
+          either((1 - rarer).log(), -0.5 * variance.log())};
+}
+
+Tensor NaiveBayesImpl::novelty(const Evidence& evidence) const {
+  const Surprise of_numbers = surprise_of_numbers(evidence.numbers);
+  Tensor excess = of_numbers.excess.sum(1);
+  Tensor usual = of_numbers.usual.sum(1);
+  for (std::size_t j = 0; j < counts_.size(); ++j) {
+    if (counts_[j].sizes()[0] == 0) continue;
+    const Tensor& cells = evidence.counts.at(j);
+    const Tensor smoothed =
+        at::constant_pad_nd(counts_[j], {0, 0, 0, cells.sizes()[1] - counts_[j].sizes()[0]}) + 0.5;
+    const Tensor each = 2 * (smoothed.amax(0) / smoothed).log();
+    // A text counts as one cell, whatever its length.
+    const Tensor length = cells.mm(at::ones_like(each));
+    excess = excess + cells.mm(each) / length.clamp_min(1);
+    usual = usual + length.clamp_max(1) * (smoothed * each).sum(0) / smoothed.sum(0);
+  }
+  // The 99th percentile of a chi-square of that mean (Wilson and Hilferty, 1931).
+  const Tensor degrees = usual.clamp_min(1);
+  const Tensor reach = degrees * (1 - 2 / (9 * degrees) + 2.326 * (2 / (9 * degrees)).sqrt()).pow(3);
+  return (excess / reach).amin(1).sqrt();
 }
 
 Tensor NaiveBayesImpl::forward(const Evidence& evidence) const {
-  Tensor log_joint = safe_log(class_rows_) + log_likelihood_of_numbers(evidence.numbers);
+  const Surprise of_numbers = surprise_of_numbers(evidence.numbers);
+  Tensor log_joint = safe_log(class_rows_) + (of_numbers.peak - 0.5 * of_numbers.excess).sum(1);
   for (std::size_t j = 0; j < counts_.size(); ++j) {
     const Tensor smoothed = counts_[j] + smoothing_;
     log_joint = log_joint + evidence.counts.at(j).mm(safe_log(smoothed / smoothed.sum(0).clamp_min(1e-300)));

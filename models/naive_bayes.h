@@ -40,11 +40,20 @@ class NaiveBayesImpl final : public torch::nn::Module {
   /// log P(class | x), [rows, classes].
   [[nodiscard]] Tensor forward(const Evidence& evidence) const;
 
+  /// How far the rows lie from the nearest class, over how far 99% of its own would if the model were true.
+  /// A multinomial may have one more outcome here, which counts those that it has never seen.
+  [[nodiscard]] Tensor novelty(const Evidence& evidence) const;
+
   /// For each column of numbers, whether it is Bernoulli.
   [[nodiscard]] Tensor is_binary() const { return other_values_ == 0; }
 
  private:
-  [[nodiscard]] Tensor log_likelihood_of_numbers(const Tensor& x) const;
+  /// Each is [rows, numbers, classes] or broadcasts to it: twice a cell's surprise beyond that of the
+  /// likeliest value, its expectation, and the log density of that value.
+  struct Surprise {
+    Tensor excess, usual, peak;
+  };
+  [[nodiscard]] Surprise surprise_of_numbers(const Tensor& x) const;
 
   double smoothing_;
   // The last axis is the class.

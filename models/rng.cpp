@@ -29,6 +29,8 @@ Rng Rng::shapes_only() {
   return rng;
 }
 
+Rng Rng::fork() { return seed_ ? Rng(key()) : *this; }
+
 Tensor Rng::parameter(at::IntArrayRef shape, double bound) {
   const Tensor fresh = at::empty(shape, at::device(parameter_device_).dtype(at::kFloat));
   return fresh.is_meta() ? fresh : fresh.uniform_(-bound, bound, generator(at::kCPU));

@@ -30,6 +30,9 @@ class Rng {
   virtual Tensor normal_like(const Tensor& like);
   /// Strictly between 0 and 1.
   virtual Tensor uniform_like(const Tensor& like);
+  /// An independent source, which makes parameters as this one does.
+  Rng fork();
+
   /// A key for the kernels' counter-based noise.
   std::uint64_t key();
   /// For LibTorch's own random functions.

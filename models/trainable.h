@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <stdexcept>
 #include <vector>
 
 #include <torch/nn/module.h>
@@ -22,13 +23,30 @@ class Trainable : public torch::nn::Module {
   /// The loss of each row, [rows]: the reference path.
   virtual Tensor loss(const Batch& batch, Rng& rng) = 0;
 
-  /// The same loss on batches from `data`, for the fused path. Nothing, if the blocks do not cover it.
+  /// A term of the parameters alone, such as a prior's, or undefined. A step descends on it and the rows'
+  /// mean loss; the losses that the trainer reports leave it out.
+  [[nodiscard]] virtual Tensor penalty() const { return {}; }
+
+  /// The same loss and penalty on batches from `data`, for the fused path. Nothing, if the blocks do not
+  /// cover it.
   [[nodiscard]] virtual std::optional<kernels::Plan> plan(const Batch& /*data*/) const {
     return std::nullopt;
   }
 
   /// Whether `loss` on such batches may be captured as a CUDA graph: see `TrainOptions::capture`.
   [[nodiscard]] virtual bool capturable(const Batch& /*data*/) const { return false; }
+
+  /// Of an ensemble: the parts that the trainer fits apart, in place of the whole.
+  [[nodiscard]] virtual std::vector<Trainable*> members() const { return {}; }
+
+  /// Called when training has ended, for what follows from the final weights.
+  virtual void finish(const Batch& /*training*/) {}
+
+  /// Makes the posterior the prior for `rows` new rows, on which the model is then trained. It stays on its
+  /// device.
+  virtual void become_prior(std::int64_t /*rows*/) {
+    throw std::invalid_argument("this model has no posterior");
+  }
 };
 
 }  // namespace credence

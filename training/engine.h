@@ -13,7 +13,8 @@ struct Problem {
   torch::nn::Module& module;
   std::vector<Tensor> parameters;  ///< Those that require a gradient.
   Batch training;
-  Batch scored;  ///< The validation rows, or else a few training rows.
+  Batch scored;                     ///< The validation rows, or else a few training rows.
+  std::function<Tensor()> penalty;  ///< As `Trainable::penalty`.
 };
 
 /// Owns the weights during a run. Buffers are flat, in the order of `Problem::parameters`.

@@ -133,7 +133,9 @@ class ReferenceEngine final : public Engine {
     // Autocast is for the forward pass only.
     const PrecisionGuard lower(precision_ == Precision::tf32 ? precision_ : Precision::float32,
                                device().type());
-    std::vector<Tensor> parts = torch::autograd::grad({loss}, problem_.parameters, {}, /*retain_graph=*/false,
+    const Tensor penalty = problem_.penalty();
+    std::vector<Tensor> parts = torch::autograd::grad({penalty.defined() ? loss + penalty : loss},
+                                                      problem_.parameters, {}, /*retain_graph=*/false,
                                                       /*create_graph=*/false, /*allow_unused=*/true);
     for (std::size_t i = 0; i < parts.size(); ++i) {
       if (!parts[i].defined()) parts[i] = at::zeros_like(problem_.parameters[i]);

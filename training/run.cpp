@@ -42,7 +42,8 @@ Run::Run(const Problem& problem, Engine& engine, const TrainOptions& options, bo
       engine_(engine),
       options_(options),
       validates_(validates),
-      batches_(problem.training.front().size(0), options.batch_size, options.seed),
+      batches_(problem.training.front().size(0), options.batch_size, options.seed,
+               static_cast<int>(options.draws)),
       last_step_(options.epochs ? *options.epochs * batches_.steps_per_epoch() : options.max_steps),
       check_every_(options.check_every.value_or(default_check_every(batches_.steps_per_epoch()))) {
   const Tensor start = flatten(problem.parameters);

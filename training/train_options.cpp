@@ -30,6 +30,8 @@ void TrainOptions::validate() const {
   count("epochs", epochs.value_or(1));
   count("max_steps", max_steps);
   count("the batch size", batch_size);
+  require(draws >= 1 && draws <= kMost / batch_size, "draws", "1 or more, and a billion at most in a batch",
+          draws);
   count("check_every", check_every.value_or(1));
   count("patience", patience);
   count("stalls", stalls);

@@ -25,6 +25,8 @@ struct TrainOptions {
   /// Ends a run without `epochs` that is still improving.
   std::int64_t max_steps = 1'000'000;
   std::int64_t batch_size = 128;
+  /// Each row stands in its batch this many times, with noise of its own: for a loss that draws.
+  std::int64_t draws = 1;
   double learning_rate = 3e-3;
   Schedule schedule = Schedule::plateau;
   double weight_decay = 0;

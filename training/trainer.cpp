@@ -1,6 +1,7 @@
 #include "credence/training/trainer.h"
 
 #include "credence/training/gpu.h"
+#include "credence/training/members.h"
 #include "credence/training/run.h"
 
 namespace credence {
@@ -99,9 +100,14 @@ TrainSummary Trainer::fit(const Batch& training, const Batch& validation) {
     return stays_on_host && data.is_cpu() ? training::pinned_view(typed.contiguous(), like.device())
                                           : typed.to(like.device()).contiguous();
   };
+  if (model_ != nullptr && !model_->members().empty()) {
+    return training::fit_members(*model_, transformed(training, placed), transformed(validation, placed),
+                                 options_, callbacks_, std::exchange(resumed_, std::nullopt));
+  }
   const auto some = [&](const Tensor& all) { return all.slice(0, 0, rows, 1 + rows / kScoredTrainingRows); };
   const training::Problem problem{module_, parameters, transformed(training, placed),
-                                  transformed(validates ? validation : transformed(training, some), placed)};
+                                  transformed(validates ? validation : transformed(training, some), placed),
+                                  [this] { return model_ != nullptr ? model_->penalty() : Tensor{}; }};
   auto engine = model_ != nullptr && options_.fused
                     ? training::make_fused_engine(problem, *model_, options_.precision)
                     : nullptr;
@@ -113,7 +119,10 @@ TrainSummary Trainer::fit(const Batch& training, const Batch& validation) {
 
   training::Run run(problem, *engine, options_, validates);
   if (const auto state = std::exchange(resumed_, std::nullopt)) run.restore(*state);
-  return run.finish(callbacks_);
+  const TrainSummary summary = run.finish(callbacks_);
+  const bool ended = summary.outcome == Outcome::converged || summary.outcome == Outcome::completed;
+  if (model_ != nullptr && ended) model_->finish(problem.training);
+  return summary;
 }
 
 }  // namespace credence

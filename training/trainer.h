@@ -22,6 +22,7 @@ struct Check {
   double training_loss = NAN;    ///< The mean since the last check.
   double validation_loss = NAN;  ///< NaN without validation rows.
   double learning_rate = 0;
+  std::optional<std::int64_t> member{};  ///< Of an ensemble, whose members have checks of their own.
 };
 
 /// All that a run needs to go on exactly as if it had not stopped. The tensors are on the CPU.
@@ -42,6 +43,7 @@ struct Callbacks {
   const std::atomic<bool>* interrupt = nullptr;
 };
 
+/// From the best to the worst.
 enum class Outcome : std::uint8_t {
   converged,    ///< The loss stopped improving.
   completed,    ///< All the epochs ran.
@@ -88,7 +90,7 @@ class Trainer {
 
  private:
   torch::nn::Module& module_;
-  const Trainable* model_ = nullptr;
+  Trainable* model_ = nullptr;
   Loss loss_;
   TrainOptions options_;
   Callbacks callbacks_;

@@ -48,7 +48,8 @@ double loss_of_fresh_batches(const Workload& workload, at::Device device) {
     for (const Tensor& all : workload.data) batch.push_back(all.index_select(0, rows).to(device));
     total += workload.model->loss(batch, rng).mean().item<double>();
   }
-  return total / kBatches;
+  const Tensor penalty = workload.model->penalty();
+  return total / kBatches + (penalty.defined() ? penalty.item<double>() : 0);
 }
 
 nlohmann::ordered_json time_steps(const std::string& name, const CommandLine& line) {
@@ -65,6 +66,7 @@ nlohmann::ordered_json time_steps(const std::string& name, const CommandLine& li
   };
   const TrainOptions peers_job{.max_steps = kRuns * steps,
                                .batch_size = workload.batch,
+                               .draws = workload.draws,
                                .learning_rate = 1e-3,
                                .schedule = Schedule::constant,
                                .max_gradient_norm = 0,

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "credence/models/bnn.h"
 #include "credence/models/flow.h"
 #include "credence/models/logistic.h"
 #include "credence/models/mdn.h"
@@ -52,6 +53,21 @@ Workload logistic(Rng& rng, std::int64_t inputs, std::int64_t rows, std::int64_t
           batch * inputs * samples};
 }
 
+Workload bnn(Rng& rng, BnnOptions options, std::int64_t batch, std::int64_t draws) {
+  options.method = BnnMethod::vi;
+  options.activation = Activation::relu;
+  options.noise = Noise::constant;
+  options.prior_std = 1;
+  const Tensor x = normal(rng, options.rows, options.inputs);
+  const std::int64_t weights = (options.inputs + 1) * options.hidden.at(0);
+  return {std::make_shared<BnnImpl>(options, rng),
+          {x, signal(rng, x, 1)},
+          batch,
+          draws * batch * weights,
+          1,
+          draws};
+}
+
 Workload vae(Rng& rng, const VaeOptions& options, std::int64_t batch) {
   const Tensor pixels = 255.0F * (signal(rng, normal(rng, 20'000, 8), 784) > 0.7);
   Workload workload = of_network(std::make_shared<VaeImpl>(options, rng), {pixels}, batch, rng);
@@ -79,6 +95,7 @@ const std::vector<Entry>& entries() {
       {"mdn-small", true, [](Rng& rng) { return mdn(rng, {1, 1, 3, {20}, tanh}, 1000, 256); }},
       {"mdn-wide", true, [](Rng& rng) { return mdn(rng, {8, 2, 10, {128, 128}, relu}, 50'000, 512); }},
       {"logistic", true, [](Rng& rng) { return logistic(rng, 54, 100'000, 512, 8); }},
+      {"bnn", true, [](Rng& rng) { return bnn(rng, {.inputs = 13, .rows = 5000, .hidden = {50}}, 32, 10); }},
       {"flow-small", true, [](Rng& rng) { return nice(rng, 2, 8, {64, 64}, 256); }},
       {"vae", true,
        [](Rng& rng) { return vae(rng, {.latents = 40, .hidden = {500, 500}, .activation = relu}, 128); }},

@@ -14,6 +14,7 @@ struct Workload {
   std::int64_t batch;
   std::int64_t multiply_adds;  ///< Of the forward pass's matrix products, in one step.
   double data_scale = 1;       ///< From the peers' `data` to ours.
+  std::int64_t draws = 1;      ///< For each row of a batch.
 };
 
 /// The standard workloads, then others that show whether their speed carries over.

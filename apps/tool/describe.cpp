@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "credence/datasets/encoding/forecast_json.h"
+#include "credence/datasets/encoding/target_encoder.h"
+
 namespace credence::apps {
 namespace {
 
@@ -32,12 +35,63 @@ std::string reading_of(const Json& column) {
   if (column.value("scale", 1.0) == 0) text = "constant";
   if (column.value("flags_missing", false))
     text += column.contains("levels") ? ", some rare or missing" : ", some missing";
-  if (column.contains("grid")) text += ", on a grid of step " + plain(column["grid"].at("step"));
+  if (column.contains("center") && !column.contains("flags_missing") && column.get<Target>().is_count()) {
+    text = "count";
+  } else {
+    if (column.contains("never_negative")) text += ", never negative";
+    if (column.contains("grid")) text += ", on a grid of step " + plain(column["grid"].at("step"));
+  }
+  if (column.contains("warp")) text += ", long-tailed";
   if (column.contains("lower_cap"))
     text += fmt::format(", capped below at {}", column["lower_cap"].get<double>());
   if (column.contains("upper_cap"))
     text += fmt::format(", capped above at {}", column["upper_cap"].get<double>());
   return text;
+}
+
+std::string describe_search(const Json& info) {
+  const Json& search = info.at("search");
+  const auto lead = [](const Json& gap) {
+    return fmt::format("{:.3f} +- {:.3f}", gap.at("nats").get<double>(), gap.at("se").get<double>());
+  };
+  std::vector<std::string> shares;
+  std::int64_t networks = 0;
+  for (const Json& entry : info.at("ensemble")) {
+    shares.push_back(fmt::format("{:.0f}% {}", 100 * entry.at("weight").get<double>(),
+                                 plain(entry.at("recipe").at("name"))));
+    networks += entry.at("members").get<std::int64_t>();
+  }
+  const Json& recipes = search.at("recipes");
+  std::string text = fmt::format("{:<9}{}: {} networks of the {} trained\n", "chose", fmt::join(shares, ", "),
+                                 networks, plain(search.at("runs")));
+  text += fmt::format(
+      "{:<9}on {} held-out rows, {} nats a row better than {}, and {} than the best recipe alone\n", "gain",
+      plain(search.at("rows")), lead(search.at("over_baseline")),
+      info.at("features").empty() && !info.at("targets").at(0).contains("levels") ? "one normal"
+                                                                                  : "ignoring the features",
+      lead(search.at("over_best_recipe")));
+  std::vector<std::string> close;
+  for (std::size_t i = 1; i < recipes.size(); ++i) {
+    const Json& gap = recipes[i].at("behind");
+    if (gap.at("nats").get<double>() < 2 * gap.at("se").get<double>())
+      close.push_back(plain(recipes[i].at("name")));
+  }
+  text +=
+      fmt::format("{:<9}of {} recipes {} is the best alone, {}\n", "how sure", recipes.size(),
+                  plain(recipes.at(0).at("name")),
+                  close.empty() ? "by over two standard errors"
+                                : fmt::format("but the rows cannot tell it from {}", fmt::join(close, ", ")));
+  if (search.contains("coverage_90"))
+    text += fmt::format("{:<9}90% intervals hold {:.1f}% of the held-out rows\n", "coverage",
+                        100 * search["coverage_90"].get<double>());
+  return text;
+}
+
+std::string describe_forecast(const Forecast& forecast) {
+  const std::vector<std::string>& time = forecast.timeline.columns;
+  return fmt::format("{:<9}{} steps ahead from the last {}; a step is {}{}\n", "forecast", forecast.horizon,
+                     forecast.lags, forecast.timeline.step_name(),
+                     time.empty() ? "" : printable(fmt::format(", by {}", fmt::join(time, ", "))));
 }
 
 }  // namespace
@@ -73,13 +127,16 @@ std::string describe_model(const Json& info) {
   std::vector<std::string> options;
   for (const auto& [name, value] : info.at("options").items()) options.push_back(name + " " + plain(value));
   std::string text = fmt::format("{:<9}{}: {}\n", "model", plain(info.at("model")), fmt::join(options, ", "));
+  if (info.contains("forecast")) text += describe_forecast(info["forecast"]);
   const Json& training = info.at("training");
-  text += fmt::format("{:<9}{} to train on, {} held out", "rows", plain(training.at("rows")),
-                      plain(training.at("validation_rows")));
+  text += fmt::format("{:<9}{} to train on", "rows", plain(training.at("rows")));
+  if (training.at("validation_rows") > 0 || !info.contains("search"))
+    text += fmt::format(", {} held out", plain(training["validation_rows"]));
   if (training.at("rows_without_target") > 0) {
     text += fmt::format(", {} left out for lack of a target", plain(training["rows_without_target"]));
   }
   if (!training.contains("outcome")) return text + fmt::format("\n{:<9}a checkpoint\n", "training");
+  if (info.contains("search")) return text + "\n" + describe_search(info);
   if (training.at("epochs") == 1) return text + "\n";
   return text + fmt::format("\n{:<9}{} after {:.0f} epochs, with the weights of epoch {:.0f}\n", "training",
                             plain(training["outcome"]), training.value("epochs", 0.0),

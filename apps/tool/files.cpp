@@ -26,18 +26,25 @@ ReadOptions reading_of(const Pipeline& pipeline) {
 Input::Input(const Pipeline& pipeline, const std::string& path, Purpose purpose)
     : pipeline_(pipeline), purpose_(purpose) {
   if (pipeline.info().contains("image")) {
-    images_ = read_images(path, Part::test);
+    images_ = read_images(path, purpose == Purpose::learning ? Part::training : Part::test);
     return;
   }
   std::vector<ColumnRequest> columns = pipeline.features();
   if (purpose != Purpose::predicting) std::ranges::copy(pipeline.targets(), std::back_inserter(columns));
+  if (const auto forecast = pipeline.forecast()) {
+    columns = forecast->columns;
+    lagger_.emplace(*forecast);
+  }
   stream_.emplace(path, columns, reading_of(pipeline));
 }
 
 std::optional<Table> Input::next() {
   if (!stream_) return std::exchange(images_, std::nullopt);
   std::optional<Table> batch = stream_->next();
-  if (batch && purpose_ != Purpose::learning) {
+  if (batch && lagger_)
+    batch = purpose_ == Purpose::predicting ? lagger_->origins(*batch) : lagger_->examples(*batch);
+  // Naive Bayes learns new categories.
+  if (batch && (purpose_ != Purpose::learning || pipeline_.info().at("model") != "naive-bayes")) {
     for (const auto& [name, count] : pipeline_.unknown_categories(*batch)) unknown_[name] += count;
   }
   if (batch) return batch;
@@ -64,7 +71,7 @@ void refuse_overwrite(const std::filesystem::path& output, std::span<const std::
 Pipeline load_on_device(const CommandLine& line) {
   const std::optional<at::Device> device = device_of(line);
   const Pipeline pipeline = Pipeline::load(line.arguments()[0]);
-  return pipeline.info().contains("image") ? pipeline.on(device ? *device : parse_device("auto")) : pipeline;
+  return pipeline.generates_images() ? pipeline.on(device ? *device : parse_device("auto")) : pipeline;
 }
 
 OutputFile output_of(const CommandLine& line) {

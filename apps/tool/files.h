@@ -8,7 +8,8 @@
 
 namespace credence::apps {
 
-/// A data file in batches, read as the training data were. A data set of images gives its test part.
+/// A data file in batches, read as the training data were. A series is lagged. A data set of
+/// images gives its test part, unless it is to be learned from.
 class Input {
  public:
   enum class Purpose : std::uint8_t { predicting, scoring, learning };
@@ -22,6 +23,7 @@ class Input {
   const Pipeline& pipeline_;
   Purpose purpose_;
   std::optional<TableStream> stream_;
+  std::optional<Lagger> lagger_;
   std::optional<Table> images_;
   std::map<std::string, std::int64_t> unknown_;
 };

@@ -72,6 +72,10 @@ Usage with_fit_options(Usage usage, Words words) {
                  {"counts", "A,B", "For naive-bayes: columns that count things of one kind"},
                  {"missing", "A,B", "More spellings of a missing cell, such as -200"},
                  {"no-header", "", "The first line is data; columns are named 1, 2, ..."}});
+  add("Forecast",
+      {{"lags", "N", "For a table in time order: the steps that a forecast looks back (default 24)"},
+       {"horizon", "N", "The steps that it looks ahead (default 1)"},
+       {"time", "A,B", "The columns that give a row's time (default: found by name and content)"}});
   add("Training",
       {{"epochs", "N", "Train exactly this long (default: until the loss stops improving)"},
        {"batch-size", "N", "Rows in a step (default: by model and size)"},
@@ -90,8 +94,10 @@ Usage with_fit_options(Usage usage, Words words) {
   for (const Family& family : families())
     usage.description += fmt::format("\n  {:<13}{}", family.name, family.summary);
   usage.description += fmt::format("\n'{} MODEL --help' adds the model's own options.", usage.command);
-  const auto named = std::ranges::find_first_of(words, families(), {}, {}, &Family::name);
-  if (named != words.end()) add_model_options(*named, usage.options);
+  const auto before = std::ranges::adjacent_find(words, [](std::string_view option, std::string_view word) {
+    return option != "--device" && std::ranges::count(families(), word, &Family::name) > 0;
+  });
+  if (before != words.end()) add_model_options(before[1], usage.options);
   return usage;
 }
 
@@ -112,7 +118,12 @@ FitOptions fit_options(const CommandLine& line, const Family& family) {
                                   .fused = !line.has("reference"),
                                   .precision = precision_of(line),
                                   .schedule = line.choice<Schedule>("schedule")}};
-  options.training.over({}).validate();
+  if (line.has("lags") || line.has("horizon") || line.has("time")) {
+    const ForecastOptions usual;
+    options.forecast = {line.integer("lags", 1).value_or(usual.lags),
+                        line.integer("horizon", 1).value_or(usual.horizon), line.texts("time")};
+  }
+  options.training.over({.epochs = 1}).validate();
   return options;
 }
 
@@ -126,10 +137,11 @@ ReadOptions read_options(const CommandLine& line, const Family& family, const Fi
     to.insert(to.end(), more.begin(), more.end());
   };
   add(reading.categorical, options.text);
-  if (family.target == ColumnKind::category) add(reading.categorical, options.targets);
+  if (family.takes == Takes::classes) add(reading.categorical, options.targets);
   for (const auto& more : {options.targets, options.text, options.counts}) {
     if (!options.features.empty()) add(reading.only, more);
   }
+  if (options.forecast) reading.only.clear();  // The time may be in any column.
   return reading;
 }
 
@@ -137,11 +149,12 @@ void log_checks(const std::filesystem::path& path, bool append, Callbacks& callb
   const auto log = std::make_shared<std::ofstream>(path, append ? std::ios::app : std::ios::out);
   if (!*log) throw std::invalid_argument(fmt::format("cannot write the log '{}'", path.string()));
   callbacks.on_check = [log, path, earlier = callbacks.on_check](const Check& check) {
-    const Json line{{"step", check.step},
-                    {"epoch", check.epoch},
-                    {"training_loss", check.training_loss},
-                    {"validation_loss", check.validation_loss},
-                    {"learning_rate", check.learning_rate}};
+    Json line{{"step", check.step},
+              {"epoch", check.epoch},
+              {"training_loss", check.training_loss},
+              {"validation_loss", check.validation_loss},
+              {"learning_rate", check.learning_rate}};
+    if (check.member) line["member"] = *check.member;
     if (!(*log << line.dump() << '\n' << std::flush))
       throw std::runtime_error(fmt::format("cannot write the log '{}'", path.string()));
     return !earlier || earlier(check);

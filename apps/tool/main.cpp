@@ -20,7 +20,7 @@ constexpr std::array kCommands{
     Command{"predict", "Write each row's distribution: mean, quantiles and modes, or classes",
             predict_command},
     Command{"sample", "Draw from a model", sample_command},
-    Command{"update", "Add rows to a naive Bayes model", update_command},
+    Command{"update", "Add rows to a Bayesian model", update_command},
     Command{"export", "Write a model as TorchScript", export_command},
     Command{"info", "Describe a model file", info_command},
 };
@@ -30,7 +30,7 @@ std::string overview() {
   for (const Command& command : kCommands) text += fmt::format("  {:<10}{}\n", command.name, command.summary);
   return text +
          "\nFor example:\n"
-         "  credence train mdn houses.csv --target price --out price.safetensors\n"
+         "  credence train auto houses.csv --target price --out price.safetensors\n"
          "  credence predict price.safetensors new.csv\n\n"
          "'credence COMMAND --help' lists a command's options.";
 }

@@ -93,7 +93,7 @@ void sample_command(Words words) {
   const Pipeline pipeline = load_on_device(line);
   const bool as_png = fold(line.text("out").value_or("")).ends_with(".png");
   OutputFile out = output_of(line);
-  if (!pipeline.info().contains("image")) {
+  if (!pipeline.generates_images()) {
     if (as_png || line.has("interpolate"))
       throw std::invalid_argument("PNG and --interpolate are for models of images");
     sample_rows(line, pipeline, rng, out);

@@ -45,7 +45,7 @@ Fitted read_and_fit(const CommandLine& line, const Family& family, FitOptions op
         {"header", reading.header}, {"missing", reading.missing}, {"columns", table.columns.size()}};
     return fit_to(table);
   };
-  if (!family.counts) return fit_to_table(read_table(path, reading));
+  if (!family.counts || options.forecast) return fit_to_table(read_table(path, reading));
   TableStream stream(path, reading);
   const std::optional<Table> first = stream.next();
   if (!first) throw std::invalid_argument(path + " has a header but no rows");
@@ -95,6 +95,7 @@ void train_command(Words words) {
   if (line.has("verbose")) {
     options.callbacks.on_check = [&](const Check& check) {
       bar.wipe();
+      if (check.member) fmt::print(stderr, "member {:<4}", *check.member + 1);
       fmt::print(stderr, "epoch {:7.1f}  loss {:8.4f}  validation {:8.4f}  rate {:.2g}\n", check.epoch,
                  check.training_loss, check.validation_loss, check.learning_rate);
       return true;

@@ -46,7 +46,9 @@ void predict_command(Words words) {
       {"credence predict",
        {"FILE", "DATA"},
        "Writes CSV with one row for each row of DATA, in order. Where there are several answers the "
-       "mean is none of them: use the modes. Images give their latents.",
+       "mean is none of them: use the modes. A novelty over 1 is further from the training rows than 99% of "
+       "them are. "
+       "A forecast is made at its row, for a later one. Images give their latents.",
        {{"quantiles", "P,Q", "Levels between 0 and 1 (default 0.05,0.5,0.95)"},
         {"modes", "K", "How many modes, the most probable first (default 1)"},
         {"out", "CSV", "Write there (default: standard output)"},
@@ -71,7 +73,9 @@ void update_command(Words words) {
   const CommandLine line(
       {"credence update",
        {"FILE", "DATA"},
-       "Adds rows to a naive Bayes model. The result is that of training on all the rows at once.",
+       "Adds rows to a model. For logistic and bnn, the saved posterior is their prior. For naive-bayes, the "
+       "result is "
+       "that of training on all the rows at once.",
        {{"out", "FILE", "The model file to write, which may be FILE (required)"}, kThreadsOption}},
       words);
   apply_threads(line);

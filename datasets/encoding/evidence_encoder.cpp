@@ -38,7 +38,7 @@ void EvidenceEncoder::Source::add(const std::string& level) {
   }
 }
 
-at::Tensor EvidenceEncoder::Source::count(const Column& column, RowNumbers rows) const {
+at::Tensor EvidenceEncoder::Source::count(const Column& column, RowNumbers rows, bool with_unknown) const {
   std::unordered_map<double, std::vector<std::int64_t>> known;  // each different cell is split once
   std::vector<std::int64_t> row_of, outcome_of;
   for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
@@ -47,17 +47,18 @@ at::Tensor EvidenceEncoder::Source::count(const Column& column, RowNumbers rows)
     const auto [cell, is_new] = known.try_emplace(code);
     if (is_new) {
       for (const std::string& level : split(column.levels.at(static_cast<std::size_t>(code)))) {
-        if (const auto found = index.find(fold(level)); found != index.end())
-          cell->second.push_back(found->second);
+        const auto found = index.find(fold(level));
+        if (found != index.end() || with_unknown)
+          cell->second.push_back(found != index.end() ? found->second : std::ssize(levels));
       }
     }
     outcome_of.insert(outcome_of.end(), cell->second.begin(), cell->second.end());
     row_of.resize(outcome_of.size(), i);
   }
   const at::Tensor places = at::stack({at::tensor(row_of, at::kLong), at::tensor(outcome_of, at::kLong)});
-  return at::_sparse_coo_tensor_with_dims_and_tensors(2, 0, {std::ssize(rows), std::ssize(levels)}, places,
-                                                      at::ones({places.size(1)}, at::kDouble),
-                                                      at::dtype(at::kDouble).layout(at::kSparse));
+  return at::_sparse_coo_tensor_with_dims_and_tensors(
+      2, 0, {std::ssize(rows), std::ssize(levels) + (with_unknown ? 1 : 0)}, places,
+      at::ones({places.size(1)}, at::kDouble), at::dtype(at::kDouble).layout(at::kSparse));
 }
 
 EvidenceEncoder::EvidenceEncoder(const Json& features) {
@@ -110,11 +111,12 @@ void EvidenceEncoder::extend(const Table& table, RowNumbers rows) {
   }
 }
 
-EvidenceEncoder::Encoded EvidenceEncoder::encode(const Table& table, RowNumbers rows) const {
+EvidenceEncoder::Encoded EvidenceEncoder::encode(const Table& table, RowNumbers rows,
+                                                 bool with_unknown) const {
   const std::vector<const Column*> found = require_columns(table, columns());
   Encoded encoded{matrix_of(found, numbers_, rows), {}};
   for (std::size_t j = 0; j < sources_.size(); ++j) {
-    if (sources_[j].has_levels()) encoded.second.push_back(sources_[j].count(*found[j], rows));
+    if (sources_[j].has_levels()) encoded.second.push_back(sources_[j].count(*found[j], rows, with_unknown));
   }
   const at::Tensor negative =
       (encoded.second.emplace_back(matrix_of(found, counts_, rows).nan_to_num(0)) < 0).nonzero();

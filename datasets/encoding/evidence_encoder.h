@@ -22,9 +22,10 @@ class EvidenceEncoder {
   /// Learns the categories and words of those rows.
   void extend(const Table& table, RowNumbers rows);
 
-  /// float64 [rows, numbers], and for each multinomial float64 [rows, outcomes]. Unknown levels are left out.
+  /// float64 [rows, numbers], and for each multinomial float64 [rows, outcomes]. Unknown levels are left out,
+  /// or `with_unknown` are one more outcome of their column.
   using Encoded = std::pair<at::Tensor, std::vector<at::Tensor>>;
-  [[nodiscard]] Encoded encode(const Table& table, RowNumbers rows) const;
+  [[nodiscard]] Encoded encode(const Table& table, RowNumbers rows, bool with_unknown = false) const;
 
   /// The same from one tensor, which can be traced. It has the columns of `raw_columns`: a text is as many
   /// columns as it has words, holding their counts.
@@ -41,7 +42,7 @@ class EvidenceEncoder {
     /// A cell's levels: itself, or its words.
     [[nodiscard]] std::vector<std::string> split(const std::string& cell) const;
     void add(const std::string& level);
-    [[nodiscard]] at::Tensor count(const Column& column, RowNumbers rows) const;
+    [[nodiscard]] at::Tensor count(const Column& column, RowNumbers rows, bool with_unknown) const;
   };
 
   std::vector<Source> sources_;

@@ -41,7 +41,7 @@ std::pair<double, std::string> sort_key(const std::string& level) {
 }  // namespace
 
 Labels Labels::fit(const Column& column, RowNumbers rows) {
-  Labels labels{column.name};
+  Labels labels{column.name, {}, column.kind};
   labels.extend({{column}}, rows);
   return labels;
 }
@@ -75,8 +75,12 @@ at::Tensor Labels::encode(const Table& table, RowNumbers rows) const {
 
 void to_json(Json& json, const Labels& labels) {
   json = {{"name", labels.name}, {"kind", "category"}, {"levels", labels.levels}};
+  if (labels.read_as == ColumnKind::number) json["numeric"] = true;
 }
 
-void from_json(const Json& json, Labels& labels) { labels = {json.at("name"), json.at("levels")}; }
+void from_json(const Json& json, Labels& labels) {
+  labels = {json.at("name"), json.at("levels"),
+            json.value("numeric", false) ? ColumnKind::number : ColumnKind::category};
+}
 
 }  // namespace credence

@@ -13,6 +13,7 @@ struct Labels {
   std::string name;
   /// Numbers in rising order, then words alphabetically. Of two classes, the second is the positive one.
   std::vector<std::string> levels{};
+  ColumnKind read_as = ColumnKind::category;  ///< As a number, 1.0 is the class 1.
 
   static Labels fit(const Column& column, RowNumbers rows);
   /// Adds the classes that are new in those rows, and returns their positions in rising order.

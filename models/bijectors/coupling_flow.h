@@ -25,7 +25,7 @@ struct CouplingOptions {
     option("coupling", coupling, "additive, affine or spline");
     option("layers", layers, "Couplings in the flow");
     option("hidden", hidden, "Widths of each coupling's hidden layers");
-    option("activation", activation, "relu, tanh or elu");
+    option("activation", activation, "relu, tanh, elu or silu");
     option("bins", bins, "Of each spline");
     option("base", base, "The base distribution: normal or logistic");
   }

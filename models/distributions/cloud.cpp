@@ -18,8 +18,8 @@ Cloud::Cloud(const Tensor& points, const Tensor& weight, const Tensor& log_densi
       weight_(weight.clone()),
       log_density_(log_density.t().contiguous()) {}
 
-Moments Cloud::moments(const Tensor& lower, const Tensor& upper) const {
-  const Tensor y = lower.defined() ? points_.clamp(lower.unsqueeze(-1), upper.unsqueeze(-1)) : points_;
+Moments Cloud::moments(const std::function<Tensor(const Tensor&)>& map) const {
+  const Tensor y = map ? map(points_.mT()).mT() : points_;
   const Tensor mean = (y * weight_).sum(-1, true);
   return {mean.squeeze(-1), ((y - mean).square() * weight_).sum(-1)};
 }
@@ -35,21 +35,22 @@ Tensor Cloud::quantile(const Tensor& levels) const {
                   (place - below).type_as(sorted));
 }
 
-Peaks Cloud::peaks(const std::function<Tensor(const Tensor&)>& log_prob) const {
+Peaks Cloud::peaks(const std::function<Tensor(const Tensor&)>& log_prob, const Tilt& tilt) const {
+  const Tensor log_density = log_density_ + tilt.log_factor(points_.mT());
   const Tensor spread = moments().variance.sqrt().unsqueeze(-1) + 1e-30;
   const Tensor scaled = points_ / spread;
 
   // Each seed is dense, and far from the earlier ones. A point's cell is that of its nearest seed.
   Tensor nearest;
-  Tensor cell = at::zeros_like(log_density_, at::kLong);
+  Tensor cell = at::zeros_like(log_density, at::kLong);
   for (std::int64_t k = 0; k < kCells; ++k) {
-    const Tensor seed = (k == 0 ? log_density_ : log_density_ + 2 * nearest.log()).argmax(1, true);
+    const Tensor seed = (k == 0 ? log_density : log_density + 2 * nearest.log()).argmax(1, true);
     const Tensor distance = (scaled - pick(scaled, seed)).square().sum(1);
     if (k > 0) cell = cell.masked_fill(distance < nearest, k);
     nearest = k == 0 ? distance : at::minimum(nearest, distance);
   }
   const Tensor member = cell.unsqueeze(1) == (cell.new_ones({kCells, 1}).cumsum(0) - 1);  // [rows, K, S]
-  const auto [height, summit] = at::where(member, log_density_.unsqueeze(1), -HUGE_VAL).max(2);
+  const auto [height, summit] = at::where(member, log_density.unsqueeze(1), -HUGE_VAL).max(2);
   const Tensor tops = pick(points_, summit);  // [rows, d, K]
 
   // A cell joins the nearest higher one unless the density dips on the way there.
@@ -57,7 +58,8 @@ Peaks Cloud::peaks(const std::function<Tensor(const Tensor&)>& log_prob) const {
   const auto [distance, higher] = at::where(height.unsqueeze(1) > height.unsqueeze(2), gap, HUGE_VAL).min(2);
   std::vector<Tensor> path;
   for (const double share : {0.25, 0.5, 0.75}) path.push_back(at::lerp(tops, pick(tops, higher), share));
-  const Tensor lowest = log_prob(at::stack(path).permute({0, 3, 1, 2})).amin(0).t();
+  const Tensor between = at::stack(path).permute({0, 3, 1, 2});
+  const Tensor lowest = (log_prob(between) + tilt.log_factor(between)).amin(0).t();
   const Tensor joins = distance.isfinite().logical_and(lowest > height - kValley);
   Tensor root = at::where(joins, higher, at::ones_like(higher).cumsum(1) - 1);
   for (std::int64_t reach = 1; reach < kCells; reach *= 2) root = root.gather(1, root);

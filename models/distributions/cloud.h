@@ -12,14 +12,14 @@ class Cloud {
   /// `points` [S, rows, d] with their `weight` [S], which sums to 1, and their `log_density` [S, rows].
   Cloud(const Tensor& points, const Tensor& weight, const Tensor& log_density);
 
-  /// The methods of `Predictive`.
-  [[nodiscard]] Moments moments(const Tensor& lower = {}, const Tensor& upper = {}) const;
+  /// Of the points, or of a function of them, from [..., d] to [..., d].
+  [[nodiscard]] Moments moments(const std::function<Tensor(const Tensor&)>& map = {}) const;
   [[nodiscard]] Tensor cdf(const Tensor& y) const;
   /// For equal weights.
   [[nodiscard]] Tensor quantile(const Tensor& levels) const;
   /// Splits the points into a few cells, and joins those whose densest points have no valley between them.
   /// `log_prob` maps [..., rows, d] to [..., rows].
-  [[nodiscard]] Peaks peaks(const std::function<Tensor(const Tensor&)>& log_prob) const;
+  [[nodiscard]] Peaks peaks(const std::function<Tensor(const Tensor&)>& log_prob, const Tilt& tilt) const;
 
  private:
   Tensor points_;       // [rows, d, S]

@@ -77,36 +77,66 @@ Tensor bisected_quantile(const Mixture<Normal>& mixture, const Tensor& levels) {
   return (low + 0.5 * width).squeeze(-2);
 }
 
-Peaks fused_peaks(const GaussianMixture& mixture, const Tensor& precision) {
+/// Where to climb from, [batch..., starts, d], and the weight that each start stands for.
+std::pair<Tensor, Tensor> starts_of(const GaussianMixture& mixture) {
+  constexpr std::int64_t kStarts = 16;
   const Tensor mean = mixture.components().mean();
-  Peaks found{at::empty(mean.sizes(), at::kFloat), at::empty(mean.sizes(), at::kFloat),
-              mixture.weights().probs()};
-  search_in_parallel(log_heights(mixture), mean, precision, [&](const auto& some, std::int64_t first) {
-    const std::int64_t offset = first * some.components * some.targets;
-    kernels::cpu::select_kernels().climb(some, kClimbSteps, found.location.data_ptr<float>() + offset,
-                                         found.precision.data_ptr<float>() + offset);
-  });
+  const Tensor weight = mixture.weights().probs();
+  if (mixture.weights().classes() <= 2 * kStarts) return {mean, weight};
+  const Tensor order = mean.select(-1, 0).argsort(true, -1);
+  const Tensor cumulative = weight.gather(-1, order).cumsum(-1);
+  const Tensor levels = (at::ones_like(weight.narrow(-1, 0, kStarts)).cumsum(-1) - 0.5) / kStarts;
+  const Tensor chosen =
+      order.gather(-1, at::searchsorted(cumulative, levels).clamp_max(weight.sizes().back() - 1));
+  const Tensor starts = mean.gather(-2, with_axis(chosen, -1, mean.sizes().back()));
+  const Tensor unit = mixture.variance().rsqrt().unsqueeze(-2);
+  const Tensor from = mean * unit;
+  const Tensor to = starts * unit;
+  const Tensor nearest = (to.square().sum(-1).unsqueeze(-2) - 2 * from.matmul(to.mT())).argmin(-1);
+  return {starts, at::zeros_like(levels).scatter_add(-1, nearest, weight)};
+}
+
+Peaks fused_peaks(const GaussianMixture& mixture, const Tensor& precision, const Tilt& tilt) {
+  const auto [starts, weight] = starts_of(mixture);
+  Peaks found{starts.clone(at::MemoryFormat::Contiguous), at::empty(starts.sizes(), at::kFloat), weight};
+  const Tensor tilts = tilt.gain.defined()
+                           ? at::stack({tilt.offset, tilt.gain, tilt.low, tilt.high}, 1).to(at::kFloat)
+                           : Tensor{};
+  const auto count = static_cast<int>(weight.size(-1));
+  search_in_parallel(
+      log_heights(mixture), mixture.components().mean(), precision,
+      [&](const auto& some, std::int64_t first) {
+        const std::int64_t offset = first * count * some.targets;
+        kernels::cpu::select_kernels().climb(
+            some, {count, kClimbSteps, tilts.defined() ? tilts.const_data_ptr<float>() : nullptr,
+                   found.location.data_ptr<float>() + offset, found.precision.data_ptr<float>() + offset});
+      });
   return found;
 }
 
-Peaks reference_peaks(const GaussianMixture& mixture, const Tensor& precision) {
+Peaks reference_peaks(const GaussianMixture& mixture, const Tensor& precision, const Tilt& tilt) {
   // Axes [batch..., start, component, d].
   const bool diagonal = mixture.components().is_diagonal();
   const Tensor mean = mixture.components().mean().unsqueeze(-3);
   const Tensor sharpness = precision.unsqueeze(diagonal ? -3 : -4);
   const Tensor log_height = log_heights(mixture).unsqueeze(-2).unsqueeze(-1);
-  Tensor x = mixture.components().mean();
+  auto [x, weight] = starts_of(mixture);
   Tensor local;
   for (int i = 0; i < kClimbSteps; ++i) {
     const Tensor offset = mean - x.unsqueeze(-2);
     const Tensor pull = diagonal ? sharpness * offset : (sharpness * offset.unsqueeze(-2)).sum(-1);
     const Tensor share = at::sub(log_height, (pull * offset).sum(-1, true), 0.5).softmax(-2);
-    const Tensor gradient = (share * pull).sum(-2);
+    Tensor gradient = (share * pull).sum(-2);
     local = diagonal ? (share * sharpness).sum(-2) : (share.unsqueeze(-1) * sharpness).sum(-3);
+    if (tilt.gain.defined()) {
+      const auto [slope, curvature] = tilt.derivatives(x);
+      gradient = gradient + slope;
+      local = local + (diagonal ? curvature : at::diag_embed(curvature));
+    }
     x = x + (diagonal ? gradient / local
                       : std::get<0>(at::linalg_solve_ex(local, gradient.unsqueeze(-1))).squeeze(-1));
   }
-  return {x, diagonal ? local : local.diagonal(0, -2, -1), mixture.weights().probs()};
+  return {x, diagonal ? local : local.diagonal(0, -2, -1), weight};
 }
 
 }  // namespace
@@ -128,11 +158,12 @@ Tensor quantile(const Mixture<Normal>& mixture, const Tensor& levels) {
                           : bisected_quantile(mixture, levels.type_as(mean));
 }
 
-Peaks peaks(const GaussianMixture& mixture) {
+Peaks peaks(const GaussianMixture& mixture, const Tilt& tilt) {
   const at::NoGradGuard no_grad;
   const MultivariateNormal& parts = mixture.components();
   const Tensor precision = parts.is_diagonal() ? parts.variance().reciprocal() : parts.precision();
-  return runs_fused(precision) ? fused_peaks(mixture, precision) : reference_peaks(mixture, precision);
+  return runs_fused(precision) ? fused_peaks(mixture, precision, tilt)
+                               : reference_peaks(mixture, precision, tilt);
 }
 
 }  // namespace credence

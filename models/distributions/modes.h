@@ -4,6 +4,17 @@
 
 namespace credence {
 
+/// A change of variable moves the modes. Where y = sinh(w) for w = offset + gain z between `low` and `high`,
+/// and y is linear past them, the density of y is that of z over cosh(w). Each is [d], or undefined for none.
+struct Tilt {
+  Tensor offset{}, gain{}, low{}, high{};
+
+  /// Of z [..., d]: the log of that factor, [...].
+  [[nodiscard]] Tensor log_factor(const Tensor& z) const;
+  /// Its gradient, and minus its second derivatives, both [..., d].
+  [[nodiscard]] std::pair<Tensor, Tensor> derivatives(const Tensor& z) const;
+};
+
 /// The local maxima of a density that were reached from several starts, some of them more than once.
 struct Peaks {
   Tensor location;   ///< [batch..., starts, d]

@@ -23,6 +23,8 @@ class MultivariateNormal {
   [[nodiscard]] Shape batch_shape() const { return mean().sizes().slice(0, mean().dim() - 1).vec(); }
   [[nodiscard]] Shape event_shape() const { return {mean().sizes().back()}; }
   [[nodiscard]] bool is_diagonal() const { return !regression_.defined(); }
+  [[nodiscard]] Tensor conditional_log_std() const { return conditional_.log_std(); }
+  [[nodiscard]] const Tensor& regression() const { return regression_; }
 
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   /// As `Normal::log_prob_between`, for a box. With correlation this is a numerical integral, by the method

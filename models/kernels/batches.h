@@ -14,12 +14,14 @@ struct Minibatch {
   std::uint32_t side;   ///< 0 leaves the rows in order.
   std::uint32_t first;  ///< Position of the batch in the order.
   int size;
+  int distinct;  ///< Later places repeat these rows, with noise of their own.
   std::uint64_t order_key;
   std::uint64_t noise_key;
 
   /// The row at place `i` of the batch, for one place or a vector of them.
   template <class U>
   [[nodiscard]] CREDENCE_INLINE U row(U i) const {
+    if (distinct < size) i -= quotient(i, distinct) * static_cast<std::uint32_t>(distinct);
     U position = first + i;
     position = position >= rows ? position - rows : position;
     if (side == 0) return position;
@@ -46,14 +48,16 @@ class Batches {
  public:
   static constexpr std::int64_t kMaxRows = 2'000'000'000;
 
-  Batches(std::int64_t rows, std::int64_t size, std::uint64_t seed)
+  /// Each row of a batch stands in it `draws` times.
+  Batches(std::int64_t rows, std::int64_t size, std::uint64_t seed, int draws = 1)
       : rows_(static_cast<std::uint32_t>(rows)),
         side_(static_cast<std::uint32_t>(std::ceil(std::sqrt(static_cast<double>(rows))))),
         size_(static_cast<int>(size < rows ? size : rows)),
+        draws_(draws),
         steps_per_epoch_((rows + size_ - 1) / size_),
         seed_(seed) {}
 
-  [[nodiscard]] CREDENCE_INLINE int size() const { return size_; }
+  [[nodiscard]] CREDENCE_INLINE int size() const { return size_ * draws_; }
   [[nodiscard]] CREDENCE_INLINE std::int64_t steps_per_epoch() const { return steps_per_epoch_; }
 
   [[nodiscard]] CREDENCE_INLINE Minibatch at(std::int64_t step) const {
@@ -61,7 +65,8 @@ class Batches {
     return {.rows = rows_,
             .side = steps_per_epoch_ > 1 ? side_ : 0,
             .first = static_cast<std::uint32_t>((step - epoch * steps_per_epoch_) * size_),
-            .size = size_,
+            .size = size(),
+            .distinct = size_,
             .order_key = derive(derive(seed_, 0), epoch),
             .noise_key = derive(derive(seed_, 1), step)};
   }
@@ -70,13 +75,15 @@ class Batches {
   std::uint32_t rows_;
   std::uint32_t side_;
   int size_;
+  int draws_;
   std::int64_t steps_per_epoch_;
   std::uint64_t seed_;
 };
 
 /// All the rows in order, for scoring.
 CREDENCE_INLINE Minibatch whole_batch(std::int64_t rows, std::uint64_t noise_key) {
-  return {static_cast<std::uint32_t>(rows), 0, 0, static_cast<int>(rows), 0, noise_key};
+  return {static_cast<std::uint32_t>(rows), 0, 0,        static_cast<int>(rows),
+          static_cast<int>(rows),           0, noise_key};
 }
 
 }  // namespace credence::kernels

@@ -11,12 +11,14 @@
 
 namespace credence {
 
-enum class Activation : std::uint8_t { identity, relu, tanh, elu };
+enum class Activation : std::uint8_t { identity, relu, tanh, elu, silu };
 enum class Covariance : std::uint8_t { isotropic, diagonal, full };
 enum class Base : std::uint8_t { normal, logistic };
 
 // How options spell an enumeration's values, in order.
-constexpr auto option_names(Activation /*kind*/) { return std::array{"identity", "relu", "tanh", "elu"}; }
+constexpr auto option_names(Activation /*kind*/) {
+  return std::array{"identity", "relu", "tanh", "elu", "silu"};
+}
 constexpr auto option_names(Covariance /*kind*/) { return std::array{"isotropic", "diagonal", "full"}; }
 constexpr auto option_names(Base /*kind*/) { return std::array{"normal", "logistic"}; }
 
@@ -36,13 +38,34 @@ struct Slot {
   [[nodiscard]] constexpr Slot part(int from, int count) const { return {first + from, count}; }
 };
 
+/// A normal prior of mean zero on a layer's parameters. It adds to their gradient, and nothing to the loss.
+struct WeightPrior {
+  float precision = 0;
+  float share = 0;  ///< Of the prior's log density that a row bears; 0 for no prior.
+  /// The parameters are the log standard deviations of a posterior. The layer's weights are then its
+  /// variances, and the prior acts through the KL divergence.
+  bool variances = false;
+};
+
 /// out = activation(W in + b), with W as [out, in]. With no inputs it gives every row the parameters b.
+/// The backward pass has only `out` to go by, so SiLU needs a `Units` block.
 struct Dense {
   Slot in, out;
   std::int64_t weight = 0;  ///< Offsets in the module's parameters, flattened in order.
   std::int64_t bias = 0;
   Activation activation = Activation::identity;
   bool input_gradient = true;  ///< False where `in` is data.
+  WeightPrior prior{};
+};
+
+/// out = activation(mean + sqrt(variance) noise), and its square. `variance` and `square` may be empty. After
+/// a layer of means and one of variances, this is the local reparameterization of Kingma et al. (2015).
+struct Units {
+  static constexpr float kLeastVariance = 1e-12F;
+  Slot mean, variance, out, square;
+  Activation activation = Activation::identity;
+  int stream = 0;  ///< Here and below: the number of the block's first random draw.
+  [[nodiscard]] constexpr int items() const { return out.width; }
 };
 
 /// out = W in for several draws of W [units, in], one after the other, from a normal posterior with
@@ -56,7 +79,7 @@ struct GaussianLinear {
   float prior_std = 1;
   float last_prior_std = 1;  ///< Of the last input, which may be the intercept.
   float kl_weight = 1;
-  int stream = 0;  ///< Here and below: the number of the block's first random draw.
+  int stream = 0;
 
   [[nodiscard]] constexpr int samples() const { return out.width / units; }
 };
@@ -65,6 +88,21 @@ struct Constant {
   Slot out;
   float value = 1;
 
+  [[nodiscard]] constexpr int items() const { return out.width; }
+};
+
+/// Squares data.
+struct Square {
+  Slot in, out;
+  [[nodiscard]] constexpr int items() const { return out.width; }
+};
+
+/// Copies the first `plain` features of data. Each later one lies between 0 and 1, and becomes `bins` ramps,
+/// each rising from -1/2 to 1/2 over its own equal part of that range.
+struct Ramps {
+  Slot in, out;
+  int plain = 0;
+  int bins = 1;
   [[nodiscard]] constexpr int items() const { return out.width; }
 };
 
@@ -167,6 +205,13 @@ struct CategoricalHead {
   [[nodiscard]] constexpr int items() const { return logits.width / classes; }
 };
 
+/// Adds the negative log-likelihood of independent normal targets, with bounded log scales.
+struct NormalHead {
+  Slot mean, log_std, target;
+  Slot side;  ///< From `Spread`, or empty.
+  [[nodiscard]] constexpr int items() const { return target.width; }
+};
+
 /// Where a mixture's parameters stand among a network's outputs: logits [K], means [K, d], log scales [K, d]
 /// or [K], and for full covariance the strict lower triangles, by rows.
 struct MixtureLayout {
@@ -200,9 +245,9 @@ struct MixtureHead {
   [[nodiscard]] static constexpr int items() { return 1; }
 };
 
-using Block =
-    std::variant<Dense, GaussianLinear, Constant, Copy, Spread, Binarize, Dequantize, GaussianDraw, Affine,
-                 Spline, BaseDensity, BernoulliHead, CategoricalHead, MixtureComponents, MixtureHead>;
+using Block = std::variant<Dense, Units, GaussianLinear, Constant, Square, Ramps, Copy, Spread, Binarize,
+                           Dequantize, GaussianDraw, Affine, Spline, BaseDensity, BernoulliHead,
+                           CategoricalHead, NormalHead, MixtureComponents, MixtureHead>;
 
 template <class B>
 concept ElementWise = requires(B block) { block.items(); };

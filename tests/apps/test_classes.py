@@ -36,7 +36,7 @@ def test_update_equals_one_fit_even_with_a_new_class_and_a_streamed_file(tmp_pat
     run("train", "naive-bayes", tmp_path / "all.csv", *options, tmp_path / "b")
     assert json.loads(run("info", tmp_path / "b", "--json").stdout)["training"]["rows"] == 40_300
     updated, at_once = (predictions(tmp_path / name, second) for name in "ab")
-    assert list(updated[0]) == ["kind_predicted", "kind_p_advert", "kind_p_ham", "kind_p_spam"]
+    assert list(updated[0]) == ["kind_predicted", "kind_p_advert", "kind_p_ham", "kind_p_spam", "novelty"]
     for name in list(updated[0])[1:]:
         np.testing.assert_allclose(
             *([float(row[name]) for row in rows] for rows in (updated, at_once)), rtol=1e-8

@@ -72,7 +72,7 @@ TEST(Flow, SummariesAgreeWithDraws) {
     const at::NoGradGuard no_grad;
     const auto answer = model->predictive(randn(rng, {3, 2}).to(at::kFloat), at::kDouble);
     const Tensor draws = answer->sample(rng, {40'000});
-    const Moments moments = answer->moments({}, {});
+    const Uncertainty moments = answer->moments({});
     EXPECT_TRUE(close(moments.mean, draws.mean(0), 0.03));
     EXPECT_TRUE(close(moments.variance.sqrt(), draws.std(0), 0.03));
     const Tensor upper = answer->quantile(f64({0.9})).squeeze(-1);

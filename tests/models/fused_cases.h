@@ -1,6 +1,7 @@
 #pragma once
 // The models and data on which the fused path is held against autograd.
 
+#include "credence/models/bnn.h"
 #include "credence/models/flow.h"
 #include "credence/models/image_flow.h"
 #include "credence/models/logistic.h"
@@ -80,6 +81,21 @@ inline FusedCase logistic_case(std::string name, LogisticOptions options, double
           }};
 }
 
+inline FusedCase bnn_case(std::string name, const BnnOptions& options, bool classes = false) {
+  return {std::move(name), [=](Rng& rng) {
+            const Tensor x = random_rows(rng, options.inputs);
+            const Tensor y = random_rows(rng, classes ? 1 : options.targets);
+            const auto model =
+                classes ? std::shared_ptr<Trainable>(std::make_shared<BnnClassifierImpl>(options, rng))
+                        : std::make_shared<BnnImpl>(options, rng);
+            for (const auto& item : model->named_parameters()) {
+              if (item.key().find("log_std") != std::string::npos) item.value().detach().fill_(-2);
+            }
+            const Tensor labels = (at::special_ndtr(y) * options.targets).floor();
+            return perturbed(model, classes ? Batch{x, labels} : with_intervals(x, y, true, rng), rng);
+          }};
+}
+
 template <class Network>
 FusedCase image_case(std::string name, const typename Network::Options& options) {
   const auto make = [=](Rng& rng) {
@@ -105,7 +121,14 @@ inline std::vector<FusedCase> fused_cases() {
       mdn_case("MdnCells", {3, 2, 3, {8}, tanh, full}, 1, false),
       mdn_case("MdnCaps", {3, 2, 3, {8}, tanh, diagonal}, 1, true),
       mdn_case("MdnFarCaps", {3, 2, 2, {8}, tanh, isotropic}, 20, true),
+      mdn_case("MdnSiluRamps", {5, 1, 2, {19, 7}, silu, diagonal, {3, 6}}),
       {"MdnExtremeScales", extreme_mdn},
+      bnn_case("BnnMeanField", {13, 1, 50, BnnMethod::vi, {50}, relu, Noise::constant, 1}),
+      bnn_case("BnnMeanFieldTiny", {2, 1, 20, BnnMethod::vi, {6}, tanh}),
+      bnn_case("BnnMeanFieldWide", {68, 2, 300, BnnMethod::vi, {132, 40}, silu}),
+      bnn_case("BnnMeanFieldClasses", {5, 3, 40, BnnMethod::vi, {17}, elu}, true),
+      bnn_case("BnnMode", {19, 3, 10, BnnMethod::laplace, {21, 9}, silu, Noise::constant}),
+      bnn_case("BnnModeWideBinary", {70, 2, 10, BnnMethod::ensemble, {131, 97}, tanh}, true),
       flow_case("FlowAdditiveOdd", {0, 5, {additive, 3, {9}, tanh, 8, Base::logistic}}),
       flow_case("FlowAffineConditional", {3, 4, {affine, 3, {12, 8}, elu}}),
       flow_case("FlowSplineLone", {0, 1, {spline, 2, {5}, tanh, 3}}),

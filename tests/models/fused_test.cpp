@@ -49,7 +49,9 @@ Answer by_autograd(Trainable& model, const Batch& data, const kernels::Minibatch
   for (const Tensor& all : data) gathered.push_back(all.index_select(0, at::tensor(rows)).to(at::kDouble));
   KernelNoise noise(batch.noise_key);
   const Tensor loss = model.loss(gathered, noise).mean();
-  return {number(loss), flatten(torch::autograd::grad({loss}, model.parameters()))};
+  const Tensor penalty = model.penalty();
+  return {number(loss),
+          flatten(torch::autograd::grad({penalty.defined() ? loss + penalty : loss}, model.parameters()))};
 }
 
 class FusedPath : public ::testing::TestWithParam<FusedCase> {
@@ -93,9 +95,9 @@ class FusedPath : public ::testing::TestWithParam<FusedCase> {
 };
 
 TEST_P(FusedPath, LossAndGradientMatchAutograd) {
-  for (const int size : {1, 37, 301}) {
+  for (const auto& [size, draws] : {std::pair{1, 1}, {37, 1}, {301, 1}, {11, 5}}) {
     SCOPED_TRACE(size);
-    const kernels::Steps steps{kernels::Batches(data[0].size(0), size, 9), {.rate = 0}, 3, 1};
+    const kernels::Steps steps{kernels::Batches(data[0].size(0), size, 9, draws), {.rate = 0}, 3, 1};
     const Answer expected = by_autograd(*model, data, steps.batches.at(3));
     const double unit = number(expected.gradient.abs().max());
     for_each_executor([&](kernels::Executor& executor, const kernels::Rows& rows, const Tensor& result) {
@@ -183,6 +185,13 @@ TEST(Batches, AnEpochVisitsEveryRowInAFreshOrder) {
     EXPECT_EQ(std::ranges::max(orders[0]), rows - 1);
     EXPECT_TRUE(rows < 10 || orders[0] != orders[1]);
   }
+}
+
+TEST(Batches, RepeatTheirRowsForEachDraw) {
+  const kernels::Minibatch once = kernels::Batches(100, 7, 1).at(3);
+  const kernels::Minibatch thrice = kernels::Batches(100, 7, 1, 3).at(3);
+  ASSERT_EQ(thrice.size, 21);
+  for (std::uint32_t i = 0; i < 21; ++i) EXPECT_EQ(thrice.row(i), once.row(i % 7));
 }
 
 TEST(Batches, AreAsMixedAsRandomDraws) {

@@ -26,6 +26,11 @@ std::vector<ModelCase> model_cases() {
     return FitOptions{.model = std::move(model),
                       .training = {.epochs = 12, .batch_size = 50, .learning_rate = 0.02}};
   };
+  const auto with = [](FitOptions options, Json model, std::optional<std::int64_t> epochs = {}) {
+    options.model = std::move(model);
+    options.training.epochs = epochs;
+    return options;
+  };
   return {
       {"mdn", mixed_table, number, 7.4},
       {"flow", mixed_table, number, 7.5},
@@ -43,6 +48,17 @@ std::vector<ModelCase> model_cases() {
        0.35,
        false},
       {"naive-bayes", mixed_table, label, 0.4, false},
+      {"mdn", mixed_table, with(number, {{"members", 3}}), 7.4},
+      {"flow", mixed_table, with(number, {{"members", 2}, {"layers", 1}}), 7.5},
+      {"bnn", mixed_table, with(number, {{"members", 2}}), 7.4},
+      {"bnn", mixed_table, with(number, {{"method", "laplace"}, {"hidden", {16}}}), 7.4},
+      {"bnn", mixed_table, with(number, {{"method", "vi"}, {"hidden", {16}}}), 7.4, false},
+      {"bnn", mixed_table, with(number, {{"method", "fpovi"}, {"members", 4}}, 40), 7.4},
+      {"bnn", mixed_table, with(label, {{"method", "laplace"}}), 0.35},
+      {"bnn", mixed_table, with({.targets = {"color"}}, {{"method", "fpovi"}, {"members", 3}}, 60), 0.6},
+      {"auto", mixed_table, with(number, {{"effort", 0.03}}), 7.4, false},
+      {"auto", mixed_table, with(label, {{"effort", 0.03}}), 0.35, false},
+      {"vae", bars, images({{"latents", 4}, {"hidden", {64}}, {"members", 2}}), 70},
       {"vae", bars, images({{"latents", 4}, {"hidden", {64}}}), 70},
       {"vae", bars,
        images({{"latents", 3},

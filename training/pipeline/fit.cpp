@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <zlib.h>
 
+#include "credence/datasets/encoding/forecast_json.h"
 #include "credence/models/kernels/random.h"
 #include "credence/training/pipeline/model_file.h"
 #include "credence/training/pipeline/pipeline.h"
@@ -33,24 +34,34 @@ std::string fingerprint(const Table& table, const Roles& roles) {
 }
 
 void check_roles(const Family& family, const FitOptions& options) {
-  if (family.takes_images() != options.targets.empty()) {
-    throw std::invalid_argument(family.takes_images() ? "a model of images takes no target"
-                                                      : "name the column to predict, with --target");
-  }
+  if (family.takes == Takes::images && !options.targets.empty())
+    throw std::invalid_argument("a model of images takes no target");
+  if (options.targets.empty() && family.takes != Takes::images &&
+      (family.takes != Takes::anything || options.forecast))
+    throw std::invalid_argument("name the column to predict, with --target");
+  if (family.takes_images() && options.forecast) throw std::invalid_argument("images cannot be forecast");
   if (!family.counts && options.text.size() + options.counts.size() > 0) {
     throw std::invalid_argument("only naive-bayes reads columns of text and counts");
   }
 }
 
 /// A split of the rows that have their targets, by their numbers in the table.
-Split split_table(const std::vector<std::int64_t>& usable, const TrainOptions& options) {
+Split split_table(const std::vector<std::int64_t>& usable, const TrainOptions& options,
+                  const std::optional<ForecastOptions>& forecast) {
   Split split = split_rows(std::ssize(usable), options);
+  if (forecast && !split.validation.empty()) {
+    // The latest rows, but for those whose forecasts were made before the last training target was known.
+    const auto latest = usable.begin() + std::ssize(split.training);
+    return {{usable.begin(), latest},
+            {std::lower_bound(latest, usable.end() - 1, latest[-1] + forecast->horizon), usable.end()}};
+  }
   for (std::int64_t& row : split.training) row = usable[row];
   for (std::int64_t& row : split.validation) row = usable[row];
   return split;
 }
 
-TrainState read_checkpoint(const std::filesystem::path& path, const Json& description) {
+/// Gives the description the encodings that the checkpoint was trained with.
+TrainState read_checkpoint(const std::filesystem::path& path, Json& description) {
   const ModelFile file = read_model_file(path);
   const auto refuse = [&](std::string_view why) {
     return std::invalid_argument(fmt::format("cannot resume from '{}': {}", path.string(), why));
@@ -59,34 +70,38 @@ TrainState read_checkpoint(const std::filesystem::path& path, const Json& descri
   if (file.description.at("model") != description["model"]) throw refuse("it is of another kind of model");
   for (const char* section : {"options", "training"}) {
     for (const auto& [name, value] : description[section].items()) {
-      if (const Json saved = file.description.at(section).value(name, Json{}); saved != value) {
+      if (const Json saved = file.description.at(section).value(name, value); saved != value) {
         throw refuse(fmt::format("its {} was {}, and now is {}", name, saved.dump(), value.dump()));
       }
     }
   }
+  for (const char* section : {"features", "targets"}) description[section] = file.description.at(section);
   return {file.model, file.optimizer};
 }
 
-}  // namespace
-
-Fitted fit(std::string_view model, const Table& table, const FitOptions& options) {
-  const Family& family = find_family(model, table.images.has_value());
-  check_roles(family, options);
-  const auto [roles, skipped] = choose_columns(table, options);
+/// `about` goes into the description.
+Fitted fit_columns(const Family& family, const Table& table, const Roles& roles, const FitOptions& options,
+                   const Json& about) {
   const std::vector<std::int64_t> usable = complete_rows(roles.targets, table.rows());
   if (usable.size() < 2) {
     throw std::invalid_argument(
         fmt::format("{} has fewer than 2 rows with a value for the target", table.source));
   }
-  TrainOptions training = options.training.over(family.training(std::ssize(usable)));
+  TrainOptions training = family.training(roles, std::ssize(usable), options.model);
+  if (options.forecast && family.takes == Takes::anything)
+    training.validation.reset();  // no random folds in time
+  training = options.training.over(training);
   if (!training.device)
     training.device = parse_device(table.images || usable.size() >= kRowsWorthAGpu ? "auto" : "cpu");
-  const Split split = split_table(usable, training);
+  const Split split = split_table(usable, training, options.forecast);
 
   Json description{
       {"format_version", kFormatVersion}, {"credence_version", CREDENCE_VERSION}, {"model", family.name}};
   description.update(family.describe(roles, split.training, options.model));
-  description["skipped"] = skipped;
+  if (family.takes == Takes::labelled_images ||
+      roles.features.size() + roles.text.size() + roles.counts.size() > 0)
+    description["novelty"] = family.counts ? Json::object() : Json{{"rows", split.training.size()}};
+  description.update(about);
   description["notes"] = options.notes;
   description["training"] = {
       {"data_fingerprint", fingerprint(table, roles)},
@@ -98,16 +113,18 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& options
       {"learning_rate", training.learning_rate},
       {"schedule", option_names(training.schedule).at(static_cast<std::size_t>(training.schedule))},
       {"weight_decay", training.weight_decay}};
+  Session session{training, options.callbacks, options.training};
+  if (options.resume) session.resumed = read_checkpoint(options.checkpoint, description);
   const std::shared_ptr<Task> task = family.build(description, Rng(training.seed));
-
-  Session session{training, options.callbacks};
+  task->fit_novelty(table, split.training);
   if (!options.checkpoint.empty()) {
     session.callbacks.on_checkpoint = [&](const TrainState& state) {
-      write_model_file(options.checkpoint, {description, state.model, state.optimizer});
+      NamedTensors tensors = state.model;
+      tensors.merge(task->saved());
+      write_model_file(options.checkpoint, {description, tensors, state.optimizer});
       if (options.callbacks.on_checkpoint) options.callbacks.on_checkpoint(state);
     };
   }
-  if (options.resume) session.resumed = read_checkpoint(options.checkpoint, description);
   const TrainSummary summary = task->fit(table, split, std::move(session));
   if (summary.outcome == Outcome::diverged) {
     throw Diverged(fmt::format("training diverged by step {}; try a learning rate below {}", summary.steps,
@@ -119,6 +136,49 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& options
                                   {"best_epoch", summary.best.epoch}});
   description.update(task->learned());
   return {Pipeline(description, task), summary};
+}
+
+std::vector<std::string> names_of(const std::vector<const Column*>& columns) {
+  std::vector<std::string> names(columns.size());
+  std::ranges::transform(columns, names.begin(), &Column::name);
+  return names;
+}
+
+Fitted fit_forecast(const Family& family, const Table& table, const ColumnChoice& columns,
+                    const FitOptions& options, const ForecastOptions& wanted) {
+  if (options.text.size() + options.counts.size() > 0)
+    throw std::invalid_argument("a forecast reads no text or counts");
+  const Forecast forecast =
+      Forecast::fit(table, names_of(columns.roles.targets), names_of(columns.roles.features), wanted.time,
+                    wanted.lags, wanted.horizon);
+  Lagger lagger(forecast);
+  const Table examples = lagger.examples(table);
+  Roles roles;
+  for (const Column& column : examples.columns)
+    (roles.features.size() < lagger.features().size() ? roles.features : roles.targets).push_back(&column);
+  Json skipped = Json::array();
+  for (const Json& column : columns.skipped) {
+    if (std::ranges::count(forecast.timeline.columns, column["name"].get<std::string>()) == 0)
+      skipped.push_back(column);
+  }
+  return fit_columns(family, examples, roles, options, {{"skipped", skipped}, {"forecast", forecast}});
+}
+
+}  // namespace
+
+Fitted fit(std::string_view model, const Table& table, const FitOptions& chosen) {
+  const Family& family = find_family(model, table.images.has_value());
+  FitOptions options = chosen;
+  if (family.takes == Takes::labelled_images && options.targets.empty()) {
+    if (table.find("label") == nullptr)
+      throw std::invalid_argument(table.source + " has images but no labels");
+    options.targets = {"label"};
+  }
+  check_roles(family, options);
+  const ColumnChoice columns = choose_columns(table, options);
+  return options.forecast
+             ? fit_forecast(family, table, columns, options, *options.forecast)
+             : fit_columns(family, table, columns.roles, options, {{"skipped", columns.skipped}});
 }
 
 }  // namespace credence

@@ -44,9 +44,9 @@ void read(std::string_view name, const Json& json, T& value) {
 }  // namespace model_options
 
 template <class Options>
-std::vector<OptionHelp> describe_options() {
+std::vector<OptionHelp> describe_options(Options defaults = {}) {
   std::vector<OptionHelp> all;
-  Options{}.visit([&](const char* name, const auto& value, const char* text) {
+  defaults.visit([&](const char* name, const auto& value, const char* text) {
     all.push_back({name, text, model_options::write(value)});
   });
   return all;

@@ -27,6 +27,13 @@ struct TrainChoices {
   [[nodiscard]] TrainOptions over(TrainOptions defaults) const;
 };
 
+/// For a table in time order. docs/forecasting.md has the rules.
+struct ForecastOptions {
+  std::int64_t lags = 24;           ///< How many steps a forecast looks back,
+  std::int64_t horizon = 1;         ///< and how many ahead.
+  std::vector<std::string> time{};  ///< The columns that give a row's time. By default they are detected.
+};
+
 struct FitOptions {
   /// Columns go by name, or by position from 1.
   std::vector<std::string> targets{};
@@ -48,6 +55,11 @@ struct FitOptions {
 
   /// Kept in the model file for the caller, as the tool keeps how it read the table.
   Json notes = Json::object();
+  std::optional<ForecastOptions> forecast{};
+};
+
+struct Diverged : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
 struct EvaluateOptions {

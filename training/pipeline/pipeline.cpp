@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "credence/datasets/encoding/forecast_json.h"
 #include "credence/training/pipeline/model_file.h"
 #include "credence/training/pipeline/roles.h"
 
@@ -63,15 +64,16 @@ std::shared_ptr<Task> restore_task(const ModelFile& file) {
   const Family& family =
       find_family(file.description.at("model").get<std::string>(), file.description.contains("image"));
   // Shapes first: the options must not be able to ask for more memory than the file's tensors take.
-  const NamedTensors shapes = named_tensors(family.build(file.description, Rng::shapes_only())->model());
+  const NamedTensors shapes = family.build(file.description, Rng::shapes_only())->saved();
   const auto same = [](const auto& a, const auto& b) {
     return a.first == b.first && a.second.sizes() == b.second.sizes();
   };
   if (!std::ranges::equal(shapes, file.model, same))
     throw std::invalid_argument("its tensors do not fit its options");
+  if (file.description.contains("forecast")) file.description["forecast"].get<Forecast>().validate();
   auto task = family.build(file.description, Rng(0));
   const at::NoGradGuard no_grad;
-  for (const auto& [name, tensor] : named_tensors(task->model())) tensor.copy_(file.model.at(name));
+  for (const auto& [name, tensor] : task->saved()) tensor.copy_(file.model.at(name));
   return task;
 }
 
@@ -100,35 +102,63 @@ Pipeline Pipeline::load(const std::filesystem::path& path) {
 }
 
 Pipeline Pipeline::on(at::Device device) const {
-  if (!description_.contains("image")) return *this;
-  Pipeline copy(description_, restore_task({description_, named_tensors(task_->model())}));
+  if (!generates_images()) return *this;
+  Pipeline copy(description_, restore_task({description_, task_->saved()}));
   copy.task_->to(device);
   return copy;
 }
 
 void Pipeline::save(const std::filesystem::path& path) const {
-  write_model_file(path, {description_, named_tensors(task_->model())});
+  write_model_file(path, {description_, task_->saved()});
 }
 
 void Pipeline::export_torchscript(const std::filesystem::path& path) const {
   const std::shared_ptr<Task> task = on(at::kCPU).task_;
-  write_torchscript(path, *task, task->script_methods(), description_);
+  std::vector<ScriptMethod> methods = task->script_methods();
+  if (description_.contains("novelty"))
+    methods.push_back(
+        {"novelty", methods[0].arguments, [&](const Batch& in) { return Batch{task->novelty(in[0])}; }});
+  write_torchscript(path, *task, methods, description_);
 }
 
 std::vector<ColumnRequest> Pipeline::features() const { return task_->features(); }
 std::vector<ColumnRequest> Pipeline::targets() const { return task_->targets(); }
 
+std::optional<Forecast> Pipeline::forecast() const {
+  return description_.contains("forecast") ? std::optional(description_["forecast"].get<Forecast>())
+                                           : std::nullopt;
+}
+
+std::optional<Lagger> Pipeline::lagger_for(const Table& table) const {
+  const std::optional<Forecast> own = forecast();
+  return own && table.find(features().at(0).name) == nullptr ? std::optional(Lagger(*own)) : std::nullopt;
+}
+
+void Pipeline::each_example(const Visitor& visit, const std::function<void(const Table&)>& use) const {
+  std::optional<Lagger> lagger;
+  visit([&](const Table& table) {
+    if (!lagger) lagger = lagger_for(table);
+    lagger ? use(lagger->examples(table)) : use(table);
+  });
+}
+
 Table Pipeline::predict(const Table& table, const PredictOptions& options) const {
   check_options(options);
+  if (auto lagger = lagger_for(table)) return predict(lagger->origins(table), options);
   Table result;
-  for_each_chunk(all_rows(table.rows()), task_->rows_at_once(),
-                 [&](RowNumbers rows) { append(result, task_->predict(table, rows, options)); });
+  for_each_chunk(all_rows(table.rows()), task_->rows_at_once(), [&](RowNumbers rows) {
+    Table more = task_->predict(table, rows, options);
+    if (description_.contains("novelty"))
+      more.columns.push_back(number_column("novelty", task_->novelty(table, rows)));
+    append(result, std::move(more));
+  });
   return result;
 }
 
 Table Pipeline::sample(const Table& table, std::int64_t count, Rng& rng) const {
   if (count < 1)
     throw std::invalid_argument(fmt::format("the number of draws must be positive, but is {}", count));
+  if (auto lagger = lagger_for(table)) return sample(lagger->origins(table), count, rng);
   Table result;
   const std::int64_t most = task_->rows_at_once();
   for_each_chunk(all_rows(table.rows()), std::max<std::int64_t>(1, most / count), [&](RowNumbers rows) {
@@ -169,7 +199,7 @@ Json Pipeline::evaluate_each(const Visitor& visit, const EvaluateOptions& option
   NamedTensors sums;
   std::int64_t seen = 0;
   std::int64_t scored = 0;
-  visit([&](const Table& table) {
+  each_example(visit, [&](const Table& table) {
     const std::vector<std::int64_t> complete = rows_with_targets(*task_, table);
     seen += table.rows();
     scored += std::ssize(complete);
@@ -195,23 +225,28 @@ Pipeline Pipeline::update(const Table& table) const {
 Pipeline Pipeline::update(const Batches& next) const { return update_each(each_batch(next)); }
 
 Pipeline Pipeline::update_each(const Visitor& visit) const {
-  const std::shared_ptr<Task> task = restore_task({description_, named_tensors(task_->model())});
+  const std::shared_ptr<Task> task = restore_task({description_, task_->saved()});
   Json description = description_;
   const auto add = [&](const char* name, std::int64_t more) {
     Json& count = description.at("training").at(name);
     count = count.get<std::int64_t>() + more;
   };
-  visit([&](const Table& table) {
-    const std::vector<std::int64_t> complete = rows_with_targets(*task, table);
-    task->update(table, complete);
-    add("rows", std::ssize(complete));
-    add("rows_without_target", table.rows() - std::ssize(complete));
-  });
+  const auto each = [&](const auto& learn) {
+    each_example(visit, [&](const Table& table) {
+      const std::vector<std::int64_t> complete = rows_with_targets(*task, table);
+      learn(table, complete);
+      add("rows", std::ssize(complete));
+      add("rows_without_target", table.rows() - std::ssize(complete));
+    });
+  };
+  const Json& training = description_.at("training");
+  task->update(each, kernels::derive(training.at("seed"), training.at("rows")));
   description.update(task->learned());
   return {description, task};
 }
 
 std::map<std::string, std::int64_t> Pipeline::unknown_categories(const Table& table) const {
+  if (auto lagger = lagger_for(table)) return unknown_categories(lagger->origins(table));
   std::map<std::string, std::int64_t> counts;
   auto next = description_.at("features").begin();
   for (const Column* column : require_columns(table, features())) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "credence/datasets/lags.h"
 #include "credence/training/pipeline/options.h"
 
 namespace credence {
@@ -20,13 +21,18 @@ class Pipeline {
   /// Writes a TorchScript module that needs nothing of Credence.
   void export_torchscript(const std::filesystem::path& path) const;
 
-  /// A copy that answers on that device. Only models of images gain by it, so the others stay on the CPU.
+  /// A copy that answers on that device. Only models that generate images gain by it, so the others stay on
+  /// the CPU.
   [[nodiscard]] Pipeline on(at::Device device) const;
 
   /// The model, its options, its columns and how it was trained.
   [[nodiscard]] const Json& info() const { return description_; }
   [[nodiscard]] std::vector<ColumnRequest> features() const;
   [[nodiscard]] std::vector<ColumnRequest> targets() const;
+  [[nodiscard]] bool generates_images() const { return description_.at("targets").empty(); }
+  /// Of a forecasting model. Its `features` are lagged, and each call takes a table either of those or of the
+  /// series itself.
+  [[nodiscard]] std::optional<Forecast> forecast() const;
 
   /// One row for each row of the table. The targets need not be there. Images give their latents.
   [[nodiscard]] Table predict(const Table& table, const PredictOptions& options = {}) const;
@@ -43,7 +49,7 @@ class Pipeline {
   [[nodiscard]] Json evaluate(const Table& table, const EvaluateOptions& options = {}) const;
   [[nodiscard]] Json evaluate(const Batches& next, const EvaluateOptions& options = {}) const;
 
-  /// For naive Bayes: the model that these rows and the earlier ones would have given together.
+  /// The model after more rows. For logistic and bnn its posterior is their prior, and naive-bayes counts on.
   [[nodiscard]] Pipeline update(const Table& table) const;
   [[nodiscard]] Pipeline update(const Batches& next) const;
 
@@ -58,6 +64,9 @@ class Pipeline {
   using Visitor = std::function<void(const std::function<void(const Table&)>&)>;
   [[nodiscard]] Json evaluate_each(const Visitor& visit, const EvaluateOptions& options) const;
   [[nodiscard]] Pipeline update_each(const Visitor& visit) const;
+  /// Nothing, unless the table is a series that must be lagged.
+  [[nodiscard]] std::optional<Lagger> lagger_for(const Table& table) const;
+  void each_example(const Visitor& visit, const std::function<void(const Table&)>& use) const;
 
   Json description_;
   std::shared_ptr<Task> task_;
@@ -66,10 +75,6 @@ class Pipeline {
 struct Fitted {
   Pipeline pipeline;
   TrainSummary summary;
-};
-
-struct Diverged : std::runtime_error {
-  using std::runtime_error::runtime_error;
 };
 
 /// Trains the model of that name, such as "mdn", on the rows that have their targets.

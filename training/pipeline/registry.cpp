@@ -10,12 +10,15 @@ namespace credence {
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all{
+      auto_family(),
       density_family<MdnImpl>("mdn", "Mixture density network, for one or more numeric targets"),
       density_family<FlowImpl>("flow", "Coupling flow, for one or more numeric targets"),
       logistic_family(),
+      bnn_family(/*for_images=*/false),
       naive_bayes_family(),
       image_family<VaeImpl>("vae", "Variational autoencoder, for images", 50'000),
       image_family<ImageFlowImpl>("flow", "Coupling flow, for images", 12'000),
+      bnn_family(/*for_images=*/true),
   };
   return all;
 }

@@ -16,22 +16,32 @@ struct Roles {
   ImageShape image;
 };
 
+/// What a model learns from.
+enum class Takes : std::uint8_t {
+  numbers,  ///< A table, with numeric targets.
+  classes,
+  either,    ///< Classes if the target holds categories or just two numbers, and otherwise numbers.
+  anything,  ///< The same, or with no target the joint density of the numeric columns.
+  images,
+  labelled_images,
+};
+
 /// A kind of model, as the pipeline knows it.
 struct Family {
   std::string name;
   std::string summary;
-  std::optional<ColumnKind> target;  ///< Nothing for a model of images.
+  Takes takes;
   /// Whether it learns by counting: in one pass, which `update` continues, and from text and counts too.
   bool counts = false;
   std::vector<OptionHelp> options;
-  /// What suits a table of so many rows.
-  std::function<TrainOptions(std::int64_t rows)> training;
+  /// What suits a table of so many rows, and the model's chosen options.
+  std::function<TrainOptions(const Roles&, std::int64_t rows, const Json& chosen)> training;
   /// Fits the encodings to the training rows, and completes the chosen options.
   std::function<Json(const Roles&, RowNumbers rows, const Json& chosen)> describe;
   /// The untrained task of a description.
   std::function<std::shared_ptr<Task>(const Json& description, Rng rng)> build;
 
-  [[nodiscard]] bool takes_images() const { return !target; }
+  [[nodiscard]] bool takes_images() const { return takes >= Takes::images; }
 };
 
 const std::vector<Family>& families();

@@ -39,6 +39,22 @@ std::optional<std::string> reason_to_skip(const Table& table, std::size_t positi
   return std::nullopt;
 }
 
+/// For a joint density.
+void make_all_targets(ColumnChoice& choice, const std::string& source) {
+  for (const Column* column : std::exchange(choice.roles.features, {})) {
+    const std::vector<double> values = present_values(*column, all_rows(std::ssize(column->values)));
+    const char* reason = column->kind != ColumnKind::number ? "a joint density is of numbers"
+                         : std::ranges::adjacent_find(values, std::not_equal_to{}) == values.end()
+                             ? "it is constant"
+                             : nullptr;
+    reason != nullptr ? choice.skipped.push_back({{"name", column->name}, {"reason", reason}})
+                      : choice.roles.targets.push_back(column);
+  }
+  if (choice.roles.targets.empty())
+    throw std::invalid_argument(source +
+                                " has no column of numbers; name the column to predict, with --target");
+}
+
 }  // namespace
 
 ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
@@ -62,9 +78,11 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
     }
     return columns;
   };
-  if (table.images)
-    return {{.features = {}, .targets = {}, .text = {}, .counts = {}, .image = table.images->shape}};
   choice.roles.targets = take(options.targets);
+  if (table.images) {
+    choice.roles.image = table.images->shape;
+    return choice;
+  }
   choice.roles.text = take(options.text);
   choice.roles.counts = take(options.counts);
   choice.roles.features = take(options.features, /*skips_special=*/true);
@@ -77,6 +95,7 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
       choice.roles.features.push_back(&table.columns[position]);
     }
   }
+  if (options.targets.empty()) make_all_targets(choice, table.source);
   return choice;
 }
 

@@ -10,7 +10,8 @@ struct ColumnChoice {
 };
 
 /// Which columns are targets and features. Unless `options.features` names them, it leaves out columns that
-/// only tell rows apart, from which a network could learn nothing but noise.
+/// only tell rows apart, from which a network could learn nothing but noise. If a table has no target, all
+/// its numeric columns are.
 ColumnChoice choose_columns(const Table& table, const FitOptions& options);
 
 /// The rows in which none of the columns is missing.

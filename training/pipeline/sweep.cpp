@@ -1,9 +1,6 @@
 #include "credence/training/pipeline/sweep.h"
 
-#include <future>
-
-#include <ATen/Parallel.h>
-#include <c10/util/ScopeExit.h>
+#include "credence/training/parallel.h"
 
 namespace credence {
 namespace {
@@ -26,23 +23,6 @@ Json run_once(std::string_view model, const Table& training, const Table& held_o
   } catch (const Diverged&) {
     return {};
   }
-}
-
-/// Calls `body` for 0 <= i < count on `jobs` threads. The first error ends the work.
-void in_parallel(std::int64_t count, std::int64_t jobs, const std::function<void(std::int64_t)>& body) {
-  const int threads = at::get_num_threads();
-  const auto restore = c10::make_scope_exit([threads] { at::set_num_threads(threads); });
-  at::set_num_threads(static_cast<int>(std::max<std::int64_t>(1, threads / jobs)));
-  std::atomic<std::int64_t> next = 0;
-  std::vector<std::future<void>> workers(jobs);
-  for (std::future<void>& worker : workers) {
-    worker = std::async(std::launch::async, [&] {
-      const auto stop_all = c10::make_scope_exit([&] { next = count; });
-      at::init_num_threads();
-      for (std::int64_t i = next++; i < count; i = next++) body(i);
-    });
-  }
-  for (std::future<void>& worker : workers) worker.get();
 }
 
 Table summarize(const std::vector<Variant>& variants, const std::vector<Json>& results, std::int64_t seeds) {
@@ -87,7 +67,7 @@ Table sweep(std::string_view model, const Table& training, const Table& held_out
     throw std::invalid_argument(c10::str("a sweep needs a job or more, and 1 to ", kMaxRuns, " runs"));
   }
   std::vector<Json> results(variants.size() * options.seeds);
-  in_parallel(std::ssize(results), std::min(options.jobs, std::ssize(results)), [&](std::int64_t run) {
+  in_parallel(std::ssize(results), options.jobs, [&](std::int64_t run) {
     // Seed by seed, so that a variant with a bad option is met early.
     const std::size_t variant = run % variants.size();
     const std::size_t repeat = run / variants.size();

@@ -13,6 +13,23 @@ CREDENCE_INLINE void forward(const Constant& block, const Lanes<T>& row, int j) 
 }
 
 template <class T>
+CREDENCE_INLINE void forward(const Square& block, const Lanes<T>& row, int j) {
+  row.value(block.out[j]) = row.value(block.in[j]) * row.value(block.in[j]);
+}
+
+template <class T>
+CREDENCE_INLINE void forward(const Ramps& block, const Lanes<T>& row, int j) {
+  if (j < block.plain) {
+    row.value(block.out[j]) = row.value(block.in[j]);
+    return;
+  }
+  const T place =
+      row.value(block.in[block.plain + (j - block.plain) / block.bins]) * static_cast<float>(block.bins);
+  const T ramp = place - (static_cast<float>((j - block.plain) % block.bins) + 0.5F);
+  row.value(block.out[j]) = min(max(ramp, splat<T>(-0.5F)), splat<T>(0.5F));
+}
+
+template <class T>
 CREDENCE_INLINE void forward(const Copy& block, const Lanes<T>& row, int j) {
   row.value(block.to[j]) = row.value(block.from + j * block.step);
 }

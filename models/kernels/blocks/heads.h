@@ -3,6 +3,7 @@
 
 #include "credence/models/kernels/blocks/lanes.h"
 #include "credence/models/kernels/plan.h"
+#include "credence/models/kernels/special.h"
 
 namespace credence::kernels {
 
@@ -15,6 +16,40 @@ template <class T>
 CREDENCE_INLINE Softplus<T> softplus(T x) {
   const T small = exp(-abs(x));
   return {max(x, T{}) + log(1.0F + small), (x > 0.0F ? splat<T>(1) : small) / (1.0F + small)};
+}
+
+/// The log density of a normal target, or its log probability past a cap, and the derivatives of minus that.
+template <class T>
+struct NormalScore {
+  /// `sides` is from `Spread`, or empty.
+  CREDENCE_INLINE NormalScore(T surprise, T raw_log_std, const Lanes<T>& row, Slot sides, int j) {
+    const Bounded<T> log_std = bounded(raw_log_std, kLogScaleBound);
+    const T precision = exp(-log_std.value);
+    const T z = surprise * precision;
+    log_density = -0.5F * z * z - log_std.value - kHalfLog2Pi;
+    T by_z = z;
+    by_log_std = 1.0F - z * z;
+    const T side = sides.width > 0 ? row.value(sides[j]) : T{};
+    if (sides.width > 0 && any(side != 0.0F)) {
+      const Tail<T> tail = normal_tail(side * z);
+      log_density = side != 0.0F ? tail.log_probability : log_density;
+      by_z = side != 0.0F ? side * tail.hazard : by_z;
+      by_log_std = side != 0.0F ? -z * by_z : by_log_std;
+    }
+    by_surprise = by_z * precision;
+    by_log_std *= log_std.slope;
+  }
+
+  T log_density, by_surprise, by_log_std;
+};
+
+template <class T>
+CREDENCE_INLINE T forward(const NormalHead& head, const Lanes<T>& row, int j) {
+  const NormalScore<T> score(row.value(head.target[j]) - row.value(head.mean[j]), row.value(head.log_std[j]),
+                             row, head.side, j);
+  row.gradient(head.mean[j]) = -row.weight * score.by_surprise;
+  row.gradient(head.log_std[j]) = row.weight * score.by_log_std;
+  return -score.log_density;
 }
 
 template <class T>

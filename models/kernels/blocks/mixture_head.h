@@ -3,9 +3,7 @@
 // `forward` leaves each component's own gradient in the workspace, and `backward` weighs it by
 // responsibility.
 
-#include "credence/models/kernels/blocks/lanes.h"
-#include "credence/models/kernels/plan.h"
-#include "credence/models/kernels/special.h"
+#include "credence/models/kernels/blocks/heads.h"
 
 namespace credence::kernels {
 
@@ -21,30 +19,15 @@ CREDENCE_INLINE void forward(const MixtureComponents& head, const Lanes<T>& row,
     const int earlier = layout.covariance == Covariance::full ? j : 0;
     const bool own_scale = j < layout.scales();
     const int scale = head.parameters[layout.log_scale(k) + (own_scale ? j : 0)];
-    const Bounded<T> log_std = bounded(row.value(scale), kLogScaleBound);
-    const T precision = exp(-log_std.value);
     T surprise = residual(j);
     for (int l = 0; l < earlier; ++l) surprise -= row.value(pair + l) * residual(l);
-    const T z = surprise * precision;
-
-    T log_density = -0.5F * z * z - log_std.value - kHalfLog2Pi;
-    T by_z = z;
-    T by_log_std = 1.0F - z * z;
-    const T side = head.side.width > 0 ? row.value(head.side[j]) : T{};
-    if (head.side.width > 0 && any(side != 0.0F)) {
-      const Tail<T> tail = normal_tail(side * z);
-      log_density = side != 0.0F ? tail.log_probability : log_density;
-      by_z = side != 0.0F ? side * tail.hazard : by_z;
-      by_log_std = side != 0.0F ? -z * by_z : by_log_std;
-    }
-
-    log_joint += log_density;
-    const T by_surprise = by_z * precision;
-    row.gradient(mean + j) = -by_surprise;
-    row.gradient(scale) = by_log_std * log_std.slope + (own_scale ? T{} : row.gradient(scale));
+    const NormalScore<T> score(surprise, row.value(scale), row, head.side, j);
+    log_joint += score.log_density;
+    row.gradient(mean + j) = -score.by_surprise;
+    row.gradient(scale) = score.by_log_std + (own_scale ? T{} : row.gradient(scale));
     for (int l = 0; l < earlier; ++l) {
-      row.gradient(mean + l) += by_surprise * row.value(pair + l);
-      row.gradient(pair + l) = -by_surprise * residual(l);
+      row.gradient(mean + l) += score.by_surprise * row.value(pair + l);
+      row.gradient(pair + l) = -score.by_surprise * residual(l);
     }
     pair += earlier;
   }

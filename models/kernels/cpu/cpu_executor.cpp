@@ -53,6 +53,7 @@ class CpuExecutor final : public Executor {
       if (auto* dense = std::get_if<Dense>(&blocks_[index])) lay_out(*dense, index);
       if (auto* gaussian = std::get_if<GaussianLinear>(&blocks_[index])) lay_out(*gaussian, index);
     }
+    if (has_variances_) reserve_scratch(size_);
   }
 
   void write(Buffer buffer, const float* from) override {
@@ -146,6 +147,7 @@ class CpuExecutor final : public Executor {
     stretches_.push_back({std::exchange(layer.bias, size_), size_, 1, layer.out.width, 0});
     size_ += divide_up(layer.out.width, panel) * panel;
     close_piece(index, Piece::kBias);
+    has_variances_ = has_variances_ || layer.prior.variances;
   }
 
   void lay_out(GaussianLinear& layer, int index) {
@@ -156,8 +158,13 @@ class CpuExecutor final : public Executor {
       add_panel(layer.log_std, layer.units, layer.in.width, p);
       close_piece(index, p);
     }
-    if (scratch_ > 0) throw std::logic_error("a plan may have only one layer with random weights");
-    scratch_ = (divide_up(layer.in.width, panel) + 2) * panel * layer.out.width;
+    reserve_scratch((divide_up(layer.in.width, panel) + 2) * panel * layer.out.width);
+  }
+
+  void reserve_scratch(std::int64_t size) {
+    if (scratch_ > 0)
+      throw std::logic_error("a layer that draws its weights must be a plan's only random one");
+    scratch_ = size;
   }
 
   /// Appends panel `p` of the module's matrix at `flat`.
@@ -195,6 +202,7 @@ class CpuExecutor final : public Executor {
   std::vector<Stretch> stretches_;
   std::int64_t size_ = 0;
   std::int64_t scratch_ = 0;
+  bool has_variances_ = false;
   const cpu::Kernels& kernels_;
   int threads_;
   std::array<Memory, kBuffers.size()> buffers_;

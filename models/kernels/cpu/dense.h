@@ -1,10 +1,20 @@
 #pragma once
 // A dense layer on a tile: its outputs, the gradient of its inputs, and the gradient of its parameters.
 
-#include "credence/models/kernels/blocks/activation.h"
+#include "credence/models/kernels/blocks/units.h"
 #include "credence/models/kernels/cpu/tile.h"
 
 namespace credence::kernels::cpu::CREDENCE_ISA {
+
+/// What the layer multiplies by. Variances stand in the tile's scratch memory, at their parameters' offsets.
+inline const float* weights_of(const Dense& layer, const float* parameters, const Tile& tile) {
+  return layer.prior.variances ? tile.scratch : parameters;
+}
+
+inline void find_variances(const Dense& layer, const float* parameters, const Tile& tile) {
+  for (std::int64_t i = layer.weight; i < layer.bias + panels_for(layer.out.width) * kPanel; i += kLanes)
+    *vectors(tile.scratch + i) = weight_of(layer.prior, load_unaligned(parameters + i));
+}
 
 inline void dense_forward(const Dense& layer, const float* weights, const Tile& tile) {
   const Scalars<false> matrix{weights + layer.weight, std::ptrdiff_t{layer.out.width} * kPanel};
@@ -113,6 +123,19 @@ inline void piece_gradient(const Dense& layer, const Piece& piece, const Tile& t
       const auto input = [&](int panel, int v) { return tile.value(panel, inputs[i])[v]; };
       sum_over_rows(layer, tile, input, add, to + i, kPanel);
     }
+  }
+}
+
+/// Turns the batch's gradient of a piece's weights into that of its parameters. Padding stays zero.
+inline void add_prior(const Dense& layer, const Piece& piece, const float* parameters, float* gradients) {
+  const bool is_bias = piece.panel == Piece::kBias;
+  const auto real =
+      static_cast<std::uint32_t>(is_bias ? layer.out.width : layer.in.width - piece.panel * kPanel);
+  const WeightPrior prior = layer.prior;
+  for (int i = 0; i < piece.size; i += kLanes) {
+    Vec& gradient = *vectors(gradients + piece.offset + i);
+    const Vec weight = weight_of(prior, load_unaligned(parameters + piece.offset + i));
+    gradient = count_from(is_bias ? i : i % kPanel) < real ? with_prior(prior, weight, gradient) : Vec{};
   }
 }
 

@@ -83,6 +83,15 @@ struct Mixtures {
   const float* precision;
 };
 
+/// A search for the modes of `Mixtures`.
+struct Climb {
+  int starts;
+  int iterations;
+  const float* tilt;  ///< Null, or [d, 4]: the offset, gain, low and high of a `Tilt`.
+  float* location;    ///< [rows, starts, d]: the starts, and then where they end.
+  float* precision;   ///< The same shape: the precision there.
+};
+
 struct Kernels {
   const char* name;
   int panel;
@@ -91,8 +100,7 @@ struct Kernels {
   double (*forward)(const Program&, const Team&, const Rows&, const float* weights, const Pass&);
   /// For one target. `scores` are the standard normal's quantiles at `levels`; `to` is [rows, levels].
   void (*quantiles)(const Mixtures&, std::span<const double> levels, const double* scores, float* to);
-  /// Climbs from each component's mean. Writes where it ends and the precision there, both [rows, K, d].
-  void (*climb)(const Mixtures&, int iterations, float* location, float* precision);
+  void (*climb)(const Mixtures&, const Climb&);
 };
 
 /// The kernels of that name, or the best that this processor runs.

@@ -19,15 +19,18 @@ struct MixtureLanes {
 
   void load(std::int64_t first_row) {
     first = first_row;
-    const auto copy = [&](const float* from, int width, const Scratch& to) {
-      for (int i = 0; i < kLanes; ++i) {
-        const float* row = from + min(first + i, all.rows - 1) * width;
-        for (int j = 0; j < width; ++j) to[j][i] = row[j];
-      }
-    };
+    const auto copy = [&](const float* from, int width, const Scratch& to) { fetch(from, width, width, to); };
     copy(all.log_height, all.components, log_height);
     copy(all.mean, all.components * all.targets, mean);
     copy(all.precision, all.components * entries, precision);
+  }
+
+  /// Reads the first `count` columns of a row-major array.
+  void fetch(const float* from, std::int64_t width, int count, const Scratch& to) const {
+    for (int i = 0; i < kLanes; ++i) {
+      const float* row = from + min(first + i, all.rows - 1) * width;
+      for (int j = 0; j < count; ++j) to[j][i] = row[j];
+    }
   }
 
   /// Writes column `j` of a row-major array.
@@ -115,11 +118,12 @@ class Climber {
         pull_(m_.all.components * d_),
         matrix_(m_.entries) {}
 
-  void climb(int start, int iterations, float* location, float* precision) {
-    for (int j = 0; j < d_; ++j) x_[j] = m_.mean[start * d_ + j];
+  void climb(const Climb& job, int start) {
+    m_.fetch(job.location + start * d_, job.starts * d_, d_, x_);
     IntVec active = Vec{} == 0.0F;
-    for (int iteration = 0; iteration < iterations && any(active); ++iteration) {
+    for (int iteration = 0; iteration < job.iterations && any(active); ++iteration) {
       weigh();
+      if (job.tilt != nullptr) add_tilt(job.tilt);
       for (int j = 0; j < d_; ++j) local_[j] = active ? matrix_[m_.all.full ? j * d_ + j : j] : local_[j];
       solve();
       Vec moved{};
@@ -130,8 +134,8 @@ class Climber {
       active = active && moved > 1e-11F;
     }
     for (int j = 0; j < d_; ++j) {
-      m_.store(x_[j], location, m_.all.components * d_, start * d_ + j);
-      m_.store(local_[j], precision, m_.all.components * d_, start * d_ + j);
+      m_.store(x_[j], job.location, job.starts * d_, start * d_ + j);
+      m_.store(local_[j], job.precision, job.starts * d_, start * d_ + j);
     }
   }
 
@@ -168,6 +172,16 @@ class Climber {
     average(m_.precision, m_.entries, matrix_);
   }
 
+  void add_tilt(const float* tilt) {
+    for (int j = 0; j < d_; ++j, tilt += 4) {
+      const Vec w = tilt[0] + tilt[1] * x_[j];
+      const Vec gain = w > tilt[2] && w < tilt[3] ? splat<Vec>(tilt[1]) : Vec{};
+      const Vec slope = gain * tanh(w);
+      step_[j] -= slope;
+      matrix_[m_.all.full ? j * d_ + j : j] += gain * gain - slope * slope;
+    }
+  }
+
   /// Divides `step_` by `matrix_`, which is positive definite and needs no pivoting.
   void solve() {
     if (!m_.all.full) {
@@ -194,13 +208,13 @@ class Climber {
   Scratch x_, step_, local_, share_, pull_, matrix_;
 };
 
-inline void climb(const Mixtures& mixtures, int iterations, float* location, float* precision) {
+inline void climb(const Mixtures& mixtures, const Climb& job) {
   const FlushDenormals flush;
   MixtureLanes lanes(mixtures);
   Climber climber(lanes);
   for (std::int64_t first = 0; first < mixtures.rows; first += kLanes) {
     lanes.load(first);
-    for (int k = 0; k < mixtures.components; ++k) climber.climb(k, iterations, location, precision);
+    for (int start = 0; start < job.starts; ++start) climber.climb(job, start);
   }
 }
 

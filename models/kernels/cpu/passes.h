@@ -43,7 +43,8 @@ inline float forward_pass(const Program& program, const float* weights, const Mi
     if constexpr (ElementWise<B>) {
       forward_items(block, tile, batch);
     } else if constexpr (std::is_same_v<B, Dense>) {
-      dense_forward(block, weights, tile);
+      if (block.prior.variances) find_variances(block, weights, tile);
+      dense_forward(block, weights_of(block, weights, tile), tile);
     } else {
       gaussian_forward(block, weights, batch.noise_key, tile);
     }
@@ -65,7 +66,7 @@ void backward_pass(const Program& program, const float* weights, const Minibatch
     if constexpr (HasBackward<B>) {
       backward_items(block, tile, batch);
     } else if constexpr (std::is_same_v<B, Dense>) {
-      dense_backward(block, weights, tile);
+      dense_backward(block, weights_of(block, weights, tile), tile);
     }
   };
   for (auto index = static_cast<int>(program.blocks.size()); index-- > 0;) {

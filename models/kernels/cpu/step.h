@@ -54,6 +54,10 @@ class Step {
         for (int i = 0; i < count; ++i) sum[i] = add ? sum[i] + part[i] : part[i];
       }
     }
+    for (const Piece& part : replicated() ? program_.pieces : std::span(&piece, 1)) {
+      const auto* dense = std::get_if<Dense>(&program_.blocks[part.block]);
+      if (dense != nullptr && dense->prior.share > 0) add_prior(*dense, part, own(state_.weights), total());
+    }
     Vec squares[kVectors] = {};
     for (int i = 0; i < count; i += kVectors) {
       for (int v = 0; v < kVectors; ++v) squares[v] += sum[i + v] * sum[i + v];

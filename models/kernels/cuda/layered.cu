@@ -65,6 +65,9 @@ class Network {
     for (const Block& block : plan.blocks) {
       if (const auto* layer = std::get_if<GaussianLinear>(&block))
         drawn_ = Array<float>(std::size_t{2} * layer->out.width * layer->in.width, stream);
+      if (const auto* layer = std::get_if<Dense>(&block);
+          layer && layer->prior.variances && !variances_.get())
+        variances_ = Array<float>(plan.parameters, stream);
     }
   }
 
@@ -96,9 +99,16 @@ class Network {
     const bool small = teams * bands <= 3 * device_attribute(cudaDevAttrMultiProcessorCount) / 2 &&
                        std::max(layer.in.width, layer.out.width) <= kMostDepth;
     if (precision_ == Precision::float32 || compiled_for_ < 80 || !aligned || !small) return false;
-    launch_early(thin_product<Backward>, dim3(teams, bands), kThinWarps * kWarp, layer, earlier, workspace_,
+    Workspace workspace = workspace_;
+    workspace.weights = weights_of(layer);
+    launch_early(thin_product<Backward>, dim3(teams, bands), kThinWarps * kWarp, layer, earlier, workspace,
                  rows_);
     return true;
+  }
+
+  /// The flat buffer that the layer multiplies by.
+  [[nodiscard]] const float* weights_of(const Dense& layer) const {
+    return layer.prior.variances ? variances_.get() : workspace_.weights;
   }
 
   [[nodiscard]] Matrix values(Slot slot) const {
@@ -120,9 +130,13 @@ class Network {
       launch(work);
       work = {.first_row = work.first_row, .forward_begin = b};
       if (const auto* dense = std::get_if<Dense>(&plan_.blocks[b])) {
+        if (dense->prior.variances) {
+          find_variances<<<teams_for(std::int64_t{dense->in.width} * dense->out.width), kThreads, 0,
+                           stream_>>>(*dense, workspace_.weights, variances_.get());
+        }
         if (try_thin_product<false>(*dense)) continue;
-        products_(values(dense->in), weights(workspace_.weights + dense->weight, dense->in, dense->out).t(),
-                  values(dense->out), workspace_.weights + dense->bias,
+        products_(values(dense->in), weights(weights_of(*dense) + dense->weight, dense->in, dense->out).t(),
+                  values(dense->out), weights_of(*dense) + dense->bias,
                   dense->activation == Activation::relu);
         continue;
       }
@@ -160,6 +174,7 @@ class Network {
   Array<float> partials_;
   Array<double> loss_;
   Array<float> drawn_;  // the drawn weights, and then their gradient
+  Array<float> variances_;
   Workspace workspace_;
   Rows data_;
   int rows_ = 0;
@@ -205,7 +220,8 @@ class Layered final : public Strategy, Network {
       const auto* layer = std::get_if<Dense>(&block);
       for (int o = 0; layer != nullptr && o < layer->out.width; o += kSide) {
         for (int i = 0; i == 0 || i < layer->in.width; i += kSide) {
-          patches.push_back({layer->in, layer->out, o, i, layer->weight, i == 0 ? layer->bias : -1});
+          patches.push_back(
+              {layer->in, layer->out, o, i, layer->weight, i == 0 ? layer->bias : -1, layer->prior});
         }
       }
       if (std::holds_alternative<GaussianLinear>(block)) updates_at_once_ = false;
@@ -269,7 +285,7 @@ class Layered final : public Strategy, Network {
     const auto* before = b > 0 ? std::get_if<Dense>(&plan_.blocks[b - 1]) : nullptr;
     if (try_thin_product<true>(*layer, before != nullptr ? before->activation : Activation::identity))
       return before != nullptr;
-    products_(gradients(layer->out), weights(buffers_.weights + layer->weight, layer->in, layer->out),
+    products_(gradients(layer->out), weights(weights_of(*layer) + layer->weight, layer->in, layer->out),
               gradients(layer->in));
     return false;
   }

@@ -115,6 +115,16 @@ __global__ void __launch_bounds__(1024)
   if (threadIdx.x == 0) row.value(kLoss.first) += loss;
 }
 
+/// Writes a layer's variances at the offsets of their parameters.
+__global__ void find_variances(Dense layer, const float* parameters, float* variances) {
+  const std::int64_t weights = std::int64_t{layer.in.width} * layer.out.width;
+  for (std::int64_t i = blockIdx.x * blockDim.x + threadIdx.x; i < weights + layer.out.width;
+       i += gridDim.x * blockDim.x) {
+    const std::int64_t at = i < weights ? layer.weight + i : layer.bias + i - weights;
+    variances[at] = weight_of(layer.prior, parameters[at]);
+  }
+}
+
 /// Draws the weights, and leaves each thread block's part of their loss.
 __global__ void draw_weights(GaussianLinear layer, Workspace workspace, float* drawn, float* losses) {
   float loss = 0;

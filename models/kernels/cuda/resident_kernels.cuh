@@ -131,7 +131,7 @@ __global__ void __launch_bounds__(kThreads, 1)
 
   Barrier<Cluster> barrier;
   for_each_tile([&](const Tile&, const Place& place) {
-    if (place.flat >= 0) job.image[place.image] = job.buffers.weights[place.flat];
+    if (place.flat >= 0) place.show(job.buffers.weights[place.flat], job.image);
   });
   barrier.arrive();
   const bool clips = steps.adam.max_norm > 0;
@@ -152,12 +152,12 @@ __global__ void __launch_bounds__(kThreads, 1)
     const auto update = [&](const Place& place, Parameter& parameter, float gradient) {
       if (place.flat < 0) return;
       parameter.update(job.buffers, place.flat, averages, now.adam, gradient);
-      job.image[place.image] = parameter.weight;
+      place.show(parameter.weight, job.image);
     };
     float squares = 0;
     for_each_tile([&](const Tile& tile, const Place& place) {
       Parameter parameter = place.flat >= 0 ? Parameter(job.buffers, place.flat, averages) : Parameter{};
-      const float gradient = tile_gradient(shared, job.exchange, tile, 1);
+      const float gradient = tile_gradient(shared, job.exchange, tile, place, 1);
       if (!clips) {
         update(place, parameter, gradient);
       } else if (place.flat >= 0) {
@@ -201,7 +201,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     places[n] = t < job.all_tiles ? place_of(shared.stages[tiles[n].stage], tiles[n]) : Place{-1, 0};
     if (places[n].flat < 0) continue;
     parameters[n] = Parameter(job.buffers, places[n].flat, steps.adam.average);
-    shared.image[places[n].image] = parameters[n].weight;
+    places[n].show(parameters[n].weight, shared.image);
   }
 
   Barrier<true> barrier;
@@ -212,7 +212,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     finish_loading();
     loss += propagate(shared, now.batch);
     const auto own = [&](int n) {
-      return tile_gradient(shared, shared, tiles[n], 1.0F / static_cast<float>(gridDim.x));
+      return tile_gradient(shared, shared, tiles[n], places[n], 1.0F / static_cast<float>(gridDim.x));
     };
     float2* const mail = job.mail + i % 2 * kLargestCluster * kThreads + threadIdx.x;
     mail[blockIdx.x * kThreads] = {own(0), own(1)};
@@ -239,7 +239,7 @@ __global__ void __launch_bounds__(kThreads, 1)
 #pragma unroll
     for (int n = 0; n < kEach; ++n) {
       parameters[n].step(adam, clip * gradient[n]);
-      if (places[n].flat >= 0) shared.image[places[n].image] = parameters[n].weight;
+      if (places[n].flat >= 0) places[n].show(parameters[n].weight, shared.image);
     }
   }
   finish_loading();

@@ -97,6 +97,10 @@ __device__ __forceinline__ float tile_sum(const Shared& shared, Slot in, Slot ou
 struct Place {
   std::int64_t flat;
   int image;
+  WeightPrior prior{};
+
+  /// Writes the parameter's weight into an image.
+  __device__ void show(float parameter, float* to) const { to[image] = weight_of(prior, parameter); }
 };
 
 /// Of a `GaussianLinear`, the first row of lanes holds the means and the second the log scales.
@@ -106,7 +110,8 @@ __device__ __forceinline__ Place place_of(const Stage& stage, const Tile& tile) 
   if (const Dense* layer = std::get_if<Dense>(&stage.block)) {
     const int o = tile.output + a;
     const std::int64_t flat = i < layer->in.width ? layer->weight + o * layer->in.width + i : layer->bias + o;
-    return {o < layer->out.width && i <= layer->in.width ? flat : -1, stage.image + o * stage.stride + i};
+    return {o < layer->out.width && i <= layer->in.width ? flat : -1, stage.image + o * stage.stride + i,
+            layer->prior};
   }
   const GaussianLinear& layer = *std::get_if<GaussianLinear>(&stage.block);
   const std::int64_t flat = (a == 0 ? layer.mean : layer.log_std) + tile.output * layer.in.width + i;
@@ -114,18 +119,21 @@ __device__ __forceinline__ Place place_of(const Stage& stage, const Tile& tile) 
           stage.image + (a * layer.units + tile.output) * stage.stride + i};
 }
 
-/// The gradient of the parameter at `place_of`, from the rows in `source`, which stand for `fraction` of the
+/// The gradient of the parameter at `place`, from the rows in `source`, which stand for `fraction` of the
 /// batch.
 template <class Source>
 __device__ __forceinline__ float tile_gradient(const Shared& shared, const Source& source, const Tile& tile,
-                                               float fraction) {
+                                               const Place& place, float fraction) {
   const Stage& stage = shared.stages[tile.stage];
   const Dense* dense = std::get_if<Dense>(&stage.block);
   const GaussianLinear* layer = std::get_if<GaussianLinear>(&stage.block);
   const float sum =
       tile_sum(source, dense != nullptr ? dense->in : layer->in, dense != nullptr ? dense->out : layer->out,
                tile, dense != nullptr ? 1 : layer->units);
-  if (dense != nullptr) return sum;
+  if (dense != nullptr) {
+    const bool has_prior = place.flat >= 0 && place.prior.share > 0;
+    return has_prior ? with_prior(place.prior, shared.image[place.image], sum, fraction) : sum;
+  }
 
   const int sample = threadIdx.x % kWarp / kTileInputs;
   const int i = min<int>(tile.input + threadIdx.x % kTileInputs, layer->in.width - 1);

@@ -19,6 +19,7 @@ struct Patch {
   int output, input;
   std::int64_t weight;
   std::int64_t bias;  ///< -1 if this patch has none.
+  WeightPrior prior;
 };
 
 class PatchProduct {
@@ -165,6 +166,8 @@ __global__ void __launch_bounds__(kPatchThreads)
   __syncthreads();
 
   const auto deliver = [&](std::int64_t flat, Parameter parameter, float gradient) {
+    if (patch.prior.share > 0)
+      gradient = with_prior(patch.prior, weight_of(patch.prior, buffers.weights[flat]), gradient);
     if (updates) {
       parameter.update(buffers, flat, averages, step, gradient);
     } else {

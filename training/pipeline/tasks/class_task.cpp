@@ -1,13 +1,15 @@
 #include "credence/training/pipeline/tasks/class_task.h"
 
 #include "credence/models/distributions/discrete.h"
+#include "credence/training/pipeline/roles.h"
 
 namespace credence {
 
-Json describe_labels(const std::vector<const Column*>& targets, RowNumbers rows) {
+Json describe_labels(const std::vector<const Column*>& targets) {
   if (targets.size() != 1)
     throw std::invalid_argument("this model predicts one column of classes: name just one target");
-  return Json::array({Labels::fit(*targets.front(), rows)});
+  return Json::array(
+      {Labels::fit(*targets.front(), complete_rows(targets, std::ssize(targets.front()->values)))});
 }
 
 Column ClassTask::class_column(std::string name, const Tensor& codes) const {
@@ -68,7 +70,7 @@ Json ClassTask::scores(const NamedTensors& sums, std::int64_t rows) const {
 }
 
 std::vector<ScriptMethod> ClassTask::script_methods() const {
-  const ScriptArgument x = features_argument(raw_columns());
+  const ScriptArgument x = argument();
   const auto of_x = [&](std::string name, auto body) {
     return ScriptMethod{
         std::move(name), {x}, [this, body](const Batch& in) { return Batch{body(answer(in[0]))}; }};

@@ -8,9 +8,7 @@ namespace credence {
 /// A target of classes. A model need only give its answer for a table's rows and for an export's tensor.
 class ClassTask : public Task {
  public:
-  [[nodiscard]] std::vector<ColumnRequest> targets() const final {
-    return {{labels_.name, ColumnKind::category}};
-  }
+  [[nodiscard]] std::vector<ColumnRequest> targets() const final { return {{labels_.name, labels_.read_as}}; }
   [[nodiscard]] Table predict(const Table& table, RowNumbers rows, const PredictOptions& options) const final;
   [[nodiscard]] Table sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const final;
   [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options,
@@ -28,9 +26,9 @@ class ClassTask : public Task {
   explicit ClassTask(const Json& description) : labels_(description.at("targets").at(0).get<Labels>()) {}
 
   [[nodiscard]] virtual Answer answer(const Table& table, RowNumbers rows) const = 0;
-  /// `raw` has the columns of `raw_columns`.
+  /// `raw` is an export's `argument`.
   [[nodiscard]] virtual Answer answer(const Tensor& raw) const = 0;
-  [[nodiscard]] virtual std::vector<Feature> raw_columns() const = 0;
+  [[nodiscard]] virtual ScriptArgument argument() const = 0;
 
   Labels labels_;
 
@@ -38,7 +36,8 @@ class ClassTask : public Task {
   [[nodiscard]] Column class_column(std::string name, const Tensor& codes) const;
 };
 
-/// The "targets" of a description. Throws `std::invalid_argument` unless there is just one.
-Json describe_labels(const std::vector<const Column*>& targets, RowNumbers rows);
+/// The "targets" of a description, with the classes of validation rows too. Throws `std::invalid_argument`
+/// unless there is just one.
+Json describe_labels(const std::vector<const Column*>& targets);
 
 }  // namespace credence

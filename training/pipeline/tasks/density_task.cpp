@@ -14,36 +14,53 @@ constexpr double kOutlierLoss = 30;  // for each target
 
 }  // namespace
 
-DensityTask::DensityTask(const Json& description, const Maker& make_model)
-    : features_(register_module("features", std::make_shared<FeatureEncoder>(
-                                                description.at("features").get<std::vector<Feature>>()))),
-      targets_(register_module(
+DensityTask::DensityTask(const Json& description, const Maker& make_model, Rng& rng, bool has_posterior)
+    : targets_(register_module(
           "targets", std::make_shared<TargetEncoder>(description.at("targets").get<std::vector<Target>>()))),
-      model_(register_module("model", make_model(features_->width(), std::ssize(targets_->targets())))) {}
+      has_posterior_(has_posterior) {
+  inputs_ = register_module("features", std::make_shared<Inputs>(description, rng));
+  model_ = register_module("model", make_model(inputs_->width(), std::ssize(targets_->targets())));
+}
 
 TrainSummary DensityTask::fit(const Table& table, const Split& split, Session session) {
   session.options.max_row_loss = kOutlierLoss * static_cast<double>(targets_->targets().size());
   return session.train(*model_, split, [&](RowNumbers rows) { return encode(table, rows); });
 }
 
+void DensityTask::update(const EachBatch& each, std::uint64_t seed) {
+  if (!has_posterior_) Task::update(each, seed);
+  learn_more(*model_, collect(each, std::bind_front(&DensityTask::encode, this)), seed, 5e-3);
+}
+
 Batch DensityTask::encode(const Table& table, RowNumbers rows) const {
   const auto [lower, upper] = targets_->interval(targets_->read(table, rows));
   const Tensor low = at::where(lower < -kWildTarget, -HUGE_VAL, lower.clamp_max(kWildTarget));
   const Tensor high = at::where(upper > kWildTarget, HUGE_VAL, upper.clamp_min(-kWildTarget));
-  return {features_->encode(table, rows), low.to(at::kFloat), high.to(at::kFloat)};
+  return {inputs_->encode(table, rows), low.to(at::kFloat), high.to(at::kFloat)};
 }
 
 Tensor DensityTask::log_prob(const Predictive& answer, const Tensor& y) const {
   const TargetEncoder::Interval seen = targets_->interval(y);
   const Tensor score =
       targets_->has_ties() ? answer.log_prob_between(seen.lower, seen.upper) : answer.log_prob(seen.lower);
-  return score + targets_->log_jacobian(seen);
+  return score + targets_->log_jacobian(y, seen);
 }
 
-std::pair<Tensor, Tensor> DensityTask::mean_and_std(const Predictive& answer) const {
-  const auto [lower, upper] = targets_->has_caps() ? targets_->caps() : TargetEncoder::Interval{};
-  const Moments moments = answer.moments(lower, upper);
-  return {targets_->unstandardize(moments.mean), targets_->observed_std(moments.variance)};
+DensityTask::Spread DensityTask::spread(const Predictive& answer) const {
+  const auto [least, greatest] = targets_->bounds();
+  Observation seen;
+  if (targets_->bends()) {
+    const auto [lower, upper] = targets_->edges();
+    seen = {lower, upper, least, greatest, [this](const Tensor& z) { return targets_->unwarp(z); }};
+  } else if (targets_->has_bounds()) {
+    seen = {least, greatest};
+  }
+  const auto [mean, variance, epistemic] = answer.moments(seen);
+  const Tensor none = at::zeros_like(mean);
+  const Tensor in_cells = seen.map ? answer.cdf(none + seen.upper) - answer.cdf(none + seen.lower) : 1 + none;
+  const Tensor std = targets_->observed_std(variance, in_cells);
+  return {targets_->in_users_units(mean.to(at::kDouble).clamp(least, greatest)), std,
+          epistemic.defined() ? at::minimum(targets_->observed_std(epistemic, none), std) : epistemic};
 }
 
 Tensor DensityTask::quantile(const Predictive& answer, const Tensor& levels) const {
@@ -52,7 +69,8 @@ Tensor DensityTask::quantile(const Predictive& answer, const Tensor& levels) con
 
 Modes DensityTask::modes(const Predictive& answer) const {
   // Peaks that are observed as one value, such as all those past a cap, are one mode.
-  Peaks peaks = answer.peaks();
+  Peaks peaks = answer.peaks(
+      targets_->has_warp() ? std::make_from_tuple<Tilt>(targets_->center_scale_low_high()) : Tilt{});
   peaks.location = targets_->standardize(targets_->summarize(peaks.location)).type_as(peaks.weight);
   const Modes merged = merge(peaks);
   const Tensor weight = merged.weight.to(at::kDouble);
@@ -60,8 +78,8 @@ Modes DensityTask::modes(const Predictive& answer) const {
 }
 
 Table DensityTask::predict(const Table& table, RowNumbers rows, const PredictOptions& options) const {
-  const auto answer = model_->predictive(features_->encode(table, rows), at::kFloat);
-  const auto [mean, std] = mean_and_std(*answer);
+  const auto answer = model_->predictive(inputs_->encode(table, rows), at::kFloat);
+  const auto [mean, std, epistemic] = spread(*answer);
   const Tensor quantiles = quantile(*answer, at::tensor(options.quantiles, at::kDouble));
   const std::vector<Target>& targets = targets_->targets();
   Table result;
@@ -71,6 +89,7 @@ Table DensityTask::predict(const Table& table, RowNumbers rows, const PredictOpt
   for (std::int64_t j = 0; j < std::ssize(targets); ++j) {
     add(j, "mean", mean);
     add(j, "std", std);
+    if (epistemic.defined()) add(j, "std_epistemic", epistemic);
     for (std::int64_t q = 0; q < std::ssize(options.quantiles); ++q) {
       add(j, fmt::format("q{}", options.quantiles[q]), quantiles.select(2, q));
     }
@@ -89,7 +108,7 @@ Table DensityTask::predict(const Table& table, RowNumbers rows, const PredictOpt
 }
 
 Table DensityTask::sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const {
-  const auto answer = model_->predictive(features_->encode(table, rows), at::kFloat);
+  const auto answer = model_->predictive(inputs_->encode(table, rows), at::kFloat);
   const Tensor draws = targets_->observe(answer->sample(rng, {count})).transpose(0, 1);
   Table result;
   for (const Target& target : targets_->targets()) {
@@ -107,27 +126,19 @@ Tensor DensityTask::crps(const Predictive& answer, const Tensor& y) const {
   return at::maximum(miss * level, miss * (level - 1)).matmul(2 * angle.sin() / angle.sin().sum());
 }
 
-/// The chance that a value's PIT, drawn at random within its cell or cap, lies between 5% and 95%.
-Tensor DensityTask::coverage(const Predictive& answer, const Tensor& y) const {
-  const TargetEncoder::Interval seen = targets_->interval(y);
-  const Tensor from = answer.cdf(seen.lower);
-  const Tensor to = answer.cdf(seen.upper);
-  return at::where(to - from > 1e-9, (to.clamp(0.05, 0.95) - from.clamp(0.05, 0.95)) / (to - from),
-                   from == from.clamp(0.05, 0.95));
-}
-
 NamedTensors DensityTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& /*options*/,
                                 Rng& /*rng*/) const {
-  const Tensor x = features_->encode(table, rows);
+  const Tensor x = inputs_->encode(table, rows);
   const Tensor y = targets_->read(table, rows);
   const auto precise = model_->predictive(x, at::kDouble);
   const auto quick = model_->predictive(x, at::kFloat);
+  const auto [lower, upper] = targets_->interval(y);
   const bool estimated = targets_->has_ties() && !precise->integrates_exactly();
   return {{"nll", -log_prob(*precise, y).sum()},
           {"estimated", at::scalar_tensor(estimated, at::kDouble)},
-          {"squared_error", (y - mean_and_std(*quick).first).square().sum(0)},
+          {"squared_error", (y - spread(*quick).mean).square().sum(0)},
           {"crps", crps(*quick, y).sum(0)},
-          {"coverage", coverage(*quick, y).sum(0)}};
+          {"coverage", covered(*quick, lower, upper).sum(0)}};
 }
 
 Json DensityTask::scores(const NamedTensors& sums, std::int64_t rows) const {
@@ -149,21 +160,19 @@ Json DensityTask::scores(const NamedTensors& sums, std::int64_t rows) const {
 }
 
 std::vector<ScriptMethod> DensityTask::script_methods() const {
-  const ScriptArgument x = features_argument(features_->features());
+  const ScriptArgument x = inputs_->argument();
   const ScriptArgument y = rows_argument("y", std::ssize(targets_->targets()));
   const auto method = [&](std::string name, std::vector<ScriptArgument> arguments, auto body) {
     return ScriptMethod{std::move(name), std::move(arguments), [this, body](const Batch& in) -> Batch {
-                          return body(*model_->predictive(features_->encode(in[0]), at::kDouble), in.back());
+                          return body(*model_->predictive(inputs_->encode(in[0]), at::kDouble), in.back());
                         }};
   };
-  const auto mean = [this](const Predictive& answer, const Tensor&) {
-    return Batch{mean_and_std(answer).first};
-  };
-  return {
+  const auto mean = [this](const Predictive& answer, const Tensor&) { return Batch{spread(answer).mean}; };
+  std::vector methods{
       method("forward", {x}, mean),
       method("mean", {x}, mean),
       method("std", {x},
-             [this](const Predictive& answer, const Tensor&) { return Batch{mean_and_std(answer).second}; }),
+             [this](const Predictive& answer, const Tensor&) { return Batch{spread(answer).std}; }),
       method("log_prob", {x, y},
              [this](const Predictive& answer, const Tensor& at) { return Batch{log_prob(answer, at)}; }),
       method(
@@ -180,6 +189,12 @@ std::vector<ScriptMethod> DensityTask::script_methods() const {
                return Batch{found.location, found.weight};
              }),
   };
+  if (spread(*model_->predictive(inputs_->encode(x.example), at::kDouble)).epistemic.defined()) {
+    methods.push_back(method("std_epistemic", {x}, [this](const Predictive& answer, const Tensor&) {
+      return Batch{spread(answer).epistemic};
+    }));
+  }
+  return methods;
 }
 
 }  // namespace credence

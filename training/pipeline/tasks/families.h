@@ -1,6 +1,8 @@
 #pragma once
 // Makers of registry entries. A model of numbers or of images needs only its class and a name.
 
+#include "credence/datasets/encoding/pixels.h"
+#include "credence/models/ensemble.h"
 #include "credence/training/pipeline/model_options.h"
 #include "credence/training/pipeline/tasks/density_task.h"
 #include "credence/training/pipeline/tasks/image_task.h"
@@ -15,29 +17,54 @@ std::vector<Encoding> fit_each(const std::vector<const Column*>& columns, RowNum
   return all;
 }
 
+/// A neural model's options, and the size of its ensemble.
+template <class Options>
+struct WithMembers : Options {
+  std::int64_t members = 1;
+
+  void visit(auto&& option) {
+    Options::visit(option);
+    option("members", members, "Networks in an ensemble, whose disagreement shows what the data leave open");
+  }
+};
+
+/// Larger tables afford larger batches, which have less noise and cost less for each row.
+inline std::int64_t batch_size_for(std::int64_t rows) {
+  return rows < 5'000 ? 64 : rows < 200'000 ? 128 : 512;
+}
+
+/// Whether the targets are classes, for a model that takes either.
+bool are_classes(const std::vector<const Column*>& targets);
+/// The "features", "targets" and perhaps "image" of such a model.
+Json describe_either(const Roles& roles, RowNumbers rows);
+inline bool has_classes(const Json& description) {
+  return description.at("targets").at(0).at("kind") == "category";
+}
+
 template <std::derived_from<DensityModel> Network>
 Family density_family(const char* name, const char* summary) {
-  using Options = Network::Options;
-  // Larger tables afford larger batches, which have less noise and cost less for each row.
-  const auto training = [](std::int64_t rows) {
-    return TrainOptions{.batch_size = rows < 5'000 ? 64 : rows < 200'000 ? 128 : 512};
+  using Options = WithMembers<typename Network::Options>;
+  const auto training = [](const Roles& /*roles*/, std::int64_t rows, const Json& /*chosen*/) {
+    return TrainOptions{.batch_size = batch_size_for(rows)};
   };
   const auto describe = [](const Roles& roles, RowNumbers rows, const Json& chosen) {
-    Options defaults{.targets = std::ssize(roles.targets)};
+    Options defaults{{.targets = std::ssize(roles.targets)}};
     if constexpr (requires { defaults.suit(1); }) defaults.suit(std::ssize(rows));
     return Json{{"options", options_to_json(options_from_json(chosen, defaults))},
                 {"features", fit_each<Feature>(roles.features, rows)},
                 {"targets", fit_each<Target>(roles.targets, rows)}};
   };
-  const auto build = [](const Json& description, const Rng& rng) {
-    return std::make_shared<DensityTask>(description, [&](std::int64_t inputs, std::int64_t targets) {
-      return std::make_shared<Network>(
-          options_from_json(description.at("options"), Options{.inputs = inputs, .targets = targets}), rng);
-    });
+  const auto build = [](const Json& description, Rng rng) {
+    const auto make = [&](std::int64_t inputs, std::int64_t targets) {
+      const auto options =
+          options_from_json(description.at("options"), Options{{.inputs = inputs, .targets = targets}});
+      return make_members<DensityModel, Network>(options, options.members, rng);
+    };
+    return std::make_shared<DensityTask>(description, make, rng);
   };
   return {.name = name,
           .summary = summary,
-          .target = ColumnKind::number,
+          .takes = Takes::numbers,
           .options = describe_options<Options>(),
           .training = training,
           .describe = describe,
@@ -47,8 +74,8 @@ Family density_family(const char* name, const char* summary) {
 /// `max_steps` keeps a run with the defaults to minutes on a small CPU.
 template <std::derived_from<ImageModel> Network>
 Family image_family(const char* name, const char* summary, std::int64_t max_steps) {
-  using Options = Network::Options;
-  const auto training = [max_steps](std::int64_t rows) {
+  using Options = WithMembers<typename Network::Options>;
+  const auto training = [max_steps](const Roles& /*roles*/, std::int64_t rows, const Json& /*chosen*/) {
     const double held_out = rows < 20 ? 0 : std::min(0.1, 3000 / static_cast<double>(rows));
     return TrainOptions{.max_steps = max_steps,
                         .learning_rate = 1e-3,
@@ -57,27 +84,29 @@ Family image_family(const char* name, const char* summary, std::int64_t max_step
                         .tolerance = 0.02};
   };
   const auto describe = [](const Roles& roles, RowNumbers /*rows*/, const Json& chosen) {
-    const auto [channels, height, width] = roles.image;
     return Json{{"options", options_to_json(options_from_json<Options>(chosen))},
-                {"image", {{"channels", channels}, {"height", height}, {"width", width}}},
+                {"image", roles.image},
                 {"features", Json::array()},
                 {"targets", Json::array()}};
   };
   const auto build = [](const Json& description, const Rng& rng) {
     return std::make_shared<ImageTask>(description, [&](const ImageShape& shape) {
-      const Options sized{.channels = shape.channels, .height = shape.height, .width = shape.width};
-      return std::make_shared<Network>(options_from_json(description.at("options"), sized), rng);
+      const Options sized{{.channels = shape.channels, .height = shape.height, .width = shape.width}};
+      const auto options = options_from_json(description.at("options"), sized);
+      return make_members<ImageModel, Network>(options, options.members, rng);
     });
   };
   return {.name = name,
           .summary = summary,
-          .target = std::nullopt,
+          .takes = Takes::images,
           .options = describe_options<Options>(),
           .training = training,
           .describe = describe,
           .build = build};
 }
 
+Family auto_family();
+Family bnn_family(bool for_images);
 Family logistic_family();
 Family naive_bayes_family();
 

@@ -4,53 +4,32 @@
 
 #include <fmt/format.h>
 
+#include "credence/datasets/encoding/pixels.h"
+
 namespace credence {
 namespace {
 
 constexpr std::int64_t kMostExportedSamples = 64;
 
-std::string words_for(const ImageShape& shape) {
-  return fmt::format("{} x {} {}", shape.width, shape.height, shape.channels == 1 ? "grey" : "colour");
-}
-
-ImageShape shape_of(const Json& image) {
-  const ImageShape shape{image.at("channels"), image.at("height"), image.at("width")};
-  for (const std::int64_t size : {shape.channels, shape.height, shape.width}) {
-    if (size < 1 || size > 1'000'000) throw std::invalid_argument("the images' shape is out of range");
-  }
-  return shape;
-}
-
 }  // namespace
 
 ImageTask::ImageTask(const Json& description, const Maker& make_model)
-    : shape_(shape_of(description.at("image"))), model_(register_module("model", make_model(shape_))) {}
+    : shape_(description.at("image").get<ImageShape>()),
+      model_(register_module("model", make_model(shape_))) {}
 
-Tensor ImageTask::pixels_of(const Table& table, RowNumbers rows) const {
-  if (!table.images || table.images->shape != shape_) {
-    throw std::invalid_argument(
-        fmt::format("this model takes {} images, but {} holds {}", words_for(shape_), table.source,
-                    table.images ? words_for(table.images->shape) + " ones" : "a table"));
-  }
-  const Tensor pixels = at::empty({std::ssize(rows), shape_.size()}, at::kByte);
-  for (auto* to = pixels.data_ptr<std::uint8_t>(); const std::int64_t row : rows) {
-    to = std::copy_n(table.images->pixels.begin() + row * shape_.size(), shape_.size(), to);
-  }
-  return pixels.to(at::kFloat);
-}
-
-Table ImageTask::images_of(const Tensor& latents) const {
-  const Tensor pixels = model_->decode(latents).nan_to_num(0).round().to(at::kCPU, at::kByte).contiguous();
+Table ImageTask::images_of(const Tensor& levels) const {
+  const Tensor pixels = levels.nan_to_num(0).round().to(at::kCPU, at::kByte).contiguous();
   const auto* first = pixels.const_data_ptr<std::uint8_t>();
   return {.columns = {}, .images = Images{shape_, {first, first + pixels.numel()}}};
 }
 
 TrainSummary ImageTask::fit(const Table& table, const Split& split, Session session) {
-  return session.train(*model_, split, [&](RowNumbers rows) { return Batch{pixels_of(table, rows)}; });
+  return session.train(*model_, split,
+                       [&](RowNumbers rows) { return Batch{pixels_of(table, rows, shape_)}; });
 }
 
 Table ImageTask::predict(const Table& table, RowNumbers rows, const PredictOptions& /*options*/) const {
-  const Tensor latents = model_->encode(on_device(pixels_of(table, rows))).cpu();
+  const Tensor latents = model_->encode(on_device(pixels_of(table, rows, shape_))).cpu();
   Table result;
   for (std::int64_t j = 0; j < model_->latents(); ++j) {
     result.columns.push_back(number_column(fmt::format("z{}", j + 1), latents.select(1, j)));
@@ -60,18 +39,18 @@ Table ImageTask::predict(const Table& table, RowNumbers rows, const PredictOptio
 
 Table ImageTask::sample(const Table& /*table*/, RowNumbers rows, std::int64_t count, Rng& rng) const {
   const Tensor like = model_->parameters().front().new_empty({std::ssize(rows) * count, model_->latents()});
-  return images_of(model_->draw_latents(like, rng));
+  return images_of(model_->sample(like, rng));
 }
 
 Table ImageTask::decode(const Table& latents, RowNumbers rows) const {
   std::vector<ColumnRequest> requests(model_->latents());
   for (std::size_t j = 0; j < requests.size(); ++j) requests[j].name = fmt::format("z{}", j + 1);
-  return images_of(on_device(number_matrix(require_columns(latents, requests), rows)));
+  return images_of(model_->decode(on_device(number_matrix(require_columns(latents, requests), rows))));
 }
 
 NamedTensors ImageTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& options,
                               Rng& rng) const {
-  const Tensor pixels = on_device(pixels_of(table, rows));
+  const Tensor pixels = on_device(pixels_of(table, rows, shape_));
   const std::int64_t samples = options.samples.value_or(model_->default_samples());
   NamedTensors sums = model_->other_scores(pixels, rng);
   sums["nll"] = -model_->log_prob(pixels, samples, rng);
@@ -108,8 +87,7 @@ std::vector<ScriptMethod> ImageTask::script_methods() const {
       method("log_prob", x, [=](const Tensor& in, Rng& rng) { return model->log_prob(in, samples, rng); }),
       method("sample", x,
              [=](const Tensor& in, Rng& rng) {
-               return model->decode(
-                   model->draw_latents(in.narrow(1, 0, 1).expand({-1, model->latents()}), rng));
+               return model->sample(in.narrow(1, 0, 1).expand({-1, model->latents()}), rng);
              }),
   };
 }

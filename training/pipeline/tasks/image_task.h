@@ -33,9 +33,8 @@ class ImageTask final : public Task {
   [[nodiscard]] Tensor on_device(const Tensor& tensor) const {
     return tensor.to(model_->parameters().front().options());
   }
-  /// float32 [rows, pixels].
-  [[nodiscard]] Tensor pixels_of(const Table& table, RowNumbers rows) const;
-  [[nodiscard]] Table images_of(const Tensor& latents) const;
+
+  [[nodiscard]] Table images_of(const Tensor& levels) const;
 
   ImageShape shape_;
   std::shared_ptr<ImageModel> model_;

@@ -4,7 +4,7 @@
 
 #include "credence/models/logistic_fit.h"
 #include "credence/training/pipeline/model_options.h"
-#include "credence/training/pipeline/tasks/class_task.h"
+#include "credence/training/pipeline/tasks/classifier_task.h"
 #include "credence/training/pipeline/tasks/families.h"
 
 namespace credence {
@@ -26,48 +26,51 @@ struct LogisticChoices {
   }
 };
 
-class LogisticTask final : public ClassTask {
+/// Coefficients hold only where the encoding is linear, so it bends only for truly wild cells.
+double linear_range_of(const Json& description) {
+  return description.at("options").value("standardize", true) ? 100 : 1e30;
+}
+
+class LogisticTask final : public ClassifierTask {
  public:
-  LogisticTask(const Json& description, const Rng& rng)
-      : ClassTask(description), choices_(options_from_json<LogisticChoices>(description.at("options"))) {
-    // Coefficients hold only where the encoding is linear, so it bends only for truly wild cells.
-    const double linear_range = choices_.standardize ? 100 : 1e30;
-    features_ = register_module(
-        "features", std::make_shared<FeatureEncoder>(description.at("features").get<std::vector<Feature>>(),
-                                                     linear_range));
+  LogisticTask(const Json& description, Rng rng)
+      : ClassifierTask(description, rng, linear_range_of(description), at::kDouble),
+        choices_(options_from_json<LogisticChoices>(description.at("options"))),
+        tunes_prior_(description.value("prior_from_evidence", choices_.prior_std == 0)) {
     // With centred features the intercept is the base rate, which may be far from even.
     const double prior_std = choices_.prior_std == 0 ? 1 : choices_.prior_std;
-    const double intercept_std =
-        choices_.standardize || choices_.prior_std == 0 ? std::max(10.0, prior_std) : prior_std;
-    const LogisticOptions options{.inputs = features_->width(),
+    const double intercept_std = choices_.standardize || tunes_prior_ ? std::max(10.0, prior_std) : prior_std;
+    const LogisticOptions options{.inputs = inputs_->width(),
                                   .classes = std::ssize(labels_.levels),
                                   .rows = description.at("training").at("rows"),
                                   .prior_std = prior_std,
                                   .intercept_std = intercept_std,
                                   .diagonal = choices_.inference == Inference::vi_diagonal};
-    model_ = register_module("model", std::make_shared<LogisticImpl>(options, rng));
+    model_ = std::make_shared<LogisticImpl>(options, rng);
+    set_model(model_);
   }
 
-  [[nodiscard]] torch::nn::Module& model() const override { return *model_; }
-  [[nodiscard]] std::vector<ColumnRequest> features() const override { return features_->columns(); }
-  [[nodiscard]] std::int64_t rows_at_once() const override { return 64 + 4096 / model_->mean().size(0); }
+  void update(const EachBatch& each, std::uint64_t seed) override {
+    const Batch data = collect(each, std::bind_front(&LogisticTask::encode, this));
+    if (choices_.inference == Inference::vi_diagonal) return learn_more(*model_, data, seed, 0.01);
+    if (!fit_logistic(*model_, data, {choices_.inference == Inference::vi, tunes_prior_, /*update=*/true}))
+      throw Diverged("the update did not converge; train again on all the rows");
+  }
 
   TrainSummary fit(const Table& table, const Split& split, Session session) override {
-    const auto encode = [&](RowNumbers rows) {
-      return Batch{features_->encode(table, rows), labels_.encode(table, rows).unsqueeze(1).to(at::kFloat)};
-    };
-    if (choices_.inference != Inference::vi_diagonal) return fit_exactly(encode(split.training), session);
+    if (choices_.inference != Inference::vi_diagonal)
+      return fit_exactly(encode(table, split.training), session);
     // The rate falls to zero, since a constant one would leave the means jittering.
     const std::int64_t steps_per_epoch = 1 + (std::ssize(split.training) - 1) / session.options.batch_size;
     session.options.epochs = session.options.epochs.value_or(10 + 8000 / steps_per_epoch);
     session.options.schedule = Schedule::cosine;
-    return session.train(*model_, split, encode);
+    return ClassifierTask::fit(table, split, session);
   }
 
   /// Each weight's posterior, for the features in the data's units.
   [[nodiscard]] Json learned() const override {
     const at::NoGradGuard no_grad;
-    const std::vector<FeatureEncoder::Input> inputs = features_->inputs();
+    const std::vector<FeatureEncoder::Input> inputs = inputs_->encoder().inputs();
     const Tensor mean = model_->mean().to(at::kCPU, at::kDouble);
     const Tensor root = model_->root().to(at::kCPU, at::kDouble);
     const std::int64_t width = mean.size(1);
@@ -96,7 +99,9 @@ class LogisticTask final : public ClassTask {
     }
     LogisticChoices used = choices_;
     used.prior_std = model_->options().prior_std;
-    return {{"options", options_to_json(used)}, {"coefficients", all}};
+    return {{"options", options_to_json(used)},
+            {"prior_from_evidence", tunes_prior_ && choices_.inference != Inference::vi_diagonal},
+            {"coefficients", all}};
   }
 
  private:
@@ -117,29 +122,15 @@ class LogisticTask final : public ClassTask {
       }
       return summary.outcome != Outcome::interrupted && summary.steps != session.options.epochs;
     };
-    if (fit_logistic(*model_, data, {choices_.inference == Inference::vi, choices_.prior_std == 0, on_pass}))
+    if (fit_logistic(*model_, data,
+                     {choices_.inference == Inference::vi, tunes_prior_, /*update=*/false, on_pass}))
       summary.outcome = Outcome::converged;
     summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return summary;
   }
 
-  [[nodiscard]] Answer answer_encoded(const Tensor& x) const {
-    const LogitCases cases = model_->forward(x.to(at::kDouble));
-    const Tensor each = cases.log_probs().mT().contiguous();  // [rows, classes, cases]
-    const Tensor log_probs = (each + cases.log_weight).logsumexp(2);
-    const Tensor divergence = (each.exp() * (each - log_probs.unsqueeze(2))).sum(1);
-    return {log_probs, divergence.mv(cases.log_weight.exp()).clamp_min(0)};
-  }
-  [[nodiscard]] Answer answer(const Table& table, RowNumbers rows) const override {
-    return answer_encoded(features_->encode(table, rows));
-  }
-  [[nodiscard]] Answer answer(const Tensor& raw) const override {
-    return answer_encoded(features_->encode(raw));
-  }
-  [[nodiscard]] std::vector<Feature> raw_columns() const override { return features_->features(); }
-
   LogisticChoices choices_;
-  std::shared_ptr<FeatureEncoder> features_;
+  bool tunes_prior_;
   std::shared_ptr<LogisticImpl> model_;
 };
 
@@ -150,7 +141,7 @@ Json describe_logistic(const Roles& roles, RowNumbers rows, const Json& chosen) 
   for (Feature& feature : features) {
     if (!choices.standardize && feature.standardization.scale > 0) feature.standardization = {0, 1};
   }
-  const Json targets = describe_labels(roles.targets, rows);
+  const Json targets = describe_labels(roles.targets);
   const std::int64_t classes = std::ssize(targets[0]["levels"]);
   const std::int64_t weights = (classes == 2 ? 1 : classes) * (FeatureEncoder(features).width() + 1);
   if (!chosen.contains("inference") && weights > kMostFullWeights) choices.inference = Inference::vi_diagonal;
@@ -162,10 +153,10 @@ Json describe_logistic(const Roles& roles, RowNumbers rows, const Json& chosen) 
 Family logistic_family() {
   return {.name = "logistic",
           .summary = "Bayesian logistic regression, for two or more classes",
-          .target = ColumnKind::category,
+          .takes = Takes::classes,
           .options = describe_options<LogisticChoices>(),
           .training =
-              [](std::int64_t) {
+              [](const Roles&, std::int64_t, const Json&) {
                 return TrainOptions{
                     .batch_size = 256, .learning_rate = 0.03, .max_gradient_norm = 0, .validation = 0};
               },

@@ -27,7 +27,7 @@ class NaiveBayesTask final : public ClassTask {
 
   TrainSummary fit(const Table& table, const Split& split, Session /*session*/) override {
     const auto start = std::chrono::steady_clock::now();
-    update(table, split.training);
+    count(table, split.training);
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return {.steps = 1,
             .epochs = 1,
@@ -37,7 +37,19 @@ class NaiveBayesTask final : public ClassTask {
             .path = "counting"};
   }
 
-  void update(const Table& table, RowNumbers rows) override {
+  void update(const EachBatch& each, std::uint64_t /*seed*/) override {
+    each(std::bind_front(&NaiveBayesTask::count, this));
+  }
+
+  [[nodiscard]] Tensor novelty(const Table& table, RowNumbers rows) const override {
+    return model_->novelty(
+        std::make_from_tuple<Evidence>(encoder_.encode(table, rows, /*with_unknown=*/true)));
+  }
+  [[nodiscard]] Tensor novelty(const Tensor& raw) const override {
+    return model_->novelty(std::make_from_tuple<Evidence>(encoder_.encode(raw)));
+  }
+
+  void count(const Table& table, RowNumbers rows) {
     constexpr std::size_t kChunk = 1 << 13;
     for (const std::int64_t position : labels_.extend(table, rows)) model_->insert_class(position);
     encoder_.extend(table, rows);
@@ -65,13 +77,13 @@ class NaiveBayesTask final : public ClassTask {
   [[nodiscard]] Answer answer(const Tensor& raw) const override {
     return {model_->forward(std::make_from_tuple<Evidence>(encoder_.encode(raw)))};
   }
-  [[nodiscard]] std::vector<Feature> raw_columns() const override { return encoder_.raw_columns(); }
+  [[nodiscard]] ScriptArgument argument() const override { return features_argument(encoder_.raw_columns()); }
 
   EvidenceEncoder encoder_;
   std::shared_ptr<NaiveBayesImpl> model_;
 };
 
-Json describe_naive_bayes(const Roles& roles, RowNumbers rows, const Json& chosen) {
+Json describe_naive_bayes(const Roles& roles, RowNumbers /*rows*/, const Json& chosen) {
   Json features = Json::array();
   const auto add = [&](const Column* column, const char* kind) {
     features.push_back({{"name", column->name}, {"kind", kind}});
@@ -82,7 +94,7 @@ Json describe_naive_bayes(const Roles& roles, RowNumbers rows, const Json& chose
   for (const Column* column : roles.text) add(column, "text");
   return {{"options", options_to_json(options_from_json<NaiveBayesOptions>(chosen))},
           {"features", features},
-          {"targets", describe_labels(roles.targets, rows)}};
+          {"targets", describe_labels(roles.targets)}};
 }
 
 }  // namespace
@@ -90,10 +102,10 @@ Json describe_naive_bayes(const Roles& roles, RowNumbers rows, const Json& chose
 Family naive_bayes_family() {
   return {.name = "naive-bayes",
           .summary = "Naive Bayes, for classes from numbers, categories, counts and text",
-          .target = ColumnKind::category,
+          .takes = Takes::classes,
           .counts = true,
           .options = describe_options<NaiveBayesOptions>(),
-          .training = [](std::int64_t) { return TrainOptions{.validation = 0}; },
+          .training = [](const Roles&, std::int64_t, const Json&) { return TrainOptions{.validation = 0}; },
           .describe = describe_naive_bayes,
           .build = [](const Json& description,
                       const Rng& rng) { return std::make_shared<NaiveBayesTask>(description, rng); }};

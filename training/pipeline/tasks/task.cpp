@@ -9,9 +9,66 @@ TrainSummary Session::train(Trainable& model, const Split& split,
   return trainer.fit(encode(split.training), split.validation.empty() ? Batch{} : encode(split.validation));
 }
 
-void Task::update(const Table& /*table*/, RowNumbers /*rows*/) {
+NamedTensors Task::saved() const {
+  NamedTensors all = named_tensors(model());
+  if (!inputs_ || !inputs_->novelty()) return all;
+  for (const auto& [name, tensor] : named_tensors(*inputs_->novelty())) all["novelty." + name] = tensor;
+  return all;
+}
+
+void Task::fit_novelty(const Table& table, RowNumbers rows) {
+  if (!inputs_ || !inputs_->novelty()) return;
+  std::vector<std::int64_t> some;
+  const std::int64_t stride = inputs_->novelty_stride(std::ssize(rows));
+  for (std::size_t i = 0; i < rows.size(); i += stride) some.push_back(rows[i]);
+  inputs_->novelty()->add(inputs_->encode(table, some), std::ssize(rows));
+}
+
+Tensor Task::novelty(const Table& table, RowNumbers rows) const {
+  return inputs_->novelty()->forward(inputs_->encode(table, rows));
+}
+
+Tensor Task::novelty(const Tensor& raw) const {
+  return inputs_->novelty()->forward(inputs_->encode(raw)).to(at::kDouble);
+}
+
+void Task::update(const EachBatch& /*each*/, std::uint64_t /*seed*/) {
   throw std::invalid_argument(
-      "this model cannot be updated, as naive-bayes can: train it again on all the rows");
+      "this model cannot be updated, as logistic, bnn and naive-bayes can: train it again on all the rows");
+}
+
+Batch Task::collect(const EachBatch& each, const std::function<Batch(const Table&, RowNumbers)>& encode) {
+  std::vector<Batch> parts;  // for each tensor of a batch
+  each([&](const Table& table, RowNumbers rows) {
+    if (rows.empty()) return;
+    const Batch batch = encode(table, rows);
+    parts.resize(batch.size());
+    for (std::size_t i = 0; i < batch.size(); ++i) parts[i].push_back(batch[i]);
+  });
+  if (parts.empty())
+    throw std::invalid_argument("no row has a value for the target, so there is nothing to learn");
+  Batch all;
+  for (Batch& part : parts) all.push_back(at::cat(std::exchange(part, {})));
+  const std::int64_t rows = all[0].size(0);
+  if (inputs_->novelty())
+    inputs_->novelty()->add(all[0].slice(0, 0, rows, inputs_->novelty_stride(rows)), rows);
+  return all;
+}
+
+void Task::learn_more(Trainable& model, const Batch& data, std::uint64_t seed, double learning_rate) {
+  constexpr std::int64_t kSteps = 1500;
+  constexpr std::int64_t kBatch = 128;
+  const std::int64_t rows = data[0].size(0);
+  model.become_prior(rows);
+  // No rows are held out: the prior is what keeps the model from overfitting.
+  const TrainOptions options{.epochs = 5 + kSteps / (1 + (rows - 1) / kBatch),
+                             .batch_size = kBatch,
+                             .learning_rate = learning_rate,
+                             .schedule = Schedule::cosine,
+                             .validation = 0,
+                             .seed = seed};
+  if (Trainer(model, options).fit(data).outcome == Outcome::diverged)
+    throw Diverged("the update diverged; train again on all the rows");
 }
 
 Table Task::decode(const Table& /*latents*/, RowNumbers /*rows*/) const {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "credence/training/pipeline/options.h"
-#include "credence/training/pipeline/torchscript.h"
+#include "credence/training/pipeline/tasks/inputs.h"
 
 namespace credence {
 
@@ -9,6 +9,7 @@ namespace credence {
 struct Session {
   TrainOptions options;
   Callbacks callbacks;
+  TrainChoices chosen{};  ///< What the user chose of `options`.
   std::optional<TrainState> resumed{};
 
   /// Runs the trainer on the two parts of a split, as `encode` gives them.
@@ -16,19 +17,25 @@ struct Session {
                      const std::function<Batch(RowNumbers)>& encode) const;
 };
 
+/// Calls its argument with each batch of a table, and those of its rows that have their targets.
+using EachBatch = std::function<void(const std::function<void(const Table&, RowNumbers)>&)>;
+
 /// A model between its encodings: what it says about one kind of target, in the user's units.
 /// `Pipeline` calls it with at most `rows_at_once` rows at a time, and no gradient.
 class Task : public torch::nn::Module {
  public:
-  /// The part whose tensors are learned and saved. All else is rebuilt from the description.
   [[nodiscard]] virtual torch::nn::Module& model() const = 0;
-  [[nodiscard]] virtual std::vector<ColumnRequest> features() const = 0;
+  /// The tensors that are learned and saved: the model's, and those of the novelty score. All else is rebuilt
+  /// from the description.
+  [[nodiscard]] NamedTensors saved() const;
+  [[nodiscard]] virtual std::vector<ColumnRequest> features() const { return inputs_->columns(); }
   [[nodiscard]] virtual std::vector<ColumnRequest> targets() const = 0;
   [[nodiscard]] virtual std::int64_t rows_at_once() const { return 4096; }
 
   virtual TrainSummary fit(const Table& table, const Split& split, Session session) = 0;
-  /// Learns from more rows. Few models can.
-  virtual void update(const Table& table, RowNumbers rows);
+  void fit_novelty(const Table& table, RowNumbers rows);
+  /// Learns from more rows, if the model has a posterior or counts.
+  virtual void update(const EachBatch& each, std::uint64_t seed);
   /// What training adds to the description, or changes in it.
   [[nodiscard]] virtual Json learned() const { return Json::object(); }
 
@@ -46,6 +53,18 @@ class Task : public torch::nn::Module {
   [[nodiscard]] virtual Json scores(const NamedTensors& sums, std::int64_t rows) const = 0;
 
   [[nodiscard]] virtual std::vector<ScriptMethod> script_methods() const = 0;
+
+  /// [rows], of a table's rows or an export's tensor, if the description has "novelty".
+  [[nodiscard]] virtual Tensor novelty(const Table& table, RowNumbers rows) const;
+  [[nodiscard]] virtual Tensor novelty(const Tensor& raw) const;
+
+ protected:
+  /// All the rows of an update as one batch. The novelty score takes them in.
+  Batch collect(const EachBatch& each, const std::function<Batch(const Table&, RowNumbers)>& encode);
+  /// Trains on new rows, with the posterior as their prior.
+  static void learn_more(Trainable& model, const Batch& data, std::uint64_t seed, double learning_rate);
+
+  std::shared_ptr<Inputs> inputs_;  // Null for a model that encodes its own.
 };
 
 /// A column of numbers from a vector.

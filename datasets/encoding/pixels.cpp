@@ -1,0 +1,39 @@
+#include "credence/datasets/encoding/pixels.h"
+
+#include <ATen/ATen.h>
+#include <fmt/format.h>
+
+namespace credence {
+namespace {
+
+std::string words_for(const ImageShape& shape) {
+  return fmt::format("{} x {} {}", shape.width, shape.height, shape.channels == 1 ? "grey" : "colour");
+}
+
+}  // namespace
+
+void to_json(Json& json, const ImageShape& shape) {
+  json = {{"channels", shape.channels}, {"height", shape.height}, {"width", shape.width}};
+}
+
+void from_json(const Json& json, ImageShape& shape) {
+  shape = {json.at("channels"), json.at("height"), json.at("width")};
+  for (const std::int64_t size : {shape.channels, shape.height, shape.width}) {
+    if (size < 1 || size > 1'000'000) throw std::invalid_argument("the images' shape is out of range");
+  }
+}
+
+at::Tensor pixels_of(const Table& table, RowNumbers rows, const ImageShape& shape) {
+  if (!table.images || table.images->shape != shape) {
+    throw std::invalid_argument(
+        fmt::format("this model takes {} images, but {} holds {}", words_for(shape), table.source,
+                    table.images ? words_for(table.images->shape) + " ones" : "a table"));
+  }
+  const at::Tensor pixels = at::empty({std::ssize(rows), shape.size()}, at::kByte);
+  for (auto* to = pixels.data_ptr<std::uint8_t>(); const std::int64_t row : rows) {
+    to = std::copy_n(table.images->pixels.begin() + row * shape.size(), shape.size(), to);
+  }
+  return pixels.to(at::kFloat);
+}
+
+}  // namespace credence

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "credence/models/bnn/network_posterior.h"
+#include "credence/models/class_model.h"
+#include "credence/models/density_model.h"
+
+namespace credence {
+
+enum class BnnMethod : std::uint8_t {
+  ensemble,  ///< One network at a mode of the posterior: a member for an `Ensemble`.
+  vi,        ///< Mean-field variational inference.
+  laplace,   ///< A mode, the Kronecker-factored curvature there, and a prior tuned by the evidence.
+  fpovi,     ///< Function-space particles.
+};
+constexpr auto option_names(BnnMethod /*kind*/) { return std::array{"ensemble", "vi", "laplace", "fpovi"}; }
+
+struct BnnOptions {
+  std::int64_t inputs = 1;
+  std::int64_t targets = 1;  ///< Or for a classifier, classes.
+  std::int64_t rows = 1;     ///< Of the training data, for which a minibatch stands.
+  BnnMethod method = BnnMethod::ensemble;
+  std::vector<std::int64_t> hidden{64, 64};
+  Activation activation = Activation::silu;
+  Noise noise = Noise::varying;
+  double prior_std = 0;
+  std::int64_t particles = 20;
+  bool updatable = true;  ///< False spares a member of an ensemble the curvature that `become_prior` needs.
+  Ramps ramps{};          ///< For a member of an ensemble.
+
+  void visit(auto&& option) {
+    option("method", method, "ensemble, vi, laplace or fpovi");
+    option("hidden", hidden, "Widths of the hidden layers; for fpovi 50");
+    option("activation", activation, "relu, tanh, elu or silu; for fpovi relu");
+    option("noise", noise, "Of numeric targets: varying with the inputs, or constant, as for fpovi");
+    option("prior_std", prior_std, "Of each weight; 0 leaves it to the method");
+  }
+};
+
+/// A Bayesian neural network: a posterior over a dense network's weights, whose cases disagree away from the
+/// data.
+template <class Model>
+class BnnOf : public Model {
+ public:
+  using Options = BnnOptions;
+
+  Tensor loss(const Batch& batch, Rng& rng) final;
+  [[nodiscard]] Tensor penalty() const final { return posterior_->penalty(); }
+  [[nodiscard]] std::optional<kernels::Plan> plan(const Batch& data) const final;
+  [[nodiscard]] bool capturable(const Batch& /*data*/) const final {
+    return options_.method != BnnMethod::fpovi;
+  }
+  void finish(const Batch& training) final { posterior_->finish(training); }
+  void become_prior(std::int64_t rows) final { posterior_->become_prior(rows); }
+  [[nodiscard]] std::int64_t rows_at_once() const final {
+    return 4096 / std::min<std::int64_t>(posterior_->count(), 32);
+  }
+
+ protected:
+  BnnOf(const BnnOptions& options, Rng& rng);
+
+  std::shared_ptr<NetworkPosterior> posterior_;
+
+ private:
+  void check(const Batch& batch) const;
+
+  BnnOptions options_;
+};
+
+/// For numbers: in each case, independent normals about the network's outputs.
+class BnnImpl final : public BnnOf<DensityModel> {
+ public:
+  BnnImpl(const BnnOptions& options, Rng rng) : BnnOf(options, rng) {}
+
+  [[nodiscard]] std::unique_ptr<Predictive> predictive(const Tensor& x, at::ScalarType dtype) const override;
+};
+TORCH_MODULE(Bnn);
+
+class BnnClassifierImpl final : public BnnOf<ClassModel> {
+ public:
+  BnnClassifierImpl(const BnnOptions& options, Rng rng) : BnnOf(options, rng) {}
+
+  [[nodiscard]] LogitCases forward(const Tensor& x) const override;
+};
+TORCH_MODULE(BnnClassifier);
+
+}  // namespace credence

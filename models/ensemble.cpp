@@ -1,0 +1,169 @@
+#include "credence/models/ensemble.h"
+
+#include "credence/models/mixture_predictive.h"
+#include "credence/models/pooled_predictive.h"
+
+namespace credence {
+namespace {
+
+constexpr double kTailWidth = 2.5;
+
+/// The components of several mixtures, side by side.
+struct Components {
+  void add(const Tensor& log_weight, const MultivariateNormal& normals, double log_scale = 0) {
+    log_weights.push_back(log_weight);
+    means.push_back(normals.mean());
+    log_stds.push_back(normals.conditional_log_std() + log_scale);
+    regressions.push_back(normals.regression());
+  }
+
+  [[nodiscard]] GaussianMixture mixture() const {
+    std::vector<Tensor> matrices = regressions;
+    const bool correlated = std::ranges::any_of(matrices, &Tensor::defined);
+    for (std::size_t i = 0; correlated && i < matrices.size(); ++i) {
+      if (!matrices[i].defined()) matrices[i] = at::diag_embed(at::zeros_like(means[i]));
+    }
+    return {Categorical{logits(at::cat(log_weights, 1))},
+            MultivariateNormal{at::cat(means, 1), log_stddev(at::cat(log_stds, 1)),
+                               correlated ? at::cat(matrices, 1) : Tensor{}}};
+  }
+
+  std::vector<Tensor> log_weights, means, log_stds, regressions;
+};
+
+/// Fewer rows at once for more members, down to where the dispatch of each operation would dominate.
+std::int64_t rows_for(const auto& members) {
+  const std::int64_t alone = members.empty() ? 1 : members[0].model->rows_at_once();
+  return std::max(std::min<std::int64_t>(alone, 1024),
+                  alone / std::max<std::int64_t>(1, std::ssize(members)));
+}
+
+}  // namespace
+
+template <class Model>
+void EnsembleOf<Model>::add(Member member) {
+  if (std::ssize(members_) == kMaxMembers || !(member.weight > 0)) {
+    throw std::invalid_argument(
+        c10::str("an ensemble has up to ", kMaxMembers, " members, of positive weight"));
+  }
+  const std::string number = std::to_string(members_.size());
+  this->register_module("member" + number, member.model);
+  if (member.view) this->register_module("view" + number, member.view);
+  members_.push_back(std::move(member));
+}
+
+template <class Model>
+void EnsembleOf<Model>::set_tail(double weight) {
+  if (!(weight >= 0 && weight < 1))
+    throw std::invalid_argument("a tail's weight must be at least 0 and below 1");
+  tail_ = weight;
+}
+
+template <class Model>
+Tensor EnsembleOf<Model>::loss(const Batch& batch, Rng& rng) {
+  std::vector<Tensor> losses;
+  for (Batch own = batch; const Member& member : members_) {
+    own[0] = member.shown(batch[0]);
+    losses.push_back(member.model->loss(own, rng));
+  }
+  return at::stack(losses).mean(0);
+}
+
+template <class Model>
+std::vector<Trainable*> EnsembleOf<Model>::members() const {
+  std::vector<Trainable*> all;
+  for (const Member& member : members_) {
+    if (member.view) return {};  // The trainer could not show it its own inputs.
+    all.push_back(member.model.get());
+  }
+  return all;
+}
+
+template <class Model>
+void EnsembleOf<Model>::become_prior(std::int64_t rows) {
+  for (const Member& member : members_) member.model->become_prior(rows);
+}
+
+template <class Model>
+std::vector<double> EnsembleOf<Model>::weights(double total) const {
+  double sum = 0;
+  for (const Member& member : members_) sum += member.weight;
+  std::vector<double> all(members_.size());
+  std::ranges::transform(members_, all.begin(),
+                         [&](const Member& member) { return total * member.weight / sum; });
+  return all;
+}
+
+template class EnsembleOf<DensityModel>;
+template class EnsembleOf<ClassModel>;
+template class EnsembleOf<ImageModel>;
+
+std::unique_ptr<Predictive> Ensemble<DensityModel>::predictive(const Tensor& x, at::ScalarType dtype) const {
+  std::vector<std::unique_ptr<Predictive>> answers(members_.size());
+  std::ranges::transform(members_, answers.begin(), [&](const Member& member) {
+    return member.model->predictive(member.shown(x), dtype);
+  });
+  const std::vector<double> weight = weights(1 - tail_);
+  Components all;
+  std::vector<std::int64_t> cases;
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    const auto* answer = dynamic_cast<const MixturePredictive*>(answers[i].get());
+    if (answer == nullptr) return pool(std::move(answers), weights());
+    const GaussianMixture& own = answer->mixture();
+    all.add(own.weights().log_probs() + std::log(weight[i]), own.components(), members_[i].log_scale);
+    std::ranges::copy(answer->cases(), std::back_inserter(cases));
+  }
+  if (tail_ > 0) {
+    const GaussianMixture rest = all.mixture();
+    const Tensor mean = rest.mean().unsqueeze(1);
+    all.add(at::full_like(mean.select(2, 0), std::log(tail_)),
+            {mean, stddev(rest.variance().sqrt().unsqueeze(1))}, std::log(kTailWidth));
+  }
+  return std::make_unique<MixturePredictive>(all.mixture(), cases);
+}
+
+std::int64_t Ensemble<DensityModel>::rows_at_once() const { return rows_for(members_); }
+
+LogitCases Ensemble<ClassModel>::forward(const Tensor& x) const {
+  const std::vector<double> weight = weights(1 - tail_);
+  std::vector<Tensor> all_logits, log_weights;
+  for (std::size_t i = 0; i < members_.size(); ++i) {
+    const LogitCases own = members_[i].model->forward(members_[i].shown(x));
+    all_logits.push_back(own.logits * std::exp(-members_[i].log_scale));
+    log_weights.push_back(own.log_weight + std::log(weight[i]));
+  }
+  if (tail_ > 0) {
+    all_logits.push_back(at::zeros_like(all_logits.at(0).narrow(1, 0, 1)));
+    log_weights.push_back(log_weights[0].new_full({1}, std::log(tail_)));
+  }
+  return {at::cat(all_logits, 1), at::cat(log_weights)};
+}
+
+std::int64_t Ensemble<ClassModel>::rows_at_once() const { return rows_for(members_); }
+
+Tensor Ensemble<ImageModel>::log_prob(const Tensor& pixels, std::int64_t samples, Rng& rng) const {
+  // All must score the same draw of the pixels, or the mixture would pick whichever drew the easiest.
+  const Tensor observed = draw_observed(pixels, rng);
+  std::vector<Tensor> each;
+  for (const double weight : weights())
+    each.push_back(members_[each.size()].model->log_prob(observed, samples, rng) + std::log(weight));
+  return at::stack(each).logsumexp(0);
+}
+
+Tensor Ensemble<ImageModel>::sample(const Tensor& like, Rng& rng) const {
+  std::vector<Tensor> each;
+  each.reserve(members_.size());
+  for (const Member& member : members_) each.push_back(member.model->sample(like, rng));
+  return choose_among(each, weights(), rng);
+}
+
+std::map<std::string, Tensor> Ensemble<ImageModel>::other_scores(const Tensor& pixels, Rng& rng) const {
+  std::map<std::string, Tensor> means;
+  for (std::size_t i = 0; const double weight : weights()) {
+    for (const auto& [name, score] : members_[i++].model->other_scores(pixels, rng))
+      means[name] = means.contains(name) ? means[name] + weight * score : weight * score;
+  }
+  return means;
+}
+
+}  // namespace credence

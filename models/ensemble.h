@@ -1,0 +1,98 @@
+#pragma once
+// Several models that answer as one: their mixture.
+
+#include "credence/models/class_model.h"
+#include "credence/models/density_model.h"
+#include "credence/models/image_model.h"
+#include "credence/models/input_view.h"
+
+namespace credence {
+
+/// The trainer fits each member apart, with a seed of its own, and several at once.
+template <class Model>
+class EnsembleOf : public Model {
+ public:
+  static constexpr std::int64_t kMaxMembers = 1000;
+
+  struct Member {
+    std::shared_ptr<Model> model;
+    std::shared_ptr<InputView> view{};  ///< What it is shown of the inputs, if not those.
+    double weight = 1;                  ///< Relative to the others.
+    /// The log of a factor on a mixture of normals' scales, or of a classifier's temperature.
+    double log_scale = 0;
+
+    [[nodiscard]] Tensor shown(const Tensor& x) const { return view ? view->forward(x) : x; }
+  };
+
+  void add(Member member);
+  /// The weight of one more answer, for outcomes that no member foresaw. For classes it is an even chance,
+  /// and for mixtures of normals a normal much wider than they are together.
+  void set_tail(double weight);
+
+  /// The members' mean loss.
+  Tensor loss(const Batch& batch, Rng& rng) final;
+  [[nodiscard]] std::vector<Trainable*> members() const final;
+  void become_prior(std::int64_t rows) final;
+
+ protected:
+  /// Of each member, adding up to `total`.
+  [[nodiscard]] std::vector<double> weights(double total = 1) const;
+
+  std::vector<Member> members_;
+  double tail_ = 0;
+};
+
+template <class Model>
+class Ensemble;
+
+template <>
+class Ensemble<DensityModel> final : public EnsembleOf<DensityModel> {
+ public:
+  [[nodiscard]] std::unique_ptr<Predictive> predictive(const Tensor& x, at::ScalarType dtype) const override;
+  [[nodiscard]] std::int64_t rows_at_once() const override;
+};
+
+template <>
+class Ensemble<ClassModel> final : public EnsembleOf<ClassModel> {
+ public:
+  [[nodiscard]] LogitCases forward(const Tensor& x) const override;
+  [[nodiscard]] std::int64_t rows_at_once() const override;
+};
+
+/// Members' latents have nothing in common, so those of the ensemble are the first one's.
+template <>
+class Ensemble<ImageModel> final : public EnsembleOf<ImageModel> {
+ public:
+  [[nodiscard]] Tensor log_prob(const Tensor& pixels, std::int64_t samples, Rng& rng) const override;
+  [[nodiscard]] Tensor sample(const Tensor& like, Rng& rng) const override;
+  /// Each is the members' mean.
+  [[nodiscard]] std::map<std::string, Tensor> other_scores(const Tensor& pixels, Rng& rng) const override;
+
+  [[nodiscard]] bool has_grey_levels() const override { return first().has_grey_levels(); }
+
+  [[nodiscard]] std::int64_t default_samples() const override { return first().default_samples(); }
+  [[nodiscard]] std::int64_t latents() const override { return first().latents(); }
+  [[nodiscard]] Tensor encode(const Tensor& pixels) const override { return first().encode(pixels); }
+  [[nodiscard]] Tensor decode(const Tensor& latents) const override { return first().decode(latents); }
+  [[nodiscard]] Tensor draw_latents(const Tensor& like, Rng& rng) const override {
+    return first().draw_latents(like, rng);
+  }
+
+ private:
+  [[nodiscard]] const ImageModel& first() const { return *members_.at(0).model; }
+};
+
+/// One `Network`, or an ensemble of `members` that start from different weights.
+template <class Model, std::derived_from<Model> Network>
+std::shared_ptr<Model> make_members(const typename Network::Options& options, std::int64_t members, Rng rng) {
+  if (members < 1 || members > Ensemble<Model>::kMaxMembers) {
+    throw std::invalid_argument(
+        c10::str("members must be between 1 and ", Ensemble<Model>::kMaxMembers, ", but is ", members));
+  }
+  if (members == 1) return std::make_shared<Network>(options, rng);
+  const auto ensemble = std::make_shared<Ensemble<Model>>();
+  for (std::int64_t i = 0; i < members; ++i) ensemble->add({std::make_shared<Network>(options, rng.fork())});
+  return ensemble;
+}
+
+}  // namespace credence

@@ -1,0 +1,58 @@
+#pragma once
+// What a network with uncertain weights adds to a dense layer.
+
+#include "credence/models/kernels/blocks/activation.h"
+#include "credence/models/kernels/blocks/lanes.h"
+#include "credence/models/kernels/random.h"
+
+namespace credence::kernels {
+
+/// What a layer multiplies by.
+template <class T>
+CREDENCE_INLINE T weight_of(const WeightPrior& prior, T parameter) {
+  return prior.variances ? exp(2.0F * parameter) : parameter;
+}
+
+/// The gradient of a parameter, from that of its weight over rows that are `fraction` of the batch.
+template <class T>
+CREDENCE_INLINE T with_prior(const WeightPrior& prior, T weight, T by_weight, float fraction = 1) {
+  const float share = fraction * prior.share;
+  const T pull = (share * prior.precision) * weight;
+  return prior.variances ? 2.0F * weight * by_weight + pull - share : by_weight + pull;
+}
+
+template <class T>
+CREDENCE_INLINE void forward(const Units& block, const Lanes<T>& row, int j) {
+  T x = row.value(block.mean[j]);
+  T by_variance{};
+  if (block.variance.width > 0) {
+    const T variance = row.value(block.variance[j]) + Units::kLeastVariance;
+    const T ratio = normal(row.key, block.stream + j) / sqrt(variance);
+    x += variance * ratio;
+    by_variance = 0.5F * ratio;
+  }
+  T y, slope;
+  if (block.activation == Activation::silu) {
+    const T gate = 1.0F / (1.0F + exp(min(-x, splat<T>(80))));
+    y = x * gate;
+    slope = gate + y * (1.0F - gate);
+  } else {
+    y = activate(block.activation, x);
+    slope = deactivate(block.activation, splat<T>(1), y);
+  }
+  row.value(block.out[j]) = y;
+  if (block.square.width > 0) row.value(block.square[j]) = y * y;
+  // Kept for `backward`.
+  row.gradient(block.mean[j]) = slope;
+  if (block.variance.width > 0) row.gradient(block.variance[j]) = slope * by_variance;
+}
+
+template <class T>
+CREDENCE_INLINE void backward(const Units& block, const Lanes<T>& row, int j) {
+  T by_out = row.gradient(block.out[j]);
+  if (block.square.width > 0) by_out += 2.0F * row.value(block.out[j]) * row.gradient(block.square[j]);
+  row.gradient(block.mean[j]) *= by_out;
+  if (block.variance.width > 0) row.gradient(block.variance[j]) *= by_out;
+}
+
+}  // namespace credence::kernels

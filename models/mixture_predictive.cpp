@@ -1,0 +1,56 @@
+#include "credence/models/mixture_predictive.h"
+
+namespace credence {
+namespace {
+
+/// The mass past each bound is exact, and the midpoint rule covers the rest.
+Moments mapped_moments(const Normal& parts, const Observation& seen) {
+  constexpr std::int64_t kNodes = 16;
+  constexpr double kReach = 5.5;
+  const Tensor mean = parts.mean();
+  const Tensor std = parts.log_std().exp();
+  const auto place = [&](const Tensor& bound) {
+    return ((bound.type_as(mean) - mean) / std).clamp(-kReach, kReach);
+  };
+  const auto mass_below = [&](const Tensor& z) { return at::where(z > -kReach, at::special_ndtr(z), 0.0); };
+  const Tensor from = place(seen.lower);
+  const Tensor to = place(seen.upper);
+  const Tensor z = at::lerp(from, to, (mean.new_ones({kNodes, 1, 1, 1}).cumsum(0) - 0.5) / kNodes);
+  const Tensor density = (-0.5 * z * z).exp();
+  const Tensor values = seen.map(at::addcmul(mean, std, z));
+  const Tensor total = density.sum(0);
+  const Tensor inner = (density * values).sum(0) / total;
+  const Tensor spread = (density * (values - inner).square()).sum(0) / total;
+
+  const Tensor low = mass_below(from);
+  const Tensor high = mass_below(-to);
+  const Tensor inside = (1 - low - high).clamp_min(0);
+  const Tensor below = seen.below.type_as(mean);
+  const Tensor above = seen.above.type_as(mean);
+  const Tensor center = inside * inner + low * below + high * above;
+  return {center, inside * (spread + (inner - center).square()) + low * (below - center).square() +
+                      high * (above - center).square()};
+}
+
+}  // namespace
+
+Uncertainty MixturePredictive::moments(const Observation& seen) const {
+  const Normal normals = mixture_.components().marginals();
+  const Moments parts = seen.map               ? mapped_moments(normals, seen)
+                        : seen.lower.defined() ? normals.clamped_moments(seen.lower, seen.upper)
+                                               : Moments{normals.mean(), normals.variance()};
+  const auto [mean, variance] = mixture_.combine(parts);
+  if (cases_.size() < 2) return {mean, variance};
+
+  const std::int64_t components = mixture_.weights().classes();
+  std::vector<float> member(components * cases_.size());
+  for (std::size_t k = 0, c = 0; c < cases_.size(); ++c) {
+    for (std::int64_t i = 0; i < cases_[c]; ++i) member[k++ * cases_.size() + c] = 1;
+  }
+  const Tensor owner = at::tensor(member).view({components, -1}).type_as(mean);
+  const Tensor weight = mixture_.weights().probs().unsqueeze(1).type_as(mean);
+  const Tensor away = (weight * (parts.mean.mT() - mean.unsqueeze(2))).matmul(owner);
+  return {mean, variance, (away.square() / weight.matmul(owner)).sum(2)};
+}
+
+}  // namespace credence

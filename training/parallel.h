@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace credence {
+
+/// Calls `body` for 0 <= i < count, in that order, on up to `jobs` threads that share out the caller's. If
+/// `alone`, each call has just one thread, so that its result does not depend on how many there are. The
+/// first error ends the work.
+void in_parallel(std::int64_t count, std::int64_t jobs, const std::function<void(std::int64_t)>& body,
+                 bool alone = false);
+
+}  // namespace credence

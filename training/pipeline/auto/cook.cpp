@@ -1,0 +1,97 @@
+#include "credence/training/pipeline/auto/cook.h"
+
+#include <torch/csrc/autograd/autograd.h>
+
+namespace credence::automatic {
+namespace {
+
+constexpr int kPilots = 2;  // for a view that selects, each half as long as the run itself
+constexpr std::int64_t kChecks = 80;
+
+/// Enough of the rows to fit a view.
+Tensor thinned(const Tensor& rows, std::int64_t enough) {
+  return rows.slice(0, 0, rows.size(0), 1 + rows.size(0) / enough);
+}
+
+/// For each input, how much the loss depends on it, relative to the one that matters most.
+Tensor relevance(Trainable& model, const InputView& view, Batch batch) {
+  for (Tensor& tensor : batch) tensor = thinned(tensor, 512);
+  const Tensor x = batch[0].clone().requires_grad_();
+  batch[0] = view.forward(x);
+  Rng rng(0);
+  const Tensor squares =
+      torch::autograd::grad({model.loss(batch, rng).sum()}, {x})[0].square() * x.detach().var(0, false);
+  // Each row has an equal say, however badly it is predicted.
+  const Tensor shares = (squares / squares.sum(1, true)).nan_to_num(0).mean(0);
+  return (shares / shares.max()).nan_to_num(1);
+}
+
+/// Components that start at rows of the data share them out in any number of dimensions.
+void start_at_rows(Trainable& mixture, std::int64_t components, const Batch& data, Rng rng) {
+  const Tensor rows = at::randint(data[1].size(0), {components}, rng.generator(at::kCPU), at::kLong);
+  const Tensor y = at::where(data[1].isinf(), data[2], data[1]).index_select(0, rows).clamp(-4, 4);
+  mixture.parameters().back().detach().narrow(0, components, y.numel()).copy_(y.flatten());
+}
+
+}  // namespace
+
+double Kitchen::most_work(const Recipe& recipe) const {
+  return (recipe.view == View::selected ? 1 + 0.5 * kPilots : 1) * static_cast<double>(epochs * sizes.rows) *
+         cost_of(recipe, sizes);
+}
+
+template <class Model>
+Cooked<Model> Kitchen::cook(const Recipe& recipe, const Fold& fold, std::uint64_t seed) const {
+  Batch training;
+  for (const Tensor& all : data) training.push_back(all.index_select(0, fold.training_rows));
+  const std::int64_t rows = training[0].size(0);
+  Cooked<Model> result{make_member<Model>(recipe, sizes, Rng(seed))};
+  auto& member = result.member;
+
+  const auto train = [&](std::int64_t length) {
+    TrainOptions options = session.options;
+    options.epochs = length;
+    options.schedule = Schedule::cosine;
+    options.learning_rate = recipe.learning_rate;
+    options.weight_decay = recipe.weight_decay;
+    options = session.chosen.over(options);
+    options.device = session.options.device;
+    options.seed = seed;
+    const std::int64_t steps = options.epochs.value_or(1) * (1 + (rows - 1) / options.batch_size);
+    const std::int64_t every = *(options.check_every = std::max<std::int64_t>(steps / kChecks, 10));
+    // It gives up once the held-out loss has been clearly worse for longer than it took to reach its best.
+    const auto go_on = [every, best = Check{.validation_loss = INFINITY}](const Check& now) mutable {
+      if (now.validation_loss < best.validation_loss) best = now;
+      return !(now.step > 2 * best.step + 4 * every && now.validation_loss > best.validation_loss + 0.02);
+    };
+    const auto shown = [&](Batch batch) {
+      batch[0] = member.shown(batch[0]);
+      return batch;
+    };
+    const TrainSummary summary =
+        Trainer(*member.model, options, {.on_check = go_on, .interrupt = session.callbacks.interrupt})
+            .fit(shown(training), recipe.stops_early ? shown(fold.held_out) : Batch{});
+    member.model->to(at::Device(at::kCPU));
+    result.steps += summary.steps;
+    result.work += summary.epochs * static_cast<double>(rows) * cost_of(recipe, sizes);
+    result.path = summary.path;
+  };
+
+  if (recipe.ramps.inputs > 0) member.view->fit_ranks(thinned(training[0], 20'000), continuous);
+  if (recipe.view == View::whitened) member.view->whiten(thinned(training[0], 20'000), continuous);
+  if (recipe.view == View::nothing) member.view->scale().zero_();
+  if (recipe.view == View::nothing && !sizes.of_classes)
+    start_at_rows(*member.model, recipe.components, training, Rng(seed));
+  for (int pilot = 1; recipe.view == View::selected && pilot <= kPilots; ++pilot) {
+    train(1 + epochs / 2);
+    member.view->scale().copy_(1.5 * relevance(*member.model, *member.view, training).clamp_min(0.005));
+    member.model = make_member<Model>(recipe, sizes, Rng(kernels::derive(seed, pilot))).model;
+  }
+  train(epochs);
+  return result;
+}
+
+template Cooked<DensityModel> Kitchen::cook(const Recipe&, const Fold&, std::uint64_t) const;
+template Cooked<ClassModel> Kitchen::cook(const Recipe&, const Fold&, std::uint64_t) const;
+
+}  // namespace credence::automatic

@@ -1,0 +1,111 @@
+#include "credence/training/pipeline/auto/recipes.h"
+
+#include "credence/models/bnn.h"
+#include "credence/models/mdn.h"
+
+namespace credence::automatic {
+namespace {
+
+constexpr std::int64_t kMostRamps = 512;
+constexpr std::int64_t kMostWhitened = 500;
+
+/// With no inputs there is only the number of components to choose.
+std::vector<Recipe> mixtures_for(const Sizes& sizes) {
+  std::vector<Recipe> all;
+  for (const std::int64_t count : {1, 2, 3, 5, 8, 16, 32}) {
+    if (count > 1 && (sizes.of_classes || sizes.rows < 5 * count * (sizes.outputs + 1))) break;
+    all.push_back({.name = "mixture-" + std::to_string(count),
+                   .hidden = {},
+                   .components = count,
+                   .view = View::nothing,
+                   .learning_rate = 0.03,
+                   .weight_decay = 0});
+  }
+  return all;
+}
+
+std::vector<Recipe> networks_for(const Sizes& sizes, std::int64_t continuous) {
+  const std::int64_t rows = sizes.rows;
+  const std::int64_t wanted = rows < 500 ? 8 : rows < 3000 ? 16 : rows < 10'000 ? 32 : 48;
+  const Ramps ramps{continuous, std::min(wanted, kMostRamps / std::max<std::int64_t>(continuous, 1))};
+  const View whitened = continuous > 1 && sizes.inputs <= kMostWhitened && rows > 10 * continuous
+                            ? View::whitened
+                            : View::plain;
+  std::vector<Recipe> all{
+      {.name = "constant", .hidden = {}, .view = View::nothing, .learning_rate = 0.03, .weight_decay = 0},
+      {.name = "linear", .hidden = {}, .components = 1, .weight_decay = 0},
+      {.name = "smooth", .components = 1, .learning_rate = 5e-3, .weight_decay = rows < 5000 ? 1 : 0.2},
+      {.name = "shallow", .components = rows < 1000 ? 3 : 5, .view = whitened, .weight_decay = 0},
+      {.name = "deep",
+       .hidden = {96, 96, 96},
+       .view = rows < 5000 ? View::plain : whitened,
+       .learning_rate = 5e-3,
+       .weight_decay = 0.1},
+      {.name = "long", .activation = Activation::relu, .weight_decay = 0.1, .stops_early = false},
+  };
+  if (sizes.inputs > 2) all.push_back({.name = "selective", .view = View::selected, .weight_decay = 0.05});
+  if (continuous == 0 || ramps.bins < 4) return all;
+  all.push_back({.name = "additive", .hidden = {}, .components = 1, .ramps = ramps, .weight_decay = 0.05});
+  all.push_back({.name = "binned", .ramps = ramps, .weight_decay = rows < 5000 ? 0.02 : 0.1});
+  if (rows < 5000) {
+    all.push_back({.name = "binned-long", .ramps = ramps, .weight_decay = 0.5, .stops_early = false});
+  }
+  return all;
+}
+
+}  // namespace
+
+std::vector<Recipe> recipes_for(const Batch& data, const Sizes& sizes, std::int64_t continuous) {
+  const bool has_inputs = data[0].any().item<bool>();
+  std::vector<Recipe> all = has_inputs ? networks_for(sizes, continuous) : mixtures_for(sizes);
+  // With a cap among several targets, only independent ones have a fused path.
+  const bool independent = sizes.outputs > 1 && has_open_intervals(data);
+  for (Recipe& recipe : all) {
+    if (independent) recipe.covariance = Covariance::diagonal;
+    if (has_inputs) recipe.components = std::min(recipe.components, 1 + sizes.rows / (40 * sizes.outputs));
+  }
+  return all;
+}
+
+double cost_of(const Recipe& recipe, const Sizes& sizes) {
+  constexpr double kForEachRow = 700;  // Gathering it, and the likelihood.
+  const kernels::MixtureLayout layout{static_cast<int>(recipe.components), static_cast<int>(sizes.outputs),
+                                      recipe.covariance};
+  std::vector<std::int64_t> widths = recipe.hidden;
+  widths.push_back(sizes.of_classes ? sizes.outputs : layout.size());
+  double cost = kForEachRow;
+  for (std::int64_t before = sizes.inputs + recipe.ramps.inputs * recipe.ramps.bins;
+       const std::int64_t width : widths)
+    cost += static_cast<double>((std::exchange(before, width) + 8) * (width + 8));
+  return cost;
+}
+
+template <class Model>
+Ensemble<Model>::Member make_member(const Recipe& recipe, const Sizes& sizes, Rng rng) {
+  typename Ensemble<Model>::Member member;
+  const std::int64_t inputs = sizes.inputs + recipe.ramps.inputs;
+  if constexpr (std::is_same_v<Model, ClassModel>) {
+    member.model = std::make_shared<BnnClassifierImpl>(BnnOptions{.inputs = inputs,
+                                                                  .targets = sizes.outputs,
+                                                                  .rows = sizes.rows,
+                                                                  .hidden = recipe.hidden,
+                                                                  .activation = recipe.activation,
+                                                                  .prior_std = 1,
+                                                                  .updatable = false,
+                                                                  .ramps = recipe.ramps},
+                                                       rng);
+  } else {
+    member.model =
+        std::make_shared<MdnImpl>(MdnOptions{inputs, sizes.outputs, recipe.components, recipe.hidden,
+                                             recipe.activation, recipe.covariance, recipe.ramps},
+                                  rng);
+  }
+  if (recipe.view != View::plain || recipe.ramps.inputs > 0)
+    member.view = std::make_shared<InputView>(sizes.inputs, recipe.view == View::whitened, recipe.ramps, rng);
+  return member;
+}
+
+template Ensemble<DensityModel>::Member make_member<DensityModel>(const Recipe&, const Sizes&, Rng);
+template Ensemble<ClassModel>::Member make_member<ClassModel>(const Recipe&, const Sizes&, Rng);
+
+}  // namespace credence::automatic

@@ -1,0 +1,63 @@
+#pragma once
+// The kinds of network among which `auto` chooses.
+
+#include "credence/datasets/encoding/columns.h"
+#include "credence/models/ensemble.h"
+#include "credence/models/kernels/plan.h"
+
+namespace credence::automatic {
+
+/// How a network is shown its inputs.
+enum class View : std::uint8_t {
+  plain,
+  nothing,
+  whitened,
+  selected,  ///< Each scaled by how much a first network's loss depends on it.
+};
+constexpr auto option_names(View /*kind*/) { return std::array{"plain", "nothing", "whitened", "selected"}; }
+
+struct Recipe {
+  std::string name;
+  std::vector<std::int64_t> hidden{64, 64};
+  Activation activation = Activation::silu;
+  std::int64_t components = 3;  ///< For numbers.
+  Covariance covariance = Covariance::full;
+  View view = View::plain;
+  Ramps ramps{};
+
+  double learning_rate = 0.01;
+  double weight_decay = 0.02;
+  /// False trains to the end. Such networks are overconfident alone, and often the best in an ensemble.
+  bool stops_early = true;
+
+  /// What a model file keeps.
+  void visit(auto&& option) {
+    option("name", name, "");
+    option("hidden", hidden, "");
+    option("activation", activation, "");
+    option("components", components, "");
+    option("covariance", covariance, "");
+    option("view", view, "");
+    option("ranked", ramps.inputs, "");
+    option("bins", ramps.bins, "");
+  }
+};
+
+struct Sizes {
+  std::int64_t rows = 1;
+  std::int64_t inputs = 1;
+  std::int64_t outputs = 1;  ///< Targets, or classes.
+  bool of_classes = false;
+};
+
+/// Those that suit the data, of whose inputs `continuous` take many values. The first ignores the inputs.
+std::vector<Recipe> recipes_for(const Batch& data, const Sizes& sizes, std::int64_t continuous);
+
+/// About the multiply-adds of one row's way through the network.
+double cost_of(const Recipe& recipe, const Sizes& sizes);
+
+/// An untrained network, and its view.
+template <class Model>
+Ensemble<Model>::Member make_member(const Recipe& recipe, const Sizes& sizes, Rng rng);
+
+}  // namespace credence::automatic

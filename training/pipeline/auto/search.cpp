@@ -1,0 +1,214 @@
+#include "credence/training/pipeline/auto/search.h"
+
+#include <chrono>
+#include <mutex>
+
+#include <ATen/Parallel.h>
+
+#include "credence/training/parallel.h"
+
+namespace credence::automatic {
+namespace {
+
+// For 1,000 rows at an effort of 1: the work of the whole search, and the rows that one run may see.
+constexpr double kWork = 2.2e11;
+constexpr double kRowsSeen = 256'000;
+constexpr double kMembers = 36;  // More would gain little, and slow each prediction.
+constexpr std::size_t kMostChosen = 5;
+constexpr double kLeastWeight = 0.04;
+
+/// Small tables hold out every row in turn. Large ones hold out enough rows to tell the recipes apart.
+std::vector<Fold> make_folds(const Batch& data, std::int64_t held_out, std::uint64_t seed) {
+  constexpr std::int64_t kEnoughRows = 3000;
+  const std::int64_t rows = data[0].size(0);
+  const Tensor order = held_out > 0 ? at::arange(rows).roll(held_out)
+                                    : at::randperm(rows, Rng(seed).generator(at::kCPU), at::kLong);
+  const std::int64_t parts =
+      rows < 5000 ? std::min<std::int64_t>(rows, 6) : std::max<std::int64_t>(10, rows / 10'000);
+  const std::int64_t count =
+      held_out > 0 ? 1 : std::clamp<std::int64_t>(1 + kEnoughRows * parts / rows, 2, parts);
+  std::vector<Fold> folds;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::int64_t first = rows * i / parts;
+    const std::int64_t end = held_out > 0 ? held_out : rows * (i + 1) / parts;
+    Fold& fold = folds.emplace_back(at::cat({order.slice(0, 0, first), order.slice(0, end)}));
+    for (const Tensor& all : data) fold.held_out.push_back(all.index_select(0, order.slice(0, first, end)));
+  }
+  return folds;
+}
+
+/// How far one list of log probabilities is ahead of another, in the mean, and that mean's standard error.
+Json lead_of(const Tensor& ahead, const Tensor& behind) {
+  const Tensor gap = ahead - behind;
+  return {{"nats", gap.mean().item<double>()},
+          {"se", gap.std(/*unbiased=*/false).item<double>() /
+                     std::sqrt(std::max<std::int64_t>(gap.size(0) - 1, 1))}};
+}
+
+template <class Model>
+class Search {
+ public:
+  Search(const Batch& data, const Sizes& sizes, std::int64_t held_out, double effort, const Session& session)
+      : effort_(effort),
+        budget_(effort * kWork * std::pow(static_cast<double>(sizes.rows) / 1000, 0.65)),
+        folds_(make_folds(data, held_out, session.options.seed)),
+        kitchen_{data, sizes,
+                 InputView::continuous_inputs(data[0].slice(0, 0, sizes.rows, 1 + sizes.rows / 2000)), 1,
+                 session} {
+    double work_of_an_epoch = 0;
+    for (Recipe& recipe : recipes_for(data, sizes, kitchen_.continuous.size(0))) {
+      work_of_an_epoch += static_cast<double>(folds_.size()) * kitchen_.most_work(recipe);
+      candidates_.push_back({std::move(recipe)});
+    }
+    const auto rows = static_cast<double>(sizes.rows);
+    const double wanted = std::sqrt(effort) * kRowsSeen * std::max(0.5, std::pow(rows / 1000, 0.8)) / rows;
+    const double least = std::min(10.0, wanted);
+    kitchen_.epochs = std::llround(std::ceil(std::clamp(0.8 * budget_ / work_of_an_epoch, least, wanted)));
+  }
+
+  Found<Model> run() {
+    const auto start = std::chrono::steady_clock::now();
+    Found<Model> found;
+    if (train(std::vector<std::int64_t>(candidates_.size(), 1))) {
+      found.evidence = compare();
+      const Tensor baseline = candidates_[0].log_probs;
+      const Tensor best_alone = std::ranges::max(candidates_, {}, mean_score).log_probs;
+      choose();
+      if (train(share_out())) {
+        choose();
+        finish(found, baseline, best_alone);
+      }
+    }
+    found.summary = summary_;
+    found.summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return found;
+  }
+
+ private:
+  static double mean_score(const Candidate<Model>& candidate) {
+    return candidate.log_probs.mean().template item<double>();
+  }
+
+  /// Gives each candidate so many more networks for every fold. False if interrupted.
+  bool train(const std::vector<std::int64_t>& rounds) {
+    std::vector<std::pair<Candidate<Model>*, std::size_t>> jobs;
+    for (std::size_t c = 0; c < candidates_.size(); ++c) {
+      auto& members = candidates_[c].members;
+      for (std::size_t i = 0; i < rounds[c] * folds_.size(); ++i, members.emplace_back())
+        jobs.emplace_back(&candidates_[c], members.size());
+    }
+    // The longest first, so that no thread waits at the end.
+    std::ranges::stable_sort(jobs, std::greater{},
+                             [&](const auto& job) { return kitchen_.most_work(job.first->recipe); });
+    const Callbacks& callbacks = kitchen_.session.callbacks;
+    const auto interrupted = [&] { return callbacks.interrupt != nullptr && *callbacks.interrupt; };
+    std::mutex turn;
+    const auto run_job = [&](std::int64_t number) {
+      if (interrupted()) return;
+      const auto [candidate, i] = jobs[number];
+      const std::uint64_t seed =
+          kernels::derive(kernels::derive(kitchen_.session.options.seed, runs_), number);
+      const Cooked<Model> cooked = kitchen_.cook<Model>(candidate->recipe, folds_[i % folds_.size()], seed);
+      const std::scoped_lock lock(turn);
+      candidate->members[i] = cooked.member;
+      candidate->work += std::round(cooked.work);  // Whole numbers add up alike in any order.
+      spent_ += std::round(cooked.work);
+      summary_.steps += cooked.steps;
+      summary_.path = cooked.path;
+      if (callbacks.on_progress) callbacks.on_progress({}, std::min(1.0, spent_ / budget_));
+    };
+    in_parallel(std::ssize(jobs), at::get_num_threads(), run_job, /*alone=*/true);
+    runs_ += std::ssize(jobs);
+    const auto rescale_one = [&](std::int64_t c) {
+      if (rounds[c] > 0 && !interrupted()) rescale(candidates_[c], folds_);
+    };
+    in_parallel(std::ssize(candidates_), at::get_num_threads(), rescale_one, /*alone=*/true);
+    if (interrupted()) summary_.outcome = Outcome::interrupted;
+    return summary_.outcome != Outcome::interrupted;
+  }
+
+  /// Each recipe alone, against the best.
+  [[nodiscard]] Json compare() const {
+    std::vector<Candidate<Model>> ranked = candidates_;
+    std::ranges::stable_sort(ranked, std::greater{}, mean_score);
+    Json recipes = Json::array();
+    for (const Candidate<Model>& candidate : ranked)
+      recipes.push_back(
+          {{"name", candidate.recipe.name}, {"behind", lead_of(ranked[0].log_probs, candidate.log_probs)}});
+    return {{"folds", folds_.size()}, {"rows", ranked[0].log_probs.size(0)}, {"recipes", recipes}};
+  }
+
+  /// Drops the lightest candidate until all that are left earn their place.
+  void choose() {
+    while (true) {
+      std::vector<Tensor> columns(candidates_.size());
+      std::ranges::transform(candidates_, columns.begin(), &Candidate<Model>::log_probs);
+      const Tensor weights = stacking_weights(at::stack(columns, 1));
+      for (std::int64_t c = 0; Candidate<Model>& candidate : candidates_)
+        candidate.weight = weights[c++].item<double>();
+      std::ranges::stable_sort(candidates_, std::greater{}, &Candidate<Model>::weight);
+      if (candidates_.size() <= kMostChosen && candidates_.back().weight >= kLeastWeight) return;
+      candidates_.pop_back();
+    }
+  }
+
+  /// Further rounds go to whichever candidate has the most weight for each network, while the work lasts.
+  [[nodiscard]] std::vector<std::int64_t> share_out() const {
+    std::vector<std::int64_t> rounds(candidates_.size());
+    const double most_rounds = std::sqrt(effort_) * kMembers / static_cast<double>(folds_.size());
+    double left = budget_ - spent_;
+    for (auto total = static_cast<double>(rounds.size()); total + 1 <= most_rounds; ++total) {
+      std::optional<std::size_t> next;
+      const auto need = [&](std::size_t c) {
+        return candidates_[c].weight / static_cast<double>(rounds[c] + 1);
+      };
+      for (std::size_t c = 0; c < rounds.size(); ++c) {
+        if (candidates_[c].work <= left && (!next || need(c) > need(*next))) next = c;
+      }
+      if (!next) break;
+      ++rounds[*next];
+      left -= candidates_[*next].work;
+    }
+    return rounds;
+  }
+
+  void finish(Found<Model>& found, const Tensor& baseline, const Tensor& best_alone) {
+    Calibration calibration;
+    HeldOut scores;
+    const auto calibrate_all = [&](std::int64_t) {
+      calibration = calibrate<Model>(candidates_, folds_);
+      scores = score_held_out<Model>(candidates_, folds_, calibration);
+    };
+    in_parallel(1, 1, calibrate_all, /*alone=*/true);
+    found.evidence.update({{"runs", runs_},
+                           {"steps", summary_.steps},
+                           {"over_baseline", lead_of(scores.log_probs, baseline)},
+                           {"over_best_recipe", lead_of(scores.log_probs, best_alone)}});
+    if (!std::isnan(scores.coverage)) found.evidence["coverage_90"] = scores.coverage;
+    for (Candidate<Model>& candidate : candidates_) candidate.log_scale += calibration.log_scale;
+    found.chosen = candidates_;
+    found.tail = calibration.tail;
+  }
+
+  double effort_;
+  double budget_;
+  std::vector<Fold> folds_;
+  Kitchen kitchen_;
+  std::vector<Candidate<Model>> candidates_;
+  double spent_ = 0;
+  std::int64_t runs_ = 0;
+  TrainSummary summary_;
+};
+
+}  // namespace
+
+template <class Model>
+Found<Model> search(const Batch& data, const Sizes& sizes, std::int64_t held_out, double effort,
+                    const Session& session) {
+  return Search<Model>(data, sizes, held_out, effort, session).run();
+}
+
+template Found<DensityModel> search(const Batch&, const Sizes&, std::int64_t, double, const Session&);
+template Found<ClassModel> search(const Batch&, const Sizes&, std::int64_t, double, const Session&);
+
+}  // namespace credence::automatic

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "credence/training/pipeline/auto/stacking.h"
+
+namespace credence::automatic {
+
+template <class Model>
+struct Found {
+  std::vector<Candidate<Model>> chosen;  ///< The heaviest first, with the calibration in their scales.
+  double tail = 0;
+  Json evidence;  ///< What the held-out rows say of the choice.
+  TrainSummary summary;
+};
+
+/// Trains every recipe on a few folds, spends the rest of the work on those that earn weight in a mixture,
+/// and calibrates that. If `held_out` is positive, the last so many rows are the only fold. The work is a
+/// function of the data's size and `effort`, and each run has one thread, so the result depends on the seed
+/// alone.
+template <class Model>
+Found<Model> search(const Batch& data, const Sizes& sizes, std::int64_t held_out, double effort,
+                    const Session& session);
+
+}  // namespace credence::automatic

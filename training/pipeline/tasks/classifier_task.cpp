@@ -1,0 +1,50 @@
+#include "credence/training/pipeline/tasks/classifier_task.h"
+
+#include <fmt/format.h>
+
+namespace credence {
+
+ClassifierTask::ClassifierTask(const Json& description, Rng& rng, double linear_range, at::ScalarType dtype)
+    : ClassTask(description), dtype_(dtype) {
+  inputs_ = register_module("features", std::make_shared<Inputs>(description, rng, linear_range));
+}
+
+ClassifierTask::ClassifierTask(const Json& description, const Maker& make_model, Rng& rng, bool has_posterior)
+    : ClassifierTask(description, rng, 4, at::kFloat) {
+  if (labels_.levels.size() < 2) {
+    throw std::invalid_argument(
+        fmt::format("the target '{}' has just one class: there is nothing to learn", labels_.name));
+  }
+  has_posterior_ = has_posterior;
+  set_model(make_model(inputs_->width(), std::ssize(labels_.levels)));
+}
+
+Batch ClassifierTask::encode(const Table& table, RowNumbers rows) const {
+  const Tensor codes = labels_.encode(table, rows);
+  if ((codes < 0).any().item<bool>()) {
+    Labels more = labels_;
+    const std::int64_t first_new = more.extend(table, rows).at(0);
+    throw std::invalid_argument(fmt::format("{}: '{}' has the new class '{}'; train again on all the rows",
+                                            table.source, labels_.name, more.levels[first_new]));
+  }
+  return {inputs_->encode(table, rows), codes.unsqueeze(1).to(at::kFloat)};
+}
+
+TrainSummary ClassifierTask::fit(const Table& table, const Split& split, Session session) {
+  return session.train(*classifier_, split, [&](RowNumbers rows) { return encode(table, rows); });
+}
+
+void ClassifierTask::update(const EachBatch& each, std::uint64_t seed) {
+  if (!has_posterior_) Task::update(each, seed);
+  learn_more(*classifier_, collect(each, std::bind_front(&ClassifierTask::encode, this)), seed, 3e-3);
+}
+
+ClassTask::Answer ClassifierTask::answer_encoded(const Tensor& x) const {
+  const LogitCases cases = classifier_->forward(x.to(dtype_));
+  const Tensor each = cases.log_probs().mT().contiguous();  // [rows, classes, cases]
+  const Tensor log_probs = (each + cases.log_weight).logsumexp(2);
+  const Tensor divergence = (each.exp() * (each - log_probs.unsqueeze(2))).sum(1);
+  return {log_probs, divergence.mv(cases.log_weight.exp()).clamp_min(0)};
+}
+
+}  // namespace credence

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "credence/models/class_model.h"
+#include "credence/training/pipeline/tasks/class_task.h"
+
+namespace credence {
+
+/// Classes, by any `ClassModel`.
+class ClassifierTask : public ClassTask {
+ public:
+  using Maker = std::function<std::shared_ptr<ClassModel>(std::int64_t inputs, std::int64_t classes)>;
+
+  ClassifierTask(const Json& description, const Maker& make_model, Rng& rng, bool has_posterior = false);
+
+  [[nodiscard]] torch::nn::Module& model() const final { return *classifier_; }
+  [[nodiscard]] std::int64_t rows_at_once() const final { return classifier_->rows_at_once(); }
+
+  TrainSummary fit(const Table& table, const Split& split, Session session) override;
+  void update(const EachBatch& each, std::uint64_t seed) override;
+
+ protected:
+  /// For a task that makes its own model, which takes inputs of that dtype.
+  ClassifierTask(const Json& description, Rng& rng, double linear_range, at::ScalarType dtype);
+  void set_model(std::shared_ptr<ClassModel> model) {
+    classifier_ = register_module("model", std::move(model));
+  }
+
+  /// Throws `std::invalid_argument` at a class that the model does not have.
+  [[nodiscard]] Batch encode(const Table& table, RowNumbers rows) const;
+
+ private:
+  [[nodiscard]] Answer answer_encoded(const Tensor& x) const;
+  [[nodiscard]] Answer answer(const Table& table, RowNumbers rows) const final {
+    return answer_encoded(inputs_->encode(table, rows));
+  }
+  [[nodiscard]] Answer answer(const Tensor& raw) const final { return answer_encoded(inputs_->encode(raw)); }
+  [[nodiscard]] ScriptArgument argument() const final { return inputs_->argument(); }
+
+  std::shared_ptr<ClassModel> classifier_;
+  at::ScalarType dtype_;
+  bool has_posterior_ = false;
+};
+
+}  // namespace credence
