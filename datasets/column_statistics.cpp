@@ -221,21 +221,24 @@ std::optional<Warp> warp_of(std::span<const double> values, const Ties& ties) {
   std::optional<Warp> best;
   const Warp line{median, bulk.back() - bulk.front()};
   double best_fit = normal_fit(bulk, line) + 0.1 + 3 / static_cast<double>(bulk.size());
+  const auto consider = [&](double origin, double unit, double from) {
+    unit = std::max(unit, ties.grid ? 2 * ties.grid->step : 0);
+    const Warp warp{origin, unit, (from - origin) / unit, (last - origin) / unit};
+    const double fit = normal_fit(bulk, warp);
+    // Separate clusters would also look more normal, if one were stretched and the others squeezed.
+    if (fit <= best_fit || unevenness(bulk, warp) >= unevenness(bulk, line)) return;
+    best = warp;
+    best_fit = fit;
+  };
+  // All but the logarithm. It has a head start, since it keeps predictions well clear of zero.
+  if (least > 0) consider(0, least / 100, 0);
+  if (best) best_fit += 0.02;
   for (const double origin : {first, median, last}) {
     std::vector<double> distances;
     for (const double value : bulk) {
       if (value != origin) distances.push_back(std::abs(value - origin));
     }
-    for (const double share : {0.02, 0.1, 0.5}) {
-      const double unit = std::max(order_statistic(distances, share), ties.grid ? 2 * ties.grid->step : 0);
-      const Warp warp{origin, unit, (first - origin) / unit, (last - origin) / unit};
-      // Separate clusters would also look more normal, if one were stretched and the others squeezed.
-      if (const double fit = normal_fit(bulk, warp);
-          fit > best_fit && unevenness(bulk, warp) < unevenness(bulk, line)) {
-        best = warp;
-        best_fit = fit;
-      }
-    }
+    for (const double share : {0.02, 0.1, 0.5}) consider(origin, order_statistic(distances, share), first);
   }
   return best;
 }

@@ -41,8 +41,8 @@ struct Warp {
   [[nodiscard]] double operator()(double y) const;
 };
 
-/// The warp about the least, middle or greatest value that makes the values most nearly normal, if that gains
-/// over 0.1 nats for each and makes their density more even.
+/// The warp about zero or the least, middle or greatest value that makes the values most nearly normal, if
+/// that gains over 0.1 nats for each and makes their density more even.
 std::optional<Warp> warp_of(std::span<const double> values, const Ties& ties);
 
 }  // namespace credence

@@ -45,6 +45,9 @@ LogisticImpl::LogisticImpl(const LogisticOptions& options, Rng rng) : options_(o
   mean_ = register_parameter("mean", rng.parameter(shape, 0));
   log_std_ = register_parameter("log_std", rng.parameter(shape, 0).fill_(-2));
   if (!options.diagonal) lower_ = register_parameter("lower", rng.parameter({weights, weights}, 0));
+  if (!options.diagonal && options.standardized)
+    memory_ = register_module(
+        "memory", std::make_shared<LogisticMemory>(*options.standardized, shape[0], shape[1], rng));
   if (options.classes > 2) {
     noise_ = register_buffer("noise", rng.parameter({kFixedPairs, weights}, 0));
     if (!noise_.is_meta()) noise_.copy_(rng.normal_like(noise_));
@@ -57,6 +60,7 @@ Tensor LogisticImpl::design(const Tensor& x) const {
 
 Tensor LogisticImpl::prior_std() const {
   const Tensor std = at::full_like(mean_, options_.prior_std);
+  if (memory_) std.slice(1, 0, options_.standardized).div_(memory_->spread());
   if (options_.intercept_std) std.select(1, -1).fill_(*options_.intercept_std);
   return std;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "credence/models/bayesian_net/variational.h"
-#include "credence/models/class_model.h"
+#include "credence/models/logistic_memory.h"
 
 namespace credence {
 
@@ -13,6 +13,8 @@ struct LogisticOptions {
   std::optional<double> intercept_std = 1;  ///< Nothing for a model without an intercept.
   bool diagonal = false;                    ///< Whether the posterior's weights are independent.
   std::int64_t samples = 8;                 ///< Draws of the weights in a step.
+  /// If set, a full posterior has a `LogisticMemory`, and so many of the first inputs are standardized.
+  std::optional<std::int64_t> standardized{};
 };
 
 /// Bayesian logistic regression: w ~ N(0, prior_std), y ~ Bernoulli(logit = w . x), and a Gaussian posterior.
@@ -49,13 +51,17 @@ class LogisticImpl final : public ClassModel {
   [[nodiscard]] Tensor prior_std() const;
   /// The Cholesky factor of the flattened weights' covariance, or for a diagonal posterior just its diagonal.
   [[nodiscard]] Tensor root() const;
+  /// It may be null.
+  [[nodiscard]] LogisticMemory* memory() const { return memory_.get(); }
+
   void set_prior_std(double std) { options_.prior_std = std; }
   void set_posterior(const Tensor& mean, const Tensor& scale_tril);
 
  private:
   LogisticOptions options_;
   Tensor mean_, log_std_, lower_;
-  Tensor noise_;                   // behind the fixed draws
+  Tensor noise_;  // behind the fixed draws
+  std::shared_ptr<LogisticMemory> memory_;
   std::optional<Normal> earlier_;  // the prior, after `become_prior`
 };
 TORCH_MODULE(Logistic);

@@ -60,12 +60,38 @@ class Fitter {
       start_ = {model.mean().flatten().to(at::kDouble), at::cholesky_inverse(model.root().to(at::kDouble))};
     earlier_precision_ = start_.precision - prior_.diag();
     earlier_pull_ = start_.precision.mv(start_.mean);
+    if (model.memory() != nullptr) model.memory()->add_inputs(data[0]);
+    prior_ = precisions_of(model);
+  }
+
+  bool solve(Estimate& best, bool with_earlier_skew) {
+    earlier_skew_.reset();
+    best = start_;
+    bool converged = descend(best, false);
+    if (converged && with_earlier_skew) {
+      add_earlier_skew(best);
+      converged = descend(best, false);
+    }
+    for (int round = 0; round < 20 && converged && options_.tune_prior && tune_prior(best); ++round)
+      converged = descend(best, false);
+    return converged && (!options_.variational || descend(best, true));
+  }
+
+ private:
+  /// Takes in the earlier rows' skew. A cubic holds only near its centre, so it is damped if `mode` has moved
+  /// far.
+  void add_earlier_skew(const Estimate& mode) {
+    const Tensor skew = model_.memory()->skew().to(at::kDouble);
+    const Tensor root = scale_tril_of(mode.precision);
+    const Tensor change = at::linalg_eigvalsh(root.t().mm(skew.matmul(mode.mean - start_.mean)).mm(root));
+    earlier_skew_ = skew * std::min(1.0, 0.6 / change.abs().max().item<double>());
   }
 
   /// Improves `best` until a full step would change it by under 1% of a standard deviation. False if stopped.
   bool descend(Estimate& best, bool variational) const {
     constexpr int kMostPasses = 500;
     best = evaluate(best.mean, best.precision, variational);
+    if (std::isinf(best.loss)) return false;
     double rate = 1;
     for (int pass = 0; pass < kMostPasses; ++pass) {
       if (!variational) best.precision = best.curvature;
@@ -78,7 +104,7 @@ class Fitter {
       // Fixed draws make the loss a little rough, and then no shorter step helps either.
       if (close || rate < (variational ? 0.05 : 1e-9)) {
         if (close) best = {best.mean - root.mv(whitened), best.curvature};
-        return true;
+        return close || !earlier_skew_.defined();
       }
       Estimate next = evaluate(best.mean - rate * root.mv(whitened),
                                at::lerp(best.precision, best.curvature, rate), variational);
@@ -96,16 +122,15 @@ class Fitter {
       return flat.view_as(model_.mean()).slice(1, 0, model_.options().inputs).sum().item<double>();
     };
     const double determined = tuned(1 - prior_ * scale_tril_of(mode.precision).square().sum(1));
-    const double std = std::sqrt((tuned(mode.mean.square()) + kImagined) / (determined + kImagined));
+    const double std =
+        std::sqrt((tuned(prior_ * mode.mean.square()) * std::pow(model_.options().prior_std, 2) + kImagined) /
+                  (determined + kImagined));
     if (std::abs(std / model_.options().prior_std - 1) < 0.05) return false;
     model_.set_prior_std(std);
     prior_ = precisions_of(model_);
     return true;
   }
 
-  [[nodiscard]] const Estimate& start() const { return start_; }
-
- private:
   [[nodiscard]] Estimate evaluate(const Tensor& mean, const Tensor& precision, bool variational) const {
     const Tensor known = earlier_precision_ + prior_.diag();
     const Tensor pull = known.mv(mean);
@@ -117,13 +142,30 @@ class Fitter {
                      .sum()
                      .item<double>();
     }
+    if (earlier_skew_.defined()) add_skew(at, root);
     const std::int64_t chunk = (mean.is_cuda() ? 1 << 17 : 1 << 12) / model_.mean().size(0) + 64;
     for (std::int64_t first = 0; first < data_[0].size(0); first += chunk) {
       const auto part = [&](int i) { return data_[i].slice(0, first, first + chunk).to(mean.options()); };
       const Tensor design = model_.design(part(0));
       add_rows(design, part(1), model_.cases(design, mean.view_as(model_.mean()), root), at);
     }
+    if (earlier_skew_.defined() && std::get<1>(at::linalg_cholesky_ex(at.curvature)).item<int>() != 0)
+      at.loss = INFINITY;
     return at;
+  }
+
+  /// The cubic's expectation. It has no slope and no curvature under the earlier posterior, which holds
+  /// those.
+  void add_skew(Estimate& at, const Tensor& root) const {
+    const Tensor moved = at.mean - start_.mean;
+    const Tensor curvature = earlier_skew_.matmul(moved);
+    const Tensor widened =
+        root.defined()
+            ? earlier_skew_.flatten(1).mv((root.mm(root.t()) - start_.precision.inverse()).flatten())
+            : at::zeros_like(moved);
+    at.loss += moved.dot(curvature.mv(moved) / 6 + widened / 2).item<double>();
+    at.gradient += (curvature.mv(moved) + widened) / 2;
+    at.curvature += curvature;
   }
 
   LogisticImpl& model_;
@@ -132,6 +174,7 @@ class Fitter {
   Tensor prior_;  // precisions
   Estimate start_;
   Tensor earlier_precision_, earlier_pull_;  // the natural parameters of the earlier rows' likelihood
+  Tensor earlier_skew_;
 };
 
 }  // namespace
@@ -141,12 +184,19 @@ bool fit_logistic(LogisticImpl& model, const Batch& data, const LogisticFitOptio
   check_widths(data, {model.options().inputs, 1});
   const at::NoGradGuard no_grad;
   Fitter fitter(model, data, options);
-  Estimate best = fitter.start();
-  bool converged = fitter.descend(best, false);
-  for (int round = 0; round < 20 && converged && options.tune_prior && fitter.tune_prior(best); ++round)
-    converged = fitter.descend(best, false);
-  converged = converged && (!options.variational || fitter.descend(best, true));
+  const bool skews = model.memory() != nullptr && model.memory()->skew().defined();
+  Estimate best;
+  // Near separation the cubic may leave the loss no minimum, and then the normal alone must do.
+  const bool converged = (skews && options.update && fitter.solve(best, true)) || fitter.solve(best, false);
   model.set_posterior(best.mean, scale_tril_of(best.precision));
+  if (skews) {
+    // The skew of many rows matters so little that a few of them will do.
+    const std::int64_t rows = data[0].size(0);
+    const Tensor some = model.design(data[0].slice(0, 0, rows, 1 + rows / 2000).to(best.mean));
+    const Tensor root = options.variational ? scale_tril_of(best.precision) : Tensor{};
+    model.memory()->add_skew(some, model.cases(some, best.mean.unsqueeze(0), root),
+                             static_cast<double>(rows) / static_cast<double>(some.size(0)));
+  }
   return converged;
 }
 

@@ -10,7 +10,7 @@ struct LogisticFitOptions {
   /// Sets the prior's standard deviation, but not the intercept's, by the evidence (MacKay, 1992).
   bool tune_prior = false;
   /// Adds the data to those behind the present posterior, whose likelihood is taken to be the normal that
-  /// turned the prior into it.
+  /// turned the prior into it, skewed as the model's memory says.
   bool update = false;
   /// Called after each pass over the data with the loss for each row. Return false to stop.
   std::function<bool(double loss)> on_pass{};

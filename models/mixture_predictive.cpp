@@ -1,5 +1,7 @@
 #include "credence/models/mixture_predictive.h"
 
+#include <numeric>
+
 namespace credence {
 namespace {
 
@@ -35,21 +37,26 @@ Moments mapped_moments(const Normal& parts, const Observation& seen) {
 }  // namespace
 
 Uncertainty MixturePredictive::moments(const Observation& seen) const {
-  const Normal normals = mixture_.components().marginals();
+  const std::int64_t components = std::reduce(cases_.begin(), cases_.end());
+  const Normal all = mixture_.components().marginals();
+  const Normal normals{all.mean().narrow(1, 0, components),
+                       log_stddev(all.log_std().narrow(1, 0, components))};
   const Moments parts = seen.map               ? mapped_moments(normals, seen)
                         : seen.lower.defined() ? normals.clamped_moments(seen.lower, seen.upper)
                                                : Moments{normals.mean(), normals.variance()};
-  const auto [mean, variance] = mixture_.combine(parts);
+  const Tensor weight =
+      mixture_.weights().log_probs().narrow(1, 0, components).softmax(1).unsqueeze(1).type_as(parts.mean);
+  const Tensor mean = (weight * parts.mean.mT()).sum(2);
+  const Tensor apart = parts.mean.mT() - mean.unsqueeze(2);
+  const Tensor variance = (weight * (parts.variance.mT() + apart.square())).sum(2);
   if (cases_.size() < 2) return {mean, variance};
 
-  const std::int64_t components = mixture_.weights().classes();
   std::vector<float> member(components * cases_.size());
   for (std::size_t k = 0, c = 0; c < cases_.size(); ++c) {
     for (std::int64_t i = 0; i < cases_[c]; ++i) member[k++ * cases_.size() + c] = 1;
   }
   const Tensor owner = at::tensor(member).view({components, -1}).type_as(mean);
-  const Tensor weight = mixture_.weights().probs().unsqueeze(1).type_as(mean);
-  const Tensor away = (weight * (parts.mean.mT() - mean.unsqueeze(2))).matmul(owner);
+  const Tensor away = (weight * apart).matmul(owner);
   return {mean, variance, (away.square() / weight.matmul(owner)).sum(2)};
 }
 

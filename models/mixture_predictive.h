@@ -8,7 +8,8 @@ namespace credence {
 /// The answer of any model that predicts a mixture of normals.
 class MixturePredictive final : public Predictive {
  public:
-  /// `cases` counts the components that come from each network, in order. Any that follow belong to none.
+  /// `cases` counts the components that come from each network, in order. Any that follow guard against
+  /// surprises, and are left out of the moments, which they could swamp.
   MixturePredictive(GaussianMixture mixture, std::vector<std::int64_t> cases)
       : mixture_(std::move(mixture)), cases_(std::move(cases)) {}
 

@@ -23,15 +23,19 @@ Novelty::Novelty(std::int64_t inputs, std::int64_t rows, Rng& rng)
 void Novelty::add(const Tensor& x, std::int64_t rows) {
   constexpr std::int64_t kEnough = 2048;
   const auto before = rows_.sum().item<double>();
-  if (before == 0) fit_metric(x);
-  const Tensor points = whiten(x);
-  const Tensor some = points.slice(0, 0, x.size(0), 1 + (x.size(0) - 1) / kEnough);
+  // A quarter of the rows only measure the reach, since those that are fitted lie closer than new ones will.
+  const Tensor order = at::randperm(x.size(0), Rng(0).generator(at::kCPU), at::kLong);
+  const std::int64_t held = x.size(0) / 4;
+  const Tensor fitted = x.index_select(0, order.slice(0, held));
+  if (before == 0) fit_metric(fitted);
+  const Tensor some = whiten(fitted.slice(0, 0, kEnough));
   const auto added = static_cast<double>(rows);
   // The earlier rows are known only by their centres.
   cluster(at::cat({centers_, some}),
           at::cat({rows_, some.new_full({some.size(0)}, added / static_cast<double>(some.size(0)))}));
   const double level = 1 - (1 - kUsualShare) * (before + added) / added;
-  if (level > 0) reach_.clamp_min_(nearest(points).quantile(level));
+  const Tensor distances = nearest(whiten(held > 0 ? x.index_select(0, order.slice(0, 0, held)) : x));
+  if (level > 0) reach_.clamp_min_(distances.quantile(level, {}, false, "higher"));
 }
 
 void Novelty::fit_metric(const Tensor& x) {

@@ -1,5 +1,6 @@
 #include "credence/training/run.h"
 
+#include <bit>
 #include <chrono>
 
 #include "credence/models/fused.h"
@@ -82,14 +83,15 @@ Outcome Run::advance(const Callbacks& callbacks) {
     if (step_ >= last_step_) return Outcome::completed;
     if (callbacks.interrupt != nullptr && *callbacks.interrupt) return Outcome::interrupted;
 
-    const std::int64_t count = std::min({stride, last_step_ - step_, check_every_ - step_ % check_every_});
+    const std::int64_t count = std::min({stride, last_step_ - step_, next_check() - step_});
+    const bool checks = step_ + count == next_check();
     const Stopwatch call;
     take_steps(count);
     stride = std::clamp<std::int64_t>(
         std::llround(kSecondsPerCall * static_cast<double>(count) / call.seconds()), 1, check_every_);
     if (!std::isfinite(loss_sum_)) return Outcome::diverged;
 
-    if (step_ % check_every_ == 0) {
+    if (checks) {
       if (!check()) return Outcome::diverged;
       if (callbacks.on_check) {
         unflatten(engine_.read(Buffer::weights), problem_.parameters);
@@ -102,6 +104,13 @@ Outcome Run::advance(const Callbacks& callbacks) {
       since_checkpoint = {};
     }
   }
+}
+
+std::int64_t Run::next_check() const {
+  // A few hundred rows can be overfitted before the first regular check.
+  const bool early = validates_ && !options_.check_every && batches_.steps_per_epoch() < 16 && step_ < 32;
+  return early ? std::max<std::int64_t>(4, 2 * std::bit_floor(static_cast<std::uint64_t>(step_)))
+               : (step_ / check_every_ + 1) * check_every_;
 }
 
 void Run::take_steps(std::int64_t count) {
@@ -119,7 +128,7 @@ bool Run::check() {
   history_.push_back(now);
   const double watched = validates_ ? now.validation_loss : now.training_loss;
   if (!std::isfinite(watched)) return false;
-  plateau_.observe(watched, options_);
+  if (step_ >= check_every_) plateau_.observe(watched, options_);
   if (validates_ && (best_check_ < 0 || watched < history_[best_check_].validation_loss)) {
     best_ = snapshot(kept());
     best_check_ = std::ssize(history_) - 1;

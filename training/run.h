@@ -24,6 +24,7 @@ class Run {
   };
 
   Outcome advance(const Callbacks& callbacks);
+  [[nodiscard]] std::int64_t next_check() const;
   void take_steps(std::int64_t count);
   /// False if the loss is not finite.
   bool check();

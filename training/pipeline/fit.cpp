@@ -116,7 +116,7 @@ Fitted fit_columns(const Family& family, const Table& table, const Roles& roles,
   Session session{training, options.callbacks, options.training};
   if (options.resume) session.resumed = read_checkpoint(options.checkpoint, description);
   const std::shared_ptr<Task> task = family.build(description, Rng(training.seed));
-  task->fit_novelty(table, split.training);
+  task->fit_inputs(table, split.training);
   if (!options.checkpoint.empty()) {
     session.callbacks.on_checkpoint = [&](const TrainState& state) {
       NamedTensors tensors = state.model;

@@ -5,7 +5,9 @@
 namespace credence::automatic {
 namespace {
 
-constexpr int kPilots = 2;  // for a view that selects, each half as long as the run itself
+// For a view that selects: short runs that share the length of one. Each sharpens the choice of the one
+// before, and none stops early, since a network fits an interaction late.
+constexpr int kPilots = 5;
 constexpr std::int64_t kChecks = 80;
 
 /// Enough of the rows to fit a view.
@@ -36,7 +38,7 @@ void start_at_rows(Trainable& mixture, std::int64_t components, const Batch& dat
 }  // namespace
 
 double Kitchen::most_work(const Recipe& recipe) const {
-  return (recipe.view == View::selected ? 1 + 0.5 * kPilots : 1) * static_cast<double>(epochs * sizes.rows) *
+  return (recipe.view == View::selected ? 2 : 1) * static_cast<double>(epochs * sizes.rows) *
          cost_of(recipe, sizes);
 }
 
@@ -48,7 +50,7 @@ Cooked<Model> Kitchen::cook(const Recipe& recipe, const Fold& fold, std::uint64_
   Cooked<Model> result{make_member<Model>(recipe, sizes, Rng(seed))};
   auto& member = result.member;
 
-  const auto train = [&](std::int64_t length) {
+  const auto train = [&](std::int64_t length, bool stops_early) {
     TrainOptions options = session.options;
     options.epochs = length;
     options.schedule = Schedule::cosine;
@@ -70,7 +72,7 @@ Cooked<Model> Kitchen::cook(const Recipe& recipe, const Fold& fold, std::uint64_
     };
     const TrainSummary summary =
         Trainer(*member.model, options, {.on_check = go_on, .interrupt = session.callbacks.interrupt})
-            .fit(shown(training), recipe.stops_early ? shown(fold.held_out) : Batch{});
+            .fit(shown(training), stops_early ? shown(fold.held_out) : Batch{});
     member.model->to(at::Device(at::kCPU));
     result.steps += summary.steps;
     result.work += summary.epochs * static_cast<double>(rows) * cost_of(recipe, sizes);
@@ -83,11 +85,11 @@ Cooked<Model> Kitchen::cook(const Recipe& recipe, const Fold& fold, std::uint64_
   if (recipe.view == View::nothing && !sizes.of_classes)
     start_at_rows(*member.model, recipe.components, training, Rng(seed));
   for (int pilot = 1; recipe.view == View::selected && pilot <= kPilots; ++pilot) {
-    train(1 + epochs / 2);
+    train(1 + epochs / kPilots, /*stops_early=*/false);
     member.view->scale().copy_(1.5 * relevance(*member.model, *member.view, training).clamp_min(0.005));
     member.model = make_member<Model>(recipe, sizes, Rng(kernels::derive(seed, pilot))).model;
   }
-  train(epochs);
+  train(epochs, recipe.stops_early);
   return result;
 }
 

@@ -105,7 +105,8 @@ Calibration calibrate(std::span<const Candidate<Model>> candidates, std::span<co
   best.log_scale = least_between(-1.2, 0.5, [&](double log_scale) { return cost({log_scale, best.tail}); });
   for (double now = cost(best); best.tail < 0.02; best.tail *= 4) {
     const double heavier = cost({best.log_scale, 4 * best.tail});
-    if (heavier >= now) break;
+    // A heavier tail inflates the variance, so it needs real evidence.
+    if (heavier > now - 2 / rows_in(folds)) break;
     now = heavier;
   }
   return best;

@@ -13,7 +13,7 @@ BnnChoices bnn_choices(const Json& chosen, bool for_images) {
   choices.method = for_images ? BnnMethod::vi : BnnMethod::ensemble;
   choices.method = options_from_json(chosen, choices).method;
   if (choices.method == BnnMethod::ensemble) choices.members = 5;
-  if (for_images) choices.hidden = {256};
+  if (for_images) choices.hidden = {128, 128};
   if (choices.method == BnnMethod::fpovi) {
     choices.members = choices.particles;
     choices.hidden = {50};

@@ -2,6 +2,7 @@
 
 #include "credence/models/novelty.h"
 #include "credence/training/pipeline/torchscript.h"
+#include "credence/training/trainer.h"
 
 namespace credence {
 
@@ -10,6 +11,13 @@ class Inputs : public torch::nn::Module {
  public:
   /// `linear_range` is that of a `FeatureEncoder`.
   Inputs(const Json& description, Rng rng, double linear_range = 4);
+
+  /// Fits what the description does not hold: the pixels' scales and the novelty score.
+  void fit(const Table& table, RowNumbers rows);
+  /// Makes more encoded rows familiar.
+  void add(const Tensor& x);
+  /// What those two learn.
+  [[nodiscard]] NamedTensors saved() const;
 
   [[nodiscard]] const FeatureEncoder& encoder() const { return *encoder_; }
   [[nodiscard]] std::vector<ColumnRequest> columns() const { return encoder_->columns(); }
@@ -20,13 +28,15 @@ class Inputs : public torch::nn::Module {
   [[nodiscard]] Tensor encode(const Tensor& raw) const;
   [[nodiscard]] ScriptArgument argument() const;
 
-  /// Null unless the description has "novelty".
-  [[nodiscard]] const std::shared_ptr<Novelty>& novelty() const { return novelty_; }
-  /// The novelty score learns from every so manyth row.
-  [[nodiscard]] std::int64_t novelty_stride(std::int64_t rows) const;
+  /// Of encoded rows, if the description has "novelty".
+  [[nodiscard]] Tensor novelty(const Tensor& x) const { return novelty_->forward(x); }
 
  private:
+  /// Every so manyth row is enough to fit to.
+  [[nodiscard]] std::int64_t stride_for(std::int64_t rows) const;
+
   std::optional<ImageShape> image_;
+  Tensor pixel_center_, pixel_scale_;
   std::shared_ptr<FeatureEncoder> encoder_;
   std::shared_ptr<Novelty> novelty_;
 };

@@ -40,12 +40,16 @@ class LogisticTask final : public ClassifierTask {
     // With centred features the intercept is the base rate, which may be far from even.
     const double prior_std = choices_.prior_std == 0 ? 1 : choices_.prior_std;
     const double intercept_std = choices_.standardize || tunes_prior_ ? std::max(10.0, prior_std) : prior_std;
-    const LogisticOptions options{.inputs = inputs_->width(),
-                                  .classes = std::ssize(labels_.levels),
-                                  .rows = description.at("training").at("rows"),
-                                  .prior_std = prior_std,
-                                  .intercept_std = intercept_std,
-                                  .diagonal = choices_.inference == Inference::vi_diagonal};
+    const LogisticOptions options{
+        .inputs = inputs_->width(),
+        .classes = std::ssize(labels_.levels),
+        .rows = description.at("training").at("rows"),
+        .prior_std = prior_std,
+        .intercept_std = intercept_std,
+        .diagonal = choices_.inference == Inference::vi_diagonal,
+        .standardized = description.contains("memory")
+                            ? std::optional(description["memory"].at("standardized").get<std::int64_t>())
+                            : std::nullopt};
     model_ = std::make_shared<LogisticImpl>(options, rng);
     set_model(model_);
   }
@@ -145,7 +149,13 @@ Json describe_logistic(const Roles& roles, RowNumbers rows, const Json& chosen) 
   const std::int64_t classes = std::ssize(targets[0]["levels"]);
   const std::int64_t weights = (classes == 2 ? 1 : classes) * (FeatureEncoder(features).width() + 1);
   if (!chosen.contains("inference") && weights > kMostFullWeights) choices.inference = Inference::vi_diagonal;
-  return {{"options", options_to_json(choices)}, {"features", features}, {"targets", targets}};
+  const auto standardized = std::ranges::count_if(features, [&](const Feature& feature) {
+    return choices.standardize && feature.standardization.scale > 0;
+  });
+  return {{"options", options_to_json(choices)},
+          {"features", features},
+          {"targets", targets},
+          {"memory", {{"standardized", standardized}}}};
 }
 
 }  // namespace

@@ -11,25 +11,20 @@ TrainSummary Session::train(Trainable& model, const Split& split,
 
 NamedTensors Task::saved() const {
   NamedTensors all = named_tensors(model());
-  if (!inputs_ || !inputs_->novelty()) return all;
-  for (const auto& [name, tensor] : named_tensors(*inputs_->novelty())) all["novelty." + name] = tensor;
+  if (inputs_) all.merge(inputs_->saved());
   return all;
 }
 
-void Task::fit_novelty(const Table& table, RowNumbers rows) {
-  if (!inputs_ || !inputs_->novelty()) return;
-  std::vector<std::int64_t> some;
-  const std::int64_t stride = inputs_->novelty_stride(std::ssize(rows));
-  for (std::size_t i = 0; i < rows.size(); i += stride) some.push_back(rows[i]);
-  inputs_->novelty()->add(inputs_->encode(table, some), std::ssize(rows));
+void Task::fit_inputs(const Table& table, RowNumbers rows) {
+  if (inputs_) inputs_->fit(table, rows);
 }
 
 Tensor Task::novelty(const Table& table, RowNumbers rows) const {
-  return inputs_->novelty()->forward(inputs_->encode(table, rows));
+  return inputs_->novelty(inputs_->encode(table, rows));
 }
 
 Tensor Task::novelty(const Tensor& raw) const {
-  return inputs_->novelty()->forward(inputs_->encode(raw)).to(at::kDouble);
+  return inputs_->novelty(inputs_->encode(raw)).to(at::kDouble);
 }
 
 void Task::update(const EachBatch& /*each*/, std::uint64_t /*seed*/) {
@@ -49,9 +44,7 @@ Batch Task::collect(const EachBatch& each, const std::function<Batch(const Table
     throw std::invalid_argument("no row has a value for the target, so there is nothing to learn");
   Batch all;
   for (Batch& part : parts) all.push_back(at::cat(std::exchange(part, {})));
-  const std::int64_t rows = all[0].size(0);
-  if (inputs_->novelty())
-    inputs_->novelty()->add(all[0].slice(0, 0, rows, inputs_->novelty_stride(rows)), rows);
+  inputs_->add(all[0]);
   return all;
 }
 

@@ -25,7 +25,7 @@ using EachBatch = std::function<void(const std::function<void(const Table&, RowN
 class Task : public torch::nn::Module {
  public:
   [[nodiscard]] virtual torch::nn::Module& model() const = 0;
-  /// The tensors that are learned and saved: the model's, and those of the novelty score. All else is rebuilt
+  /// The tensors that are learned and saved: the model's and the inputs'. All else is rebuilt
   /// from the description.
   [[nodiscard]] NamedTensors saved() const;
   [[nodiscard]] virtual std::vector<ColumnRequest> features() const { return inputs_->columns(); }
@@ -33,7 +33,7 @@ class Task : public torch::nn::Module {
   [[nodiscard]] virtual std::int64_t rows_at_once() const { return 4096; }
 
   virtual TrainSummary fit(const Table& table, const Split& split, Session session) = 0;
-  void fit_novelty(const Table& table, RowNumbers rows);
+  void fit_inputs(const Table& table, RowNumbers rows);
   /// Learns from more rows, if the model has a posterior or counts.
   virtual void update(const EachBatch& each, std::uint64_t seed);
   /// What training adds to the description, or changes in it.
