@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.26)
-project(Credence VERSION 0.1.0 LANGUAGES CXX)
+project(Credence VERSION 0.2.0 LANGUAGES CXX)
 
 option(CREDENCE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(CREDENCE_REQUIRE_CUDA "Fail unless LibTorch is a CUDA build" OFF)

@@ -20,6 +20,13 @@ Table three_clouds(std::int64_t rows, std::uint64_t seed);
 /// Columns a and b along two interlocking spirals.
 Table two_spirals(std::int64_t rows, std::uint64_t seed);
 
+/// Columns x ~ U(low, high) and y = sin(x) + N(0, 0.15).
+Table wave(std::int64_t rows, double low, double high, std::uint64_t seed);
+
+/// An hourly series: "hour" of the day, "wind", and "pm2.5", which builds up in still air and is sometimes
+/// missing.
+Table air_quality(std::int64_t rows, std::uint64_t seed);
+
 /// 16 x 16 images of a bar, and the columns angle and offset that determine each.
 Table bars(std::int64_t rows, std::uint64_t seed);
 

@@ -6,8 +6,9 @@ namespace credence {
 namespace {
 
 std::shared_ptr<NetworkPosterior> make_posterior(const BnnOptions& options, bool of_classes, Rng& rng) {
-  const NetworkShape shape{options.inputs, options.hidden, options.activation,
-                           options.ramps,  options.rows,   options.prior_std};
+  const NetworkShape shape{
+      options.inputs,   options.hidden, options.activation, options.ramps, static_cast<double>(options.rows),
+      options.prior_std};
   const Likelihood::Options likelihood{of_classes ? 1 : options.targets, of_classes ? options.targets : 0,
                                        options.noise};
   if (options.rows < 1) throw std::invalid_argument("a posterior needs a row or more");

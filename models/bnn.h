@@ -29,8 +29,8 @@ struct BnnOptions {
 
   void visit(auto&& option) {
     option("method", method, "ensemble, vi, laplace or fpovi");
-    option("hidden", hidden, "Widths of the hidden layers; for fpovi 50");
-    option("activation", activation, "relu, tanh, elu or silu; for fpovi relu");
+    option("hidden", hidden, "Widths of the hidden layers; just one for fpovi, and for vi on few rows");
+    option("activation", activation, "relu, tanh, elu or silu; relu where there is one layer by default");
     option("noise", noise, "Of numeric targets: varying with the inputs, or constant, as for fpovi");
     option("prior_std", prior_std, "Of each weight; 0 leaves it to the method");
   }
@@ -50,7 +50,8 @@ class BnnOf : public Model {
     return options_.method != BnnMethod::fpovi;
   }
   void finish(const Batch& training) final { posterior_->finish(training); }
-  void become_prior(std::int64_t rows) final { posterior_->become_prior(rows); }
+  void become_prior(double rows, double kept) final { posterior_->become_prior(rows, kept); }
+  [[nodiscard]] bool replays() const final { return options_.method != BnnMethod::vi; }
   [[nodiscard]] std::int64_t rows_at_once() const final {
     return 4096 / std::min<std::int64_t>(posterior_->count(), 32);
   }

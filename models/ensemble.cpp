@@ -80,8 +80,8 @@ std::vector<Trainable*> EnsembleOf<Model>::members() const {
 }
 
 template <class Model>
-void EnsembleOf<Model>::become_prior(std::int64_t rows) {
-  for (const Member& member : members_) member.model->become_prior(rows);
+void EnsembleOf<Model>::become_prior(double rows, double kept) {
+  for (const Member& member : members_) member.model->become_prior(rows, kept);
 }
 
 template <class Model>

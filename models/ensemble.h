@@ -32,7 +32,8 @@ class EnsembleOf : public Model {
   /// The members' mean loss.
   Tensor loss(const Batch& batch, Rng& rng) final;
   [[nodiscard]] std::vector<Trainable*> members() const final;
-  void become_prior(std::int64_t rows) final;
+  void become_prior(double rows, double kept) final;
+  [[nodiscard]] bool replays() const final { return members_.at(0).model->replays(); }
 
  protected:
   /// Of each member, adding up to `total`.

@@ -77,10 +77,10 @@ void LogisticImpl::set_posterior(const Tensor& mean, const Tensor& scale_tril) {
   lower_.copy_(scale_tril.tril(-1));
 }
 
-void LogisticImpl::become_prior(std::int64_t rows) {
+void LogisticImpl::become_prior(double rows, double /*kept*/) {
   if (!options_.diagonal) throw std::invalid_argument("a full posterior is updated by fit_logistic");
   earlier_ = Normal{mean_.detach().clone(), log_stddev(log_std_.detach().clone())};
-  options_.rows = rows;
+  options_.rows = std::llround(rows);
 }
 
 Tensor LogisticImpl::loss(const Batch& batch, Rng& rng) {

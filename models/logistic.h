@@ -34,7 +34,7 @@ class LogisticImpl final : public ClassModel {
   [[nodiscard]] bool capturable(const Batch& /*data*/) const override { return true; }
 
   /// For a diagonal posterior. `fit_logistic` updates the others.
-  void become_prior(std::int64_t rows) override;
+  void become_prior(double rows, double kept) override;
   [[nodiscard]] std::int64_t rows_at_once() const override { return 64 + 4096 / mean_.size(0); }
 
   /// Two classes integrate their one logit by quadrature. More use fixed draws of the weights.

@@ -51,13 +51,18 @@ Uncertainty MixturePredictive::moments(const Observation& seen) const {
   const Tensor variance = (weight * (parts.variance.mT() + apart.square())).sum(2);
   if (cases_.size() < 2) return {mean, variance};
 
-  std::vector<float> member(components * cases_.size());
-  for (std::size_t k = 0, c = 0; c < cases_.size(); ++c) {
-    for (std::int64_t i = 0; i < cases_[c]; ++i) member[k++ * cases_.size() + c] = 1;
-  }
-  const Tensor owner = at::tensor(member).view({components, -1}).type_as(mean);
-  const Tensor away = (weight * apart).matmul(owner);
-  return {mean, variance, (away.square() / weight.matmul(owner)).sum(2)};
+  const auto by_case = [&](const Tensor& by_component) {
+    std::vector<Tensor> sums;
+    std::int64_t done = 0;
+    for (auto first = cases_.begin(), end = first; first != cases_.end(); first = end) {  // cases of one size
+      end = std::find_if(first, cases_.end(), [&](std::int64_t size) { return size != *first; });
+      const std::int64_t count = (end - first) * *first;
+      sums.push_back(by_component.narrow(2, done, count).unflatten(2, {end - first, *first}).sum(3));
+      done += count;
+    }
+    return at::cat(sums, 2);
+  };
+  return {mean, variance, (by_case(weight * apart).square() / by_case(weight)).sum(2)};
 }
 
 }  // namespace credence

@@ -38,6 +38,13 @@ void Novelty::add(const Tensor& x, std::int64_t rows) {
   if (level > 0) reach_.clamp_min_(distances.quantile(level, {}, false, "higher"));
 }
 
+Tensor Novelty::imagine(std::int64_t count, Rng& rng) const {
+  const Tensor centers =
+      centers_.index_select(0, at::multinomial(rows_, count, true, rng.generator(at::kCPU)));
+  const Tensor spread = reach_ / (std::sqrt(mean_.size(0)) + 2);  // A normal's 99% reach is about that many.
+  return mean_ + (centers + spread * rng.normal_like(centers)).mm(metric_.inverse());
+}
+
 void Novelty::fit_metric(const Tensor& x) {
   // The floor keeps a rare category from outweighing all else. It is far lower in a direction where nothing
   // has ever varied, as that of the sum of a column's categories, so that a new category stands out.

@@ -17,6 +17,11 @@ class Novelty : public torch::nn::Module {
   /// Takes in the rows of `x` [some, inputs], which stand for `rows`. The first call sets the metric.
   void add(const Tensor& x, std::int64_t rows);
 
+  /// The rows so far, or 0 if it knows too little of them for `imagine`.
+  [[nodiscard]] double imaginable_rows() const { return metric_.dim() == 2 ? rows_.sum().item<double>() : 0; }
+  /// Inputs like those so far: normal draws about the centres.
+  [[nodiscard]] Tensor imagine(std::int64_t count, Rng& rng) const;
+
   /// [rows, inputs] to [rows].
   [[nodiscard]] Tensor forward(const Tensor& x) const { return nearest(whiten(x)) / reach_; }
 

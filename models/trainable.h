@@ -43,10 +43,14 @@ class Trainable : public torch::nn::Module {
   virtual void finish(const Batch& /*training*/) {}
 
   /// Makes the posterior the prior for `rows` new rows, on which the model is then trained. It stays on its
-  /// device.
-  virtual void become_prior(std::int64_t /*rows*/) {
+  /// device. The prior keeps the share `kept` of the earlier rows' evidence, if the model `replays` the rest.
+  virtual void become_prior(double /*rows*/, double /*kept*/) {
     throw std::invalid_argument("this model has no posterior");
   }
+
+  /// Whether its posterior holds only near the present weights, so that an update does better if it also
+  /// trains on the model's own answers where the earlier rows lay.
+  [[nodiscard]] virtual bool replays() const { return false; }
 };
 
 }  // namespace credence

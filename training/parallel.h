@@ -11,4 +11,9 @@ namespace credence {
 void in_parallel(std::int64_t count, std::int64_t jobs, const std::function<void(std::int64_t)>& body,
                  bool alone = false);
 
+/// Calls `body` with one thread, for the same reason.
+inline void alone(const std::function<void()>& body) {
+  in_parallel(1, 1, [&](std::int64_t /*only*/) { body(); }, /*alone=*/true);
+}
+
 }  // namespace credence

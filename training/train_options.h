@@ -34,8 +34,7 @@ struct TrainOptions {
   /// Validates and keeps a running average of the weights, which has less noise than the latest ones.
   bool average_weights = true;
 
-  /// The share of the rows to hold out; 0 for none. By default 15%, up to 20,000 rows, and none of under 20
-  /// rows.
+  /// The share of the rows to hold out; 0 for none. By default 15%, but 25 rows if that is no more than a third, and 20,000 at most.
   std::optional<double> validation{};
   /// Steps between checks of the loss. By default whole epochs of 50 steps or more, and at most 2,000 steps.
   std::optional<std::int64_t> check_every{};

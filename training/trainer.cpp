@@ -40,8 +40,10 @@ NamedTensors named_tensors(const torch::nn::Module& module) {
 
 Split split_rows(std::int64_t rows, const TrainOptions& options) {
   options.validate();
+  const auto all = static_cast<double>(rows);
+  // A handful of rows would now and then choose weights that are badly overfitted.
   const double share =
-      options.validation.value_or(rows < 20 ? 0 : std::min(0.15, 2e4 / static_cast<double>(rows)));
+      options.validation.value_or(rows < 6 ? 0 : std::min(std::clamp(25 / all, 0.15, 1.0 / 3), 2e4 / all));
   const std::int64_t held =
       share == 0 ? 0 : std::max<std::int64_t>(1, std::llround(share * static_cast<double>(rows)));
   if (held >= rows) throw std::invalid_argument("the validation fraction leaves no rows to train on");

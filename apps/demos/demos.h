@@ -10,6 +10,7 @@ namespace credence::apps {
 struct DemoOptions {
   std::filesystem::path folder;
   std::uint64_t seed = 0;
+  std::optional<std::string> data{}, target{};  ///< A real series, for the demo that forecasts.
 };
 
 void inverse_demo(const DemoOptions& options);
@@ -18,6 +19,9 @@ void logistic_demo(const DemoOptions& options);
 void naive_bayes_demo(const DemoOptions& options);
 void flow_demo(const DemoOptions& options);
 void vae_demo(const DemoOptions& options);
+void doubt_demo(const DemoOptions& options);
+void update_demo(const DemoOptions& options);
+void air_quality_demo(const DemoOptions& options);
 
 // What the demos share.
 

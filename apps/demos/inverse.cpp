@@ -43,7 +43,7 @@ std::vector<double> darkness(const Pipeline& mdn, const Axis& axis) {
   const Tensor levels = (at::arange(kLevels, at::kDouble) + 0.5) / kLevels;
   const Table t{{{"t", values_of(0.5 * (edges.slice(0, 1) + edges.slice(0, 0, -1)))}}};
   const Table predicted = mdn.predict(t, {.quantiles = values_of(levels), .modes = 0});
-  const Tensor quantiles = matrix_of(predicted, predicted.names()).slice(1, 2).contiguous();
+  const Tensor quantiles = matrix_of(predicted, predicted.names()).narrow(1, 2, kLevels).contiguous();
   const Tensor below = at::searchsorted(quantiles, edges.to(at::kFloat).repeat({kGridPoints, 1}));
   return values_of((below.diff().t() / (0.06 * kLevels)).sqrt());
 }

@@ -26,9 +26,13 @@ Warp warp_or_line(const Target& target) {
   return target.warp.value_or(Warp{target.standardization.center, target.standardization.scale, 0, 0});
 }
 
+/// Where it is least, if there is a warp.
+double spread_of(const Target& target) {
+  return target.standardization.scale * (target.warp ? target.warp->unit : 1);
+}
+
 double coarse_step_of(const Target& target) {
-  const double spread = target.standardization.scale * (target.warp ? target.warp->unit : 1);
-  return target.is_count() || step_of(target) >= 0.01 * spread ? step_of(target) : 0;
+  return target.is_count() || step_of(target) >= 0.01 * spread_of(target) ? step_of(target) : 0;
 }
 
 std::optional<double> least_of(const Target& target) {
@@ -96,6 +100,7 @@ TargetEncoder::TargetEncoder(std::vector<Target> targets) : targets_(std::move(t
     has_ties_ = has_ties_ || target.ties.grid || target.ties.lower_cap || target.ties.upper_cap;
     has_bounds_ = has_bounds_ || bounded;
     has_warp_ = has_warp_ || target.warp;
+    has_few_cells_ = has_few_cells_ || step_of(target) >= 0.03 * spread_of(target);
     bends_ = bends_ || target.warp || (bounded && coarse_step_of(target) > 0);
   }
   origin_ = each("origin", [](const Target& t) { return warp_or_line(t).origin; });
@@ -190,6 +195,23 @@ at::Tensor TargetEncoder::round_and_clamp(const at::Tensor& z, const at::Tensor&
 
 at::Tensor TargetEncoder::observed_std(const at::Tensor& variance, const at::Tensor& in_cells) const {
   return unit_ * (variance.to(at::kDouble) - in_cells * (step_ / unit_).square() / 12).clamp_min(0).sqrt();
+}
+
+void TargetEncoder::sum_narrow_moments(at::Tensor& mean, at::Tensor& std,
+                                       const std::function<at::Tensor(const at::Tensor&)>& cdf) const {
+  constexpr std::int64_t kReach = 12;
+  if (!has_few_cells_) return;
+  const at::Tensor nearest =
+      grid_origin_ + ((mean - grid_origin_) / step_).nan_to_num(0, 0, 0).round() * step_;
+  const at::Tensor cells = nearest + step_ * (mean.new_ones({2 * kReach + 1, 1, 1}).cumsum(0) - (kReach + 1));
+  const at::Tensor below = cdf(standardize(cells.slice(0, 1) - 0.5 * step_)).to(at::kDouble);
+  const at::Tensor none = at::zeros_like(mean).unsqueeze(0);
+  const at::Tensor mass = at::cat({below, none + 1}) - at::cat({none, below});
+  const at::Tensor away = cells.clamp(least_, upper_cap_) - mean;
+  const at::Tensor shift = (mass * away).sum(0);
+  const at::Tensor narrow = std < 1.5 * step_;
+  std = at::where(narrow, (mass * (away - shift).square()).sum(0).clamp_min(0).sqrt(), std);
+  mean = at::where(narrow, (mean + shift).clamp(least_, upper_cap_), mean);
 }
 
 }  // namespace credence

@@ -77,12 +77,17 @@ class TargetEncoder : public torch::nn::Module {
   /// The standard deviation of what is observed, from the variance of u. A share `in_cells` of u was spread
   /// over its cell of the grid.
   [[nodiscard]] at::Tensor observed_std(const at::Tensor& variance, const at::Tensor& in_cells) const;
+  /// A distribution over a few cells is not even within them. This replaces its mean and standard deviation,
+  /// [rows, d] in the user's units, by sums over the cells. `cdf` takes the model's values [..., rows, d].
+  void sum_narrow_moments(at::Tensor& mean, at::Tensor& std,
+                          const std::function<at::Tensor(const at::Tensor&)>& cdf) const;
 
  private:
   [[nodiscard]] at::Tensor round_and_clamp(const at::Tensor& z, const at::Tensor& step) const;
 
   std::vector<Target> targets_;
   bool has_grid_ = false, has_ties_ = false, has_bounds_ = false, has_warp_ = false, bends_ = false;
+  bool has_few_cells_ = false;
   at::Tensor origin_, unit_, low_, high_, center_, scale_;
   at::Tensor grid_origin_, step_, coarse_step_, decimal_;
   at::Tensor lower_cap_, upper_cap_, least_, lower_edge_, upper_edge_, open_cell_;

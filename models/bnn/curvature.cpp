@@ -58,11 +58,11 @@ Curvature::Curvature(const Layers& layers, Rng& rng) : rows_(register_buffer("ro
   }
 }
 
-void Curvature::add(const Layers& layers, const Tensor& x, const Likelihood& likelihood, double prior_std) {
-  const std::int64_t rows = x.size(0);
-  const Tensor some = x.slice(0, 0, rows, 1 + (rows - 1) / kEnoughRows);
+void Curvature::add(const Layers& layers, const Tensor& x, double rows, const Likelihood& likelihood,
+                    double prior_std) {
+  const Tensor some = x.slice(0, 0, x.size(0), 1 + (x.size(0) - 1) / kEnoughRows);
   std::vector<Tensor> in(layers.size(), at::zeros({}, at::kDouble)), out = in;
-  Rng rng(rows);
+  Rng rng(x.size(0));
   for (const Tensor& chunk : some.split(512)) {
     const at::AutoGradMode with_grad(true);
     const LayerTrace trace(layers, chunk.detach().requires_grad_());
@@ -75,7 +75,7 @@ void Curvature::add(const Layers& layers, const Tensor& x, const Likelihood& lik
     }
   }
   const at::NoGradGuard no_grad;
-  const double share = static_cast<double>(rows) / rows_.add_(rows).item<double>();
+  const double share = rows / rows_.add_(rows).item<double>();
   for (std::size_t i = 0; i < layers.size(); ++i) {
     blocks_[i].in.blend(1 - share, in[i] * share / some.size(0));
     blocks_[i].out.blend(1 - share, out[i] * share / some.size(0));
@@ -97,7 +97,8 @@ void Curvature::tune_prior(const Block& block, const Tensor& weights) const {
     block.prior.copy_(((known / (known + block.prior)).sum({-2, -1}, true) + 1) / size);
 }
 
-void Curvature::center_on(const Layers& layers) {
+void Curvature::center_on(const Layers& layers, double kept) {
+  rows_.mul_(kept);
   for (std::size_t i = 0; i < layers.size(); ++i) blocks_[i].center = with_bias(layers[i]).detach();
 }
 

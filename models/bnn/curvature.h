@@ -22,13 +22,14 @@ class Curvature : public torch::nn::Module {
  public:
   Curvature(const Layers& layers, Rng& rng);
 
-  /// Takes in the rows `x`, at the layers' present weights. With a `prior_std` of 0, each layer's prior is
-  /// then set by the evidence (MacKay, 1992).
-  void add(const Layers& layers, const Tensor& x, const Likelihood& likelihood, double prior_std);
+  /// Takes in `x`, which stands for so many `rows`, at the layers' present weights. With a `prior_std` of 0,
+  /// each layer's prior is then set by the evidence (MacKay, 1992).
+  void add(const Layers& layers, const Tensor& x, double rows, const Likelihood& likelihood,
+           double prior_std);
 
   /// Makes the present weights the centre of `penalty`: half their squared distance, in the posterior's
-  /// units.
-  void center_on(const Layers& layers);
+  /// units. It keeps that share of its rows.
+  void center_on(const Layers& layers, double kept);
   [[nodiscard]] Tensor penalty(const Layers& layers) const;
 
   /// Turns standard normal `draws` [cases, 1, out] into draws of the change in a layer's sums, given its

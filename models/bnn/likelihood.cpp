@@ -67,7 +67,7 @@ Tensor Likelihood::noise_penalty(bool informed) const {
   return informed && log_noise_.defined() ? (4 * log_noise_ + 0.1 * (-2 * log_noise_).exp()).sum() : Tensor{};
 }
 
-void Likelihood::become_prior(std::int64_t rows) {
+void Likelihood::become_prior(double rows) {
   if (log_noise_.defined()) earlier_log_noise_ = log_noise_.detach().clone();
   earlier_rows_ = rows;
 }

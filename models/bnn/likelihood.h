@@ -36,7 +36,7 @@ class Likelihood : public torch::nn::Module {
   /// Minus the log prior of a constant noise; otherwise undefined. Its variance is InverseGamma(1, 0.1) if
   /// `informed`, and after `become_prior` it is known as well as `rows` tell.
   [[nodiscard]] Tensor noise_penalty(bool informed) const;
-  void become_prior(std::int64_t rows);
+  void become_prior(double rows);
 
  private:
   [[nodiscard]] bool varies() const { return options_.classes == 0 && options_.noise == Noise::varying; }
@@ -44,7 +44,7 @@ class Likelihood : public torch::nn::Module {
   Options options_;
   Tensor log_noise_;  // [networks..., 1, targets]
   Tensor earlier_log_noise_;
-  std::int64_t earlier_rows_ = 0;
+  double earlier_rows_ = 0;
 };
 
 }  // namespace credence

@@ -75,7 +75,7 @@ class MeanField final : public NetworkPosterior {
     return total;
   }
 
-  void remember_weights() override {
+  void remember_weights(double /*kept*/) override {
     earlier_.clear();
     for (const Normal& now : marginals())
       earlier_.emplace_back(now.mean().detach().clone(), log_stddev(now.log_std().detach().clone()));

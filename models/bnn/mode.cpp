@@ -59,7 +59,8 @@ class Mode final : public NetworkPosterior {
   }
 
   void finish(const Batch& training) override {
-    if (curvature_) curvature_->add(layers(), network_->expand(training[0]), likelihood(), shape_.prior_std);
+    if (curvature_)
+      curvature_->add(layers(), network_->expand(training[0]), shape_.rows, likelihood(), shape_.prior_std);
   }
 
  private:
@@ -74,9 +75,9 @@ class Mode final : public NetworkPosterior {
     return total;
   }
 
-  void remember_weights() override {
+  void remember_weights(double kept) override {
     if (!curvature_) throw std::invalid_argument("this network kept no curvature, so it has no posterior");
-    curvature_->center_on(layers());
+    curvature_->center_on(layers(), kept);
   }
 
   DenseStack network_;

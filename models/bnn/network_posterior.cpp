@@ -18,9 +18,9 @@ Tensor NetworkPosterior::penalty() const {
   return (of_noise.defined() ? of_weights + of_noise : of_weights) / shape_.rows;
 }
 
-void NetworkPosterior::become_prior(std::int64_t rows) {
-  remember_weights();
-  likelihood_->become_prior(std::exchange(shape_.rows, rows));
+void NetworkPosterior::become_prior(double rows, double kept) {
+  remember_weights(kept);
+  likelihood_->become_prior(kept * std::exchange(shape_.rows, rows));
   updating_ = true;
 }
 

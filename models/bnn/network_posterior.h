@@ -11,8 +11,8 @@ struct NetworkShape {
   std::vector<std::int64_t> hidden;
   Activation activation = Activation::relu;
   Ramps ramps{};
-  std::int64_t rows = 1;  ///< Of the training data, for which a minibatch stands.
-  double prior_std = 0;   ///< 0 leaves it to the method.
+  double rows = 1;       ///< Of the training data, for which a minibatch stands.
+  double prior_std = 0;  ///< 0 leaves it to the method.
 };
 
 /// A distribution over the weights of a dense network, and the likelihood of its outputs.
@@ -27,7 +27,7 @@ class NetworkPosterior : public torch::nn::Module {
   [[nodiscard]] Tensor penalty() const;
   virtual bool plan(PlanBuilder& builder, const Batch& data) const = 0;
   virtual void finish(const Batch& /*training*/) {}
-  void become_prior(std::int64_t rows);
+  void become_prior(double rows, double kept);
 
   [[nodiscard]] const Likelihood& likelihood() const { return *likelihood_; }
 
@@ -39,7 +39,7 @@ class NetworkPosterior : public torch::nn::Module {
 
   /// Minus the log prior of the weights, or the KL divergence from it. It may be undefined.
   [[nodiscard]] virtual Tensor weight_penalty() const = 0;
-  virtual void remember_weights() = 0;
+  virtual void remember_weights(double kept) = 0;
   [[nodiscard]] virtual bool informs_noise() const { return false; }
 
   /// The first prior of a layer's weights and bias: `prior_std`, or else 4 / sqrt(fan-in).

@@ -49,7 +49,8 @@ class Particles final : public NetworkPosterior {
     const std::int64_t rows = batch[0].size(0);
     const Tensor copies = batch[0].slice(0, -kUnlabelled);
     const Tensor x =
-        at::cat({batch[0], copies + rng.normal_like(copies) / std::sqrt(shape_.rows * shape_.inputs)});
+        at::cat({batch[0], copies + rng.normal_like(copies) /
+                                        std::sqrt(shape_.rows * static_cast<double>(shape_.inputs))});
     const Tensor outputs = cases(x);
 
     // The likelihood's gradient stops at `leaf`, and trains only the noise.
@@ -67,7 +68,7 @@ class Particles final : public NetworkPosterior {
   bool plan(PlanBuilder& /*builder*/, const Batch& /*data*/) const override { return false; }
 
   void finish(const Batch& training) override {
-    curvature_->add(layers_, training[0], likelihood(), shape_.prior_std);
+    curvature_->add(layers_, training[0], shape_.rows, likelihood(), shape_.prior_std);
   }
 
  private:
@@ -102,7 +103,7 @@ class Particles final : public NetworkPosterior {
   [[nodiscard]] Tensor weight_penalty() const override {
     return updating_ ? curvature_->penalty(layers_) : Tensor{};
   }
-  void remember_weights() override { curvature_->center_on(layers_); }
+  void remember_weights(double kept) override { curvature_->center_on(layers_, kept); }
   [[nodiscard]] bool informs_noise() const override { return true; }
 
   Layers layers_;

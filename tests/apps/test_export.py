@@ -16,6 +16,9 @@ DENSITIES = [
     "mdn --target rent,sold",
     "mdn --target price,rent --covariance diagonal",
     "flow --target price",
+    "flow --target rent --members 2",
+    "bnn --target rent,sold --method laplace",
+    "auto --target price --effort 0.1",
 ]
 
 
@@ -56,6 +59,9 @@ def test_density_matches_predict_and_evaluate(density, rows, tmp_path):
         "q0.95": module.quantile(x, torch.tensor([0.1, 0.5, 0.95], dtype=torch.float64))[..., 2],
         "mode1": location[:, 0],
     }
+    if any(name.endswith("epistemic") for name in predicted):
+        exported["std_epistemic"] = module.std_epistemic(x)
+    np.testing.assert_allclose(module.novelty(x), predicted["novelty"], rtol=1e-3)
     for j, target in enumerate(density.info["targets"]):
         for name, values in exported.items():
             # In units of the spread, which is stricter than relative to a timestamp.

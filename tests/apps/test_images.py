@@ -43,3 +43,21 @@ def test_images_train_score_encode_and_draw(options, folder, tmp_path):
     run("sample", tmp_path / "m", folder, "-n", 3, "--interpolate", 7, "--out", tmp_path / "between.png")
     (width, height), (wider, same_height) = png_size(tmp_path / "new.png"), png_size(tmp_path / "between.png")
     assert (wider - width, same_height) == (4 * (9 + 2), height)
+
+
+def test_a_bnn_classifies_images_and_doubts_strange_ones(folder, tmp_path):
+    for name, count in [("train", 400), ("t10k", 50)]:
+        images = f"{name}-images-idx3-ubyte.gz"
+        (tmp_path / images).write_bytes((folder / images).read_bytes())
+        labels = struct.pack(">2I", 0x801, count) + bytes(i % 6 for i in range(count))
+        (tmp_path / f"{name}-labels-idx1-ubyte").write_bytes(labels)
+    run("train", "bnn", tmp_path, "--hidden", 16, "--epochs", 300, "--out", tmp_path / "m")
+    assert json.loads(run("evaluate", tmp_path / "m", tmp_path, "--json").stdout)["accuracy"] == 1
+
+    strange = tmp_path / "strange" / "t10k-images-idx3-ubyte"
+    strange.parent.mkdir()
+    strange.write_bytes(struct.pack(">4I", 0x803, 20, 6, 9) + np.random.default_rng(0).bytes(20 * 54))
+    usual, odd = (columns(run("predict", tmp_path / "m", data).stdout) for data in (tmp_path, strange))
+    assert odd["novelty"].min() > 1 >= usual["novelty"].max()
+    assert odd["label_mutual_information"].mean() > 3 * usual["label_mutual_information"].mean()
+    assert "no labels" in run("train", "bnn", folder, "--out", tmp_path / "m", status=2).stderr

@@ -117,12 +117,12 @@ class Search {
       summary_.path = cooked.path;
       if (callbacks.on_progress) callbacks.on_progress({}, std::min(1.0, spent_ / budget_));
     };
-    in_parallel(std::ssize(jobs), at::get_num_threads(), run_job, /*alone=*/true);
+    in_parallel(std::ssize(jobs), threads_, run_job, /*alone=*/true);
     runs_ += std::ssize(jobs);
     const auto rescale_one = [&](std::int64_t c) {
       if (rounds[c] > 0 && !interrupted()) rescale(candidates_[c], folds_);
     };
-    in_parallel(std::ssize(candidates_), at::get_num_threads(), rescale_one, /*alone=*/true);
+    in_parallel(std::ssize(candidates_), threads_, rescale_one, /*alone=*/true);
     if (interrupted()) summary_.outcome = Outcome::interrupted;
     return summary_.outcome != Outcome::interrupted;
   }
@@ -173,13 +173,8 @@ class Search {
   }
 
   void finish(Found<Model>& found, const Tensor& baseline, const Tensor& best_alone) {
-    Calibration calibration;
-    HeldOut scores;
-    const auto calibrate_all = [&](std::int64_t) {
-      calibration = calibrate<Model>(candidates_, folds_);
-      scores = score_held_out<Model>(candidates_, folds_, calibration);
-    };
-    in_parallel(1, 1, calibrate_all, /*alone=*/true);
+    const Calibration calibration = calibrate<Model>(candidates_, folds_);
+    const HeldOut scores = score_held_out<Model>(candidates_, folds_, calibration);
     found.evidence.update({{"runs", runs_},
                            {"steps", summary_.steps},
                            {"over_baseline", lead_of(scores.log_probs, baseline)},
@@ -190,6 +185,7 @@ class Search {
     found.tail = calibration.tail;
   }
 
+  int threads_ = at::get_num_threads();
   double effort_;
   double budget_;
   std::vector<Fold> folds_;
@@ -205,7 +201,10 @@ class Search {
 template <class Model>
 Found<Model> search(const Batch& data, const Sizes& sizes, std::int64_t held_out, double effort,
                     const Session& session) {
-  return Search<Model>(data, sizes, held_out, effort, session).run();
+  Search<Model> state(data, sizes, held_out, effort, session);
+  Found<Model> found;
+  alone([&] { found = state.run(); });
+  return found;
 }
 
 template Found<DensityModel> search(const Batch&, const Sizes&, std::int64_t, double, const Session&);

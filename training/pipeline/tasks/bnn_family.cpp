@@ -8,12 +8,17 @@ namespace {
 using BnnChoices = WithMembers<BnnOptions>;
 
 /// Each method has its own defaults.
-BnnChoices bnn_choices(const Json& chosen, bool for_images) {
+BnnChoices bnn_choices(const Json& chosen, bool for_images, std::int64_t rows = 10'000) {
   BnnChoices choices;
   choices.method = for_images ? BnnMethod::vi : BnnMethod::ensemble;
   choices.method = options_from_json(chosen, choices).method;
   if (choices.method == BnnMethod::ensemble) choices.members = 5;
   if (for_images) choices.hidden = {128, 128};
+  // With many more weights than rows, a mean-field posterior falls back on its prior and ignores the data.
+  if (choices.method == BnnMethod::vi && rows < 3000) {
+    choices.hidden = {std::clamp<std::int64_t>(rows / 6, 8, 50)};
+    choices.activation = Activation::relu;
+  }
   if (choices.method == BnnMethod::fpovi) {
     choices.members = choices.particles;
     choices.hidden = {50};
@@ -77,7 +82,7 @@ std::shared_ptr<Task> build_bnn(const Json& description, Rng rng) {
 
 Family bnn_family(bool for_images) {
   const auto describe = [for_images](const Roles& roles, RowNumbers rows, const Json& chosen) {
-    Json description{{"options", options_to_json(bnn_choices(chosen, for_images))}};
+    Json description{{"options", options_to_json(bnn_choices(chosen, for_images, std::ssize(rows)))}};
     description.update(describe_either(roles, rows));
     return description;
   };

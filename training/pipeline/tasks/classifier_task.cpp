@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "credence/models/distributions/discrete.h"
+
 namespace credence {
 
 ClassifierTask::ClassifierTask(const Json& description, Rng& rng, double linear_range, at::ScalarType dtype)
@@ -36,7 +38,13 @@ TrainSummary ClassifierTask::fit(const Table& table, const Split& split, Session
 
 void ClassifierTask::update(const EachBatch& each, std::uint64_t seed) {
   if (!has_posterior_) Task::update(each, seed);
-  learn_more(*classifier_, collect(each, std::bind_front(&ClassifierTask::encode, this)), seed, 3e-3);
+  const auto draw = [&](const Tensor& x, Rng& rng) {
+    Batch parts;
+    for (const Tensor& some : x.split(rows_at_once()))
+      parts.push_back(Categorical{logits(answer_encoded(some).log_probs)}.sample(rng));
+    return Batch{x, at::cat(parts).unsqueeze(1).to(at::kFloat)};
+  };
+  learn_more(*classifier_, collect(each, std::bind_front(&ClassifierTask::encode, this)), seed, 3e-3, draw);
 }
 
 ClassTask::Answer ClassifierTask::answer_encoded(const Tensor& x) const {

@@ -29,7 +29,14 @@ TrainSummary DensityTask::fit(const Table& table, const Split& split, Session se
 
 void DensityTask::update(const EachBatch& each, std::uint64_t seed) {
   if (!has_posterior_) Task::update(each, seed);
-  learn_more(*model_, collect(each, std::bind_front(&DensityTask::encode, this)), seed, 5e-3);
+  const auto draw = [&](const Tensor& x, Rng& rng) {
+    Batch parts;
+    for (const Tensor& some : x.split(rows_at_once()))
+      parts.push_back(model_->predictive(some, at::kFloat)->sample(rng, {}));
+    const Tensor y = at::cat(parts);
+    return Batch{x, y, y};
+  };
+  learn_more(*model_, collect(each, std::bind_front(&DensityTask::encode, this)), seed, 5e-3, draw);
 }
 
 Batch DensityTask::encode(const Table& table, RowNumbers rows) const {
@@ -58,8 +65,10 @@ DensityTask::Spread DensityTask::spread(const Predictive& answer) const {
   const auto [mean, variance, epistemic] = answer.moments(seen);
   const Tensor none = at::zeros_like(mean);
   const Tensor in_cells = seen.map ? answer.cdf(none + seen.upper) - answer.cdf(none + seen.lower) : 1 + none;
-  const Tensor std = targets_->observed_std(variance, in_cells);
-  return {targets_->in_users_units(mean.to(at::kDouble).clamp(least, greatest)), std,
+  Tensor center = targets_->in_users_units(mean.to(at::kDouble).clamp(least, greatest));
+  Tensor std = targets_->observed_std(variance, in_cells);
+  targets_->sum_narrow_moments(center, std, [&](const Tensor& z) { return answer.cdf(z.type_as(mean)); });
+  return {center, std,
           epistemic.defined() ? at::minimum(targets_->observed_std(epistemic, none), std) : epistemic};
 }
 

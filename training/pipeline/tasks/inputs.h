@@ -28,8 +28,8 @@ class Inputs : public torch::nn::Module {
   [[nodiscard]] Tensor encode(const Tensor& raw) const;
   [[nodiscard]] ScriptArgument argument() const;
 
-  /// Of encoded rows, if the description has "novelty".
-  [[nodiscard]] Tensor novelty(const Tensor& x) const { return novelty_->forward(x); }
+  /// Null unless the description has "novelty".
+  [[nodiscard]] const Novelty* novelty() const { return novelty_.get(); }
 
  private:
   /// Every so manyth row is enough to fit to.

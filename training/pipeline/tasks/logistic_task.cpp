@@ -57,6 +57,7 @@ class LogisticTask final : public ClassifierTask {
   void update(const EachBatch& each, std::uint64_t seed) override {
     const Batch data = collect(each, std::bind_front(&LogisticTask::encode, this));
     if (choices_.inference == Inference::vi_diagonal) return learn_more(*model_, data, seed, 0.01);
+    inputs_->add(data[0]);
     if (!fit_logistic(*model_, data, {choices_.inference == Inference::vi, tunes_prior_, /*update=*/true}))
       throw Diverged("the update did not converge; train again on all the rows");
   }

@@ -1,5 +1,7 @@
 #include "credence/training/pipeline/tasks/task.h"
 
+#include "credence/training/parallel.h"
+
 namespace credence {
 
 TrainSummary Session::train(Trainable& model, const Split& split,
@@ -16,15 +18,15 @@ NamedTensors Task::saved() const {
 }
 
 void Task::fit_inputs(const Table& table, RowNumbers rows) {
-  if (inputs_) inputs_->fit(table, rows);
+  if (inputs_) alone([&] { inputs_->fit(table, rows); });
 }
 
 Tensor Task::novelty(const Table& table, RowNumbers rows) const {
-  return inputs_->novelty(inputs_->encode(table, rows));
+  return inputs_->novelty()->forward(inputs_->encode(table, rows));
 }
 
 Tensor Task::novelty(const Tensor& raw) const {
-  return inputs_->novelty(inputs_->encode(raw)).to(at::kDouble);
+  return inputs_->novelty()->forward(inputs_->encode(raw)).to(at::kDouble);
 }
 
 void Task::update(const EachBatch& /*each*/, std::uint64_t /*seed*/) {
@@ -44,15 +46,33 @@ Batch Task::collect(const EachBatch& each, const std::function<Batch(const Table
     throw std::invalid_argument("no row has a value for the target, so there is nothing to learn");
   Batch all;
   for (Batch& part : parts) all.push_back(at::cat(std::exchange(part, {})));
-  inputs_->add(all[0]);
   return all;
 }
 
-void Task::learn_more(Trainable& model, const Batch& data, std::uint64_t seed, double learning_rate) {
+void Task::learn_more(Trainable& model, Batch data, std::uint64_t seed, double learning_rate,
+                      const Answerer& answer) {
   constexpr std::int64_t kSteps = 1500;
   constexpr std::int64_t kBatch = 128;
+  constexpr double kEnoughRows = 4000;
+  const Tensor fresh = data[0];
+  const auto added = static_cast<double>(fresh.size(0));
+  const double earlier =
+      model.replays() && inputs_->novelty() != nullptr ? inputs_->novelty()->imaginable_rows() : 0;
+  const double replayed = std::min(0.9 * earlier, 20 * added);
+  if (replayed > 0) {
+    // With few rows, each real one is repeated and each imagined one drawn as often, which averages out their
+    // noise.
+    const double copies = std::ceil(kEnoughRows / (replayed + added));
+    const at::NoGradGuard no_grad;
+    Rng rng(seed);
+    const Batch imagined =
+        answer(inputs_->novelty()->imagine(std::llround(copies * replayed + 0.5), rng), rng);
+    for (std::size_t i = 0; i < data.size(); ++i)
+      data[i] = at::cat({data[i].repeat({std::llround(copies), 1}), imagined[i]});
+  }
+  inputs_->add(fresh);
+  model.become_prior(added + replayed, replayed > 0 ? 1 - replayed / earlier : 1);
   const std::int64_t rows = data[0].size(0);
-  model.become_prior(rows);
   // No rows are held out: the prior is what keeps the model from overfitting.
   const TrainOptions options{.epochs = 5 + kSteps / (1 + (rows - 1) / kBatch),
                              .batch_size = kBatch,

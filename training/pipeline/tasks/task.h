@@ -59,10 +59,13 @@ class Task : public torch::nn::Module {
   [[nodiscard]] virtual Tensor novelty(const Tensor& raw) const;
 
  protected:
-  /// All the rows of an update as one batch. The novelty score takes them in.
-  Batch collect(const EachBatch& each, const std::function<Batch(const Table&, RowNumbers)>& encode);
+  /// All the rows of an update as one batch.
+  static Batch collect(const EachBatch& each, const std::function<Batch(const Table&, RowNumbers)>& encode);
+  /// Makes a batch of inputs, with targets that the model draws.
+  using Answerer = std::function<Batch(const Tensor& x, Rng&)>;
   /// Trains on new rows, with the posterior as their prior.
-  static void learn_more(Trainable& model, const Batch& data, std::uint64_t seed, double learning_rate);
+  void learn_more(Trainable& model, Batch data, std::uint64_t seed, double learning_rate,
+                  const Answerer& answer = {});
 
   std::shared_ptr<Inputs> inputs_;  // Null for a model that encodes its own.
 };

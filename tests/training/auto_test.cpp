@@ -1,0 +1,168 @@
+// `auto`, targets as they come, and forecasts.
+
+#include <ATen/Parallel.h>
+
+#include "credence/datasets/problems.h"
+#include "credence/models/distributions/normal.h"
+#include "credence/tests/training/tables.h"
+
+namespace credence::test {
+namespace {
+
+Pipeline fit_auto(const Table& table, std::vector<std::string> targets = {"y"}, double effort = 0.1) {
+  return fit("auto", table, {.targets = std::move(targets), .model = {{"effort", effort}}}).pipeline;
+}
+
+/// Normal features x0, x1, ..., and y as a function of them [features, rows] and of normal noise.
+Table made_of(std::int64_t rows, std::int64_t features, std::uint64_t seed,
+              const std::function<Tensor(const Tensor& x, const Tensor& noise)>& target) {
+  Rng rng(seed);
+  const Tensor x = randn(rng, {features, rows});
+  Table table{{number_column("y", target(x, randn(rng, {rows})))}};
+  for (std::int64_t j = 0; j < features; ++j)
+    table.columns.push_back(number_column("x" + std::to_string(j), x[j]));
+  return table;
+}
+
+constexpr double kEntropyOfANormal = kHalfLog2Pi + 0.5;
+
+TEST(Auto, FindsTheFewFeaturesThatMatterAndIsCalibrated) {
+  const auto target = [](const Tensor& x, const Tensor& noise) {
+    return (2 * x[0]).sin() + x[1].abs() + 0.3 * noise;
+  };
+  const Pipeline model = fit_auto(made_of(600, 20, 0, target), {"y"}, 0.4);
+  const Json scores = model.evaluate(made_of(3000, 20, 1, target));
+  EXPECT_LT(scores["nll"], kEntropyOfANormal + std::log(0.3) + 0.15);
+  EXPECT_NEAR(scores["coverage_90"], 0.9, 0.035);
+  EXPECT_EQ(model.info()["ensemble"][0]["recipe"]["name"], "selective");
+}
+
+TEST(Auto, ClaimsNoGainOnNoise) {
+  const auto target = [](const Tensor& /*x*/, const Tensor& noise) { return noise; };
+  const Pipeline model = fit_auto(made_of(400, 10, 0, target));
+  EXPECT_LT(model.evaluate(made_of(3000, 10, 1, target))["nll"], kEntropyOfANormal + 0.04);
+  EXPECT_LT(model.info()["search"]["over_baseline"]["nats"], 0.03);
+}
+
+TEST(Auto, ReadsTheKindOfTheTarget) {
+  const Table table = mixed_table(200, 0);
+  const auto names = [&](const Table& rows, std::vector<std::string> targets) {
+    return fit_auto(rows, std::move(targets), 0.01).predict(rows).names();
+  };
+  using ::testing::Contains, ::testing::IsSupersetOf;
+  EXPECT_THAT(names(table, {"color"}), Contains("color_p_green"));
+  EXPECT_THAT(names(made_of(200, 1, 0, [](auto& x, auto&) { return x[0] > 0; }), {"y"}), Contains("y_p_1"));
+  EXPECT_THAT(names(table, {"y", "time"}), IsSupersetOf({"y_std_epistemic", "time_mean", "novelty"}));
+  Rng rng(0);
+  EXPECT_THAT(fit_auto(table, {}, 0.01).sample(3, rng).names(), ::testing::ElementsAre("time", "size", "y"));
+}
+
+TEST(Auto, GivesOneModelOnAnyNumberOfThreads) {
+  const TemporaryFolder folder;
+  const int before = at::get_num_threads();
+  for (const int threads : {1, 3}) {
+    at::set_num_threads(threads);
+    fit_auto(mixed_table(300, 0), {"y"}, 0.02).save(folder / std::to_string(threads));
+  }
+  at::set_num_threads(before);
+  EXPECT_TRUE(contents_of(folder / "1") == contents_of(folder / "3"));
+}
+
+TEST(Targets, ALogNormalPriceHasItsClosedFormsAndIsNeverNegative) {
+  const auto target = [](const Tensor& x, const Tensor& noise) {
+    return (10 + 2 * x[0] + 0.6 * noise).exp();
+  };
+  for (const char* name : {"mdn", "flow", "bnn"}) {
+    SCOPED_TRACE(name);
+    const Json options = name == std::string("mdn") ? Json{{"components", 1}} : Json::object();
+    const Pipeline model =
+        fit(name, made_of(8000, 1, 0, target), {.targets = {"y"}, .model = options}).pipeline;
+    const Table test = made_of(2000, 1, 1, target);
+    EXPECT_NEAR(model.evaluate(test)["nll"],
+                kEntropyOfANormal + std::log(0.6) + number(matrix(test, {"y"}).log().mean()), 0.05);
+    const Tensor row =
+        matrix(model.predict({{{"x0", {-1}}}}), {"y_mean", "y_std", "y_q0.05", "y_q0.5", "y_mode1"})[0];
+    const Tensor expected = f64({0.18, 0.18 + 0.5 * std::log(std::expm1(0.36)), -1.645 * 0.6, 0.0, -0.36});
+    // A spline's tails are too free for its spread and mode to be that close.
+    const Tensor checked = name == std::string("flow") ? at::tensor({0L, 2L, 3L}) : at::arange(5);
+    EXPECT_TRUE(close((row.log() - 8).take(checked), expected.take(checked), 0.07));
+    Rng rng(0);
+    EXPECT_GE(number(matrix(model.sample({{{"x0", {-9, -3, 40}}}}, 1000, rng)).min()), 0);
+  }
+}
+
+TEST(Targets, CountsAreWholeAndTheirProbabilitiesAddUpToOne) {
+  const auto target = [](const Tensor& x, const Tensor& /*noise*/) {
+    return at::poisson(x[0].exp(), Rng(7).generator(at::kCPU));
+  };
+  const Pipeline model = fit_auto(made_of(3000, 1, 0, target), {"y"}, 0.03);
+  double total = 0;
+  double mean = 0;
+  for (int count = 0; count < 30; ++count) {
+    const double probability =
+        std::exp(-model.evaluate({{{"x0", {-1}}, {"y", {1.0 * count}}}})["nll"].get<double>());
+    total += probability;
+    mean += count * probability;
+  }
+  EXPECT_NEAR(total, 1, 1e-3);
+  const Tensor row =
+      matrix(model.predict({{{"x0", {-1}}}}), {"y_mean", "y_std", "y_q0.05", "y_q0.95", "y_mode1"})[0];
+  EXPECT_NEAR(number(row[0]), mean, 1e-3);
+  EXPECT_TRUE(close(row, f64({std::exp(-1.0), std::exp(-0.5), 0.0, 2.0, 0.0}), 0.05));
+}
+
+TEST(Targets, ANegativeValueAfterOnlyPositiveOnesStillHasAScore) {
+  const Pipeline model =
+      fit("mdn", made_of(300, 1, 0, [](auto&, auto& noise) { return 4 + noise; }), {.targets = {"y"}})
+          .pipeline;
+  EXPECT_LT(model.evaluate({{{"x0", {0}}, {"y", {-0.1}}}})["nll"], 25);
+}
+
+TEST(Targets, AFewRowsDoNotDiverge) {
+  const auto target = [](const Tensor& x, const Tensor& noise) { return x.sum(0) + noise; };
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    const Pipeline model = fit("mdn", made_of(60, 10, seed, target), {.targets = {"y"}}).pipeline;
+    EXPECT_LT(model.evaluate(made_of(1000, 10, 9, target))["nll"],
+              kEntropyOfANormal + std::log(11) / 2 + 0.3);
+  }
+}
+
+/// y = 0.9 times the one before, plus unit noise.
+Table autoregression(std::int64_t rows, std::uint64_t seed) {
+  Rng rng(seed);
+  Column y = number_column("y", randn(rng, {rows}));
+  for (std::int64_t i = 1; i < rows; ++i) y.values[i] += 0.9 * y.values[i - 1];
+  return {{y}};
+}
+
+TEST(Forecasting, HasTheSpreadOfItsHorizon) {
+  const Table test = autoregression(4000, 1);
+  for (const auto& [name, horizon] : {std::pair{"mdn", 1}, {"auto", 3}}) {
+    const Json options = horizon == 3 ? Json{{"effort", 0.03}} : Json::object();
+    const Pipeline model =
+        fit(name, autoregression(4000, 0), {.targets = {"y"}, .model = options, .forecast = {{3, horizon}}})
+            .pipeline;
+    const Json scores = model.evaluate(test);
+    EXPECT_EQ(scores["rows"], 4000 - horizon);
+    EXPECT_NEAR(scores["rmse"], std::sqrt((1 - std::pow(0.81, horizon)) / 0.19), 0.06);
+    // The forecast made at a row is that of the row `horizon` later.
+    const Tensor errors =
+        matrix(model.predict(test), {"y_mean"}).slice(0, 0, -horizon) - matrix(test).slice(0, horizon);
+    EXPECT_NEAR(number(errors.square().mean().sqrt()), scores["rmse"], 1e-6);
+  }
+}
+
+TEST(Forecasting, NeitherTrainsOnTheLatestRowsNorLooksAhead) {
+  Table series = autoregression(1000, 0);
+  const FitOptions options{.targets = {"y"}, .training = {.epochs = 1}, .forecast = {{4, 2}}};
+  const Pipeline model = fit("mdn", series, options).pipeline;
+  const Tensor before = matrix(model.predict(series));
+  for (std::size_t i = 900; i < 1000; ++i) series.columns[0].values[i] += 3;
+  EXPECT_EQ(fit("mdn", series, options).pipeline.info()["features"], model.info()["features"]);
+  const Tensor after = matrix(model.predict(series));
+  EXPECT_TRUE(after.slice(0, 0, 900).equal(before.slice(0, 0, 900)));
+  EXPECT_FALSE(after[900].equal(before[900]));
+}
+
+}  // namespace
+}  // namespace credence::test
