@@ -20,9 +20,9 @@ if(TARGET Credence::readers)
   credence_executable(credence tool/*.cpp demos/*.cpp progress_bar.cpp)
   target_link_libraries(credence PRIVATE Credence::readers)
   target_compile_definitions(credence PRIVATE CREDENCE_VERSION="${PROJECT_VERSION}")
-endif()
-
 credence_executable(credence-bench bench/*.cpp)
+  target_link_libraries(credence-bench PRIVATE Credence::readers)
+endif()
 
 foreach(model mdn logistic flow vae)
   credence_executable(train_${model} examples/train_${model}.cpp)

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::int64_t kMaxFullWeights = 10'000;
 constexpr std::int64_t kFixedPairs = 64;
+constexpr std::int64_t kKeptDraws = 256;
 
 /// The trapezoid rule over a normal logit. It converges geometrically once its step resolves the sigmoid.
 LogitCases quadrature(const Tensor& mean, const Tensor& std) {
@@ -48,6 +49,7 @@ LogisticImpl::LogisticImpl(const LogisticOptions& options, Rng rng) : options_(o
   if (!options.diagonal && options.standardized)
     memory_ = register_module(
         "memory", std::make_shared<LogisticMemory>(*options.standardized, shape[0], shape[1], rng));
+  if (options.sampled) draws_ = register_buffer("draws", rng.parameter({kKeptDraws, shape[0], shape[1]}, 0));
   if (options.classes > 2) {
     noise_ = register_buffer("noise", rng.parameter({kFixedPairs, weights}, 0));
     if (!noise_.is_meta()) noise_.copy_(rng.normal_like(noise_));
@@ -75,6 +77,16 @@ void LogisticImpl::set_posterior(const Tensor& mean, const Tensor& scale_tril) {
   mean_.copy_(mean.view_as(mean_));
   log_std_.copy_(scale_tril.diagonal().log().view_as(mean_));
   lower_.copy_(scale_tril.tril(-1));
+}
+
+void LogisticImpl::set_draws(const Tensor& draws) {
+  const at::NoGradGuard no_grad;
+  const Tensor kept = draws.index_select(0, at::linspace(0, draws.size(0) - 1, kKeptDraws).to(at::kLong));
+  draws_.copy_((kept - kept.mean(0) + draws.mean(0)).view_as(draws_));
+  const Tensor centered = draws - draws.mean(0);
+  const auto [factor, failed] = at::linalg_cholesky_ex(centered.t().mm(centered) / (draws.size(0) - 1));
+  set_posterior(draws.mean(0),
+                failed.item<int>() == 0 && draws.size(0) > 4 * draws.size(1) ? factor : root());
 }
 
 void LogisticImpl::become_prior(double rows, double /*kept*/) {
@@ -134,7 +146,10 @@ std::optional<kernels::Plan> LogisticImpl::plan(const Batch& data) const {
 }
 
 LogitCases LogisticImpl::forward(const Tensor& x) const {
-  return cases(design(x), mean_.type_as(x), root().type_as(x));
+  if (!options_.sampled) return cases(design(x), mean_.type_as(x), root().type_as(x));
+  const Tensor logits =
+      design(x).mm(draws_.flatten(0, 1).type_as(x).t()).unflatten(1, {kKeptDraws, mean_.sizes()[0]});
+  return {logits, logits.new_full({kKeptDraws}, -std::log(kKeptDraws))};
 }
 
 LogitCases LogisticImpl::cases(const Tensor& design, const Tensor& mean, const Tensor& root) const {

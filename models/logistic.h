@@ -15,6 +15,7 @@ struct LogisticOptions {
   std::int64_t samples = 8;                 ///< Draws of the weights in a step.
   /// If set, a full posterior has a `LogisticMemory`, and so many of the first inputs are standardized.
   std::optional<std::int64_t> standardized{};
+  bool sampled = false;  ///< Whether it predicts by draws, which `set_draws` gives it.
 };
 
 /// Bayesian logistic regression: w ~ N(0, prior_std), y ~ Bernoulli(logit = w . x), and a Gaussian posterior.
@@ -35,7 +36,9 @@ class LogisticImpl final : public ClassModel {
 
   /// For a diagonal posterior. `fit_logistic` updates the others.
   void become_prior(double rows, double kept) override;
-  [[nodiscard]] std::int64_t rows_at_once() const override { return 64 + 4096 / mean_.size(0); }
+  [[nodiscard]] std::int64_t rows_at_once() const override {
+    return 64 + (options_.sampled ? 256 : 4096) / mean_.size(0);
+  }
 
   /// Two classes integrate their one logit by quadrature. More use fixed draws of the weights.
   /// It computes in the dtype of `x`.
@@ -56,11 +59,15 @@ class LogisticImpl final : public ClassModel {
 
   void set_prior_std(double std) { options_.prior_std = std; }
   void set_posterior(const Tensor& mean, const Tensor& scale_tril);
+  /// Keeps a few of the flattened weights [draws, weights], and gives the normal posterior the moments of
+  /// all.
+  void set_draws(const Tensor& draws);
 
  private:
   LogisticOptions options_;
   Tensor mean_, log_std_, lower_;
   Tensor noise_;  // behind the fixed draws
+  Tensor draws_;
   std::shared_ptr<LogisticMemory> memory_;
   std::optional<Normal> earlier_;  // the prior, after `become_prior`
 };

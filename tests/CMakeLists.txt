@@ -9,6 +9,7 @@ target_link_libraries(credence-tests PRIVATE Credence::pipeline $<TARGET_NAME_IF
                                              GTest::gmock GTest::gtest_main ${CREDENCE_FMT})
 # Tests spend their time in the library, and compile twice as fast unoptimized.
 target_compile_options(credence-tests PRIVATE -O0)
+target_compile_definitions(credence-tests PRIVATE CREDENCE_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 target_precompile_headers(credence-tests PRIVATE <torch/nn/module.h> <nlohmann/json.hpp> <gmock/gmock.h>)
 
 # One process for all, since each start of LibTorch takes longer than most tests.

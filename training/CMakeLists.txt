@@ -1,6 +1,11 @@
-credence_library(training .)
+# The samplers need no LibTorch, and their arithmetic is worth optimizing in full.
+credence_library(samplers samplers)
+target_link_libraries(credence_samplers PRIVATE ${CREDENCE_FMT})
+target_compile_options(credence_samplers PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast)
+
+credence_library(training . inference)
 credence_uses_torch(credence_training)
-target_link_libraries(credence_training PUBLIC Credence::models)
+target_link_libraries(credence_training PUBLIC Credence::models Credence::samplers)
 
 credence_library(pipeline pipeline pipeline/tasks pipeline/auto)
 credence_uses_torch(credence_pipeline)

@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include "credence/apps/bench/posteriors.h"
 #include "credence/apps/bench/workloads.h"
 #include "credence/apps/runtime_options.h"
 #include "credence/training/trainer.h"
@@ -96,9 +97,11 @@ nlohmann::ordered_json time_steps(const std::string& name, const CommandLine& li
 void bench(Words words) {
   const CommandLine line(
       {"credence-bench",
-       {"steps", "[WORKLOAD...]"},
-       fmt::format("Times a training step: warm, at a constant rate, the median of 5 runs.\nWorkloads: {}",
-                   fmt::join(workload_names(false), ", ")),
+       {"steps|posteriors", "[WORKLOAD...]"},
+       fmt::format(
+           "steps: times a training step: warm, at a constant rate, the median of 5 runs.\nWorkloads: {}\n"
+           "posteriors: times NUTS on BayesianNets, whose data.csv and reference.csv are in DIR/WORKLOAD.",
+           fmt::join(workload_names(false), ", ")),
        {{"device", "D", "cpu, cuda or cuda:N (default cpu)"},
         {"json", "", "Print one line of JSON for each workload"},
         {"data", "DIR", "Train on DIR/WORKLOAD.f32, as peers/compare.py writes it"},
@@ -107,8 +110,10 @@ void bench(Words words) {
         kSeedOption,
         kThreadsOption}},
       words);
-  if (line.arguments()[0] != "steps") throw std::invalid_argument("the benchmark must be 'steps'");
   apply_threads(line);
+  if (line.arguments()[0] == "posteriors") return bench_posteriors(line);
+  if (line.arguments()[0] != "steps")
+    throw std::invalid_argument("the benchmark must be 'steps' or 'posteriors'");
   std::vector<std::string> names(line.arguments().begin() + 1, line.arguments().end());
   for (const std::string& name : names.empty() ? workload_names(true) : names) {
     const auto result = time_steps(name, line);

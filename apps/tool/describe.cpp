@@ -87,6 +87,20 @@ std::string describe_search(const Json& info) {
   return text;
 }
 
+std::string describe_diagnostics(const Json& found) {
+  std::string text;
+  if (found.contains("r_hat")) {
+    text = fmt::format("{:<9}R-hat at most {:.3f}, at least {:.0f} effective draws, {} divergences\n",
+                       "checks", found["r_hat"].get<double>(), found.at("ess").get<double>(),
+                       plain(found.at("divergences")));
+  } else if (found.contains("pareto_k")) {
+    text = fmt::format("{:<9}Pareto k {:.2f}\n", "checks", found["pareto_k"].get<double>());
+  }
+  for (const Json& warning : found.at("warnings"))
+    text += fmt::format("{:<9}{}\n", "WARNING", plain(warning));
+  return text;
+}
+
 std::string describe_forecast(const Forecast& forecast) {
   const std::vector<std::string>& time = forecast.timeline.columns;
   return fmt::format("{:<9}{} steps ahead from the last {}; a step is {}{}\n", "forecast", forecast.horizon,
@@ -136,6 +150,9 @@ std::string describe_model(const Json& info) {
     text += fmt::format(", {} left out for lack of a target", plain(training["rows_without_target"]));
   }
   if (!training.contains("outcome")) return text + fmt::format("\n{:<9}a checkpoint\n", "training");
+  if (info.contains("diagnostics") &&
+      (training["outcome"] == "converged" || info.at("options").at("inference") == "vi-diagonal"))
+    return text + "\n" + describe_diagnostics(info["diagnostics"]);
   if (info.contains("search")) return text + "\n" + describe_search(info);
   if (training.at("epochs") == 1) return text + "\n";
   return text + fmt::format("\n{:<9}{} after {:.0f} epochs, with the weights of epoch {:.0f}\n", "training",

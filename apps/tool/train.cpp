@@ -10,6 +10,7 @@
 #include "credence/apps/tool/fit_options.h"
 #include "credence/datasets/readers/image_reader.h"
 #include "credence/datasets/readers/table_reader.h"
+#include "credence/training/pipeline/draws_file.h"
 #include "credence/training/pipeline/pipeline.h"
 #include "credence/training/pipeline/registry.h"
 
@@ -61,6 +62,10 @@ void prepare_files(const CommandLine& line, const fs::path& out, FitOptions& opt
     refuse_overwrite(path, std::span(line.arguments()).last(1));
     if (!path.empty() && !fs::is_fifo(path)) const OutputFile trial(path);
   }
+  options.draws = line.text("draws-out").value_or("");
+  for (std::size_t chain = 0; !options.draws.empty() && chain < 1000; ++chain)
+    refuse_overwrite(chain_file(options.draws, chain), std::vector{line.arguments()[1], out.string()});
+  if (!options.draws.empty()) const OutputFile trial(chain_file(options.draws, 0));
   options.resume = line.has("resume") && fs::exists(options.checkpoint);
   if (line.has("resume") && !options.resume) {
     fmt::print(stderr, "There is no checkpoint {}, so training starts afresh.\n",
@@ -81,6 +86,7 @@ void train_command(Words words) {
        {"checkpoint", "FILE", "Keep a checkpoint there (default: OUT.checkpoint, until training ends)"},
        {"resume", "", "Continue from the checkpoint"},
        {"log", "FILE", "Write each check of the loss there, as a line of JSON"},
+       {"draws-out", "CSV", "For nuts: write each chain's draws there, as NAME_1.csv and so on, for ArviZ"},
        {"verbose", "", "Say which path runs, and print each check of the loss"}}};
   const CommandLine line(with_fit_options(usage, words), words);
   const Family& family = find_family(line.arguments()[0], names_images(line.arguments()[1]));

@@ -1,5 +1,6 @@
 #include "credence/models/bayesian_net/bayesian_net.h"
 
+#include <ranges>
 #include <stdexcept>
 
 namespace credence {
@@ -13,11 +14,31 @@ Tensor BayesianNet::group(const Tensor& log_prob, const NodeOptions& options) {
   return options.scale == 1 ? grouped : options.scale * grouped;
 }
 
-void BayesianNet::add(Node node) {
-  if (std::ranges::count(nodes_, node.name, &Node::name) > 0) {
-    throw std::invalid_argument("the model has two nodes named '" + node.name + "'");
+void BayesianNet::check_unused(const std::string& name) const {
+  if (std::ranges::count(nodes_, name, &Node::name) +
+          std::ranges::count(deterministics_ | std::views::keys, name) >
+      0) {
+    throw std::invalid_argument("the model has two nodes named '" + name + "'");
   }
+}
+
+void BayesianNet::add(Node node) {
+  check_unused(node.name);
   nodes_.push_back(std::move(node));
+}
+
+Tensor BayesianNet::deterministic(std::string name, Tensor value) {
+  check_unused(name);
+  if (observed_.contains(name))
+    throw std::invalid_argument("'" + name + "' is deterministic, and cannot be observed");
+  return deterministics_.emplace_back(std::move(name), std::move(value)).second;
+}
+
+const Tensor& BayesianNet::value(std::string_view name) const {
+  for (const auto& [own, value] : deterministics_) {
+    if (own == name) return value;
+  }
+  return node(name).value;
 }
 
 const BayesianNet::Node& BayesianNet::node(std::string_view name) const {

@@ -19,6 +19,8 @@ struct NodeOptions {
   std::optional<std::int64_t> n_samples{};
   /// Multiplies the log density: rows / batch size makes a minibatch stand for all the rows.
   double scale = 1;
+  /// False keeps gradients from flowing through a draw, so that an estimator uses its score.
+  bool reparameterize = true;
 };
 
 /// One run of a model. A node takes its observed value if there is one, and is drawn if not.
@@ -29,20 +31,30 @@ class BayesianNet {
     Tensor value;
     bool observed;
     bool reparameterized;
+    bool has_sample_axis;
+    Support support;
     std::function<Tensor()> log_prob;  ///< Computed on demand, so that drawing alone costs no density.
   };
 
-  BayesianNet(Observations observed, Rng& rng) : observed_(std::move(observed)), rng_(rng) {}
+  /// Gives a value to a node that is not observed, in place of a draw.
+  using Filler = std::function<Tensor(const std::string& name, const Support&)>;
+
+  BayesianNet(Observations observed, Rng& rng, Filler fill = {})
+      : observed_(std::move(observed)), rng_(rng), fill_(std::move(fill)) {}
 
   /// Adds a node of any distribution, and returns its value.
   template <Distribution D>
   Tensor stochastic(std::string name, D distribution, const NodeOptions& options = {}) {
     const auto found = observed_.find(name);
     const bool observed = found != observed_.end();
-    const Tensor value =
-        observed ? found->second
-                 : distribution.sample(rng_, options.n_samples ? Shape{*options.n_samples} : Shape{});
-    add({std::move(name), value, observed, D::kReparameterized, [=, distribution = std::move(distribution)] {
+    const Support support = support_of(distribution);
+    const auto draw = [&] {
+      const Tensor drawn = distribution.sample(rng_, options.n_samples ? Shape{*options.n_samples} : Shape{});
+      return options.reparameterize ? drawn : drawn.detach();
+    };
+    const Tensor value = observed ? found->second : fill_ ? fill_(name, support) : draw();
+    add({std::move(name), value, observed, D::kReparameterized && options.reparameterize,
+         options.n_samples.has_value(), support, [=, distribution = std::move(distribution)] {
            return group(distribution.log_prob(value), options);
          }});
     return nodes_.back().value;
@@ -58,22 +70,31 @@ class BayesianNet {
     return stochastic(std::move(name), Categorical{logits}, options);
   }
 
+  /// Names a function of the nodes, so that samplers report it too, and returns it.
+  Tensor deterministic(std::string name, Tensor value);
+
   /// These throw `std::invalid_argument`, naming the node.
-  [[nodiscard]] const Tensor& value(std::string_view name) const { return node(name).value; }
+  [[nodiscard]] const Tensor& value(std::string_view name) const;
   [[nodiscard]] Tensor log_prob(std::string_view name) const;
   /// The sum of the nodes' log densities. Those that are not scalars must have one shape.
   [[nodiscard]] Tensor log_joint() const;
 
   [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] const std::vector<std::pair<std::string, Tensor>>& deterministics() const {
+    return deterministics_;
+  }
 
  private:
   static Tensor group(const Tensor& log_prob, const NodeOptions& options);
   void add(Node node);
+  void check_unused(const std::string& name) const;
   [[nodiscard]] const Node& node(std::string_view name) const;
 
   Observations observed_;
   Rng& rng_;
+  Filler fill_;
   std::vector<Node> nodes_;
+  std::vector<std::pair<std::string, Tensor>> deterministics_;
 };
 
 using Model = std::function<void(BayesianNet&)>;

@@ -5,11 +5,6 @@
 
 namespace credence {
 
-/// A map's value and the log of its Jacobian determinant, from one pass.
-struct Mapped {
-  Tensor value, log_det;
-};
-
 /// y = (x + shift) exp(log_scale). Without `log_scale` it keeps volume.
 struct Affine {
   Tensor shift;

@@ -2,6 +2,7 @@
 
 #include "credence/models/bnn/curvature.h"
 #include "credence/models/bnn/network_posterior.h"
+#include "credence/models/stein.h"
 
 namespace credence {
 namespace {
@@ -9,18 +10,6 @@ namespace {
 constexpr std::int64_t kUnlabelled = 100;
 constexpr std::int64_t kPriorNetworks = 40;
 constexpr std::int64_t kPriorInputs = 2;  // of each kind
-
-/// The direction of Stein variational gradient descent, for particles [n, size] and their scores.
-Tensor stein_direction(const Tensor& particles, const Tensor& scores) {
-  const std::int64_t n = particles.size(0);
-  const Tensor centered = particles - particles.mean(0);
-  const Tensor products = centered.mm(centered.t());
-  const Tensor distance =
-      (products.diagonal() + products.diagonal().unsqueeze(1) - 2 * products).clamp_min(0);
-  const Tensor bandwidth = distance.median() / (2 * std::log(n + 1)) + 1e-12;
-  const Tensor kernel = (distance / (-2 * bandwidth)).exp();
-  return (kernel.mm(scores - centered / bandwidth) + kernel.sum(1, true) * centered / bandwidth) / n;
-}
 
 class Particles final : public NetworkPosterior {
  public:
@@ -59,7 +48,8 @@ class Particles final : public NetworkPosterior {
     const Tensor total = each.mean(1).sum();
     const Tensor scores = -shape_.rows * torch::autograd::grad({total}, {leaf}, {}, /*retain_graph=*/true)[0];
     if (!updating_) add_prior_scores(x, leaf.detach(), scores, rng);
-    const Tensor direction = stein_direction(leaf.detach().flatten(1), scores.flatten(1));
+    const Tensor direction =
+        stein_direction(leaf.detach().flatten(1), scores.flatten(1), 2 * std::log(count() + 1));
     // The kernel's own weight is 1 / n, which would leave the penalty and the noise n times too strong.
     const Tensor surrogate = total - (outputs.flatten(1) * direction).sum() * count() / shape_.rows;
     return together(each.detach()) + (surrogate - surrogate.detach());

@@ -11,8 +11,7 @@ Tensor indices_like(const Tensor& log_probs) { return at::ones_like(log_probs).c
 
 Tensor Bernoulli::log_prob(const Tensor& value) const {
   check_broadcast("Bernoulli's value and batch", value.sizes(), logits_.sizes());
-  const Tensor y = value.type_as(logits_);
-  return y * at::log_sigmoid(logits_) + (1 - y) * at::log_sigmoid(-logits_);
+  return at::log_sigmoid(logits_) - (1 - value.type_as(logits_)) * logits_;
 }
 
 Tensor Bernoulli::sample(Rng& rng, at::IntArrayRef sample_shape) const {
@@ -47,5 +46,12 @@ Tensor Categorical::variance() const {
 }
 
 Tensor Categorical::entropy() const { return -(probs() * log_probs_.clamp_min(-1e30)).sum(-1); }
+
+Tensor kl_divergence(const Bernoulli& q, const Bernoulli& p) { return -q.entropy() - p.log_prob(q.mean()); }
+
+Tensor kl_divergence(const Categorical& q, const Categorical& p) {
+  check_broadcast("kl_divergence", q.log_probs().sizes(), p.log_probs().sizes());
+  return at::where(q.probs() > 0, q.probs() * (q.log_probs().clamp_min(-1e30) - p.log_probs()), 0.0).sum(-1);
+}
 
 }  // namespace credence

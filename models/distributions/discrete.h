@@ -1,6 +1,6 @@
 #pragma once
 
-#include "credence/models/distributions/distribution.h"
+#include "credence/models/distributions/support.h"
 
 namespace credence {
 
@@ -13,6 +13,7 @@ class Bernoulli {
 
   [[nodiscard]] Shape batch_shape() const { return logits_.sizes().vec(); }
   [[nodiscard]] static Shape event_shape() { return {}; }
+  [[nodiscard]] static Support support() { return {Support::Kind::discrete}; }
 
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
@@ -34,6 +35,7 @@ class Categorical {
 
   [[nodiscard]] Shape batch_shape() const { return log_probs_.sizes().slice(0, log_probs_.dim() - 1).vec(); }
   [[nodiscard]] static Shape event_shape() { return {}; }
+  [[nodiscard]] static Support support() { return {Support::Kind::discrete}; }
   [[nodiscard]] std::int64_t classes() const { return log_probs_.sizes().back(); }
 
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
@@ -50,5 +52,9 @@ class Categorical {
  private:
   Tensor log_probs_;
 };
+
+/// KL(q || p), as [batch...].
+Tensor kl_divergence(const Bernoulli& q, const Bernoulli& p);
+Tensor kl_divergence(const Categorical& q, const Categorical& p);
 
 }  // namespace credence

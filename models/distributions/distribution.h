@@ -39,6 +39,11 @@ struct Logits {
 };
 inline Logits logits(Tensor values) { return {std::move(values)}; }
 
+/// A map's value and the log of its Jacobian determinant, from one pass.
+struct Mapped {
+  Tensor value, log_det;
+};
+
 struct Moments {
   Tensor mean, variance;
 };

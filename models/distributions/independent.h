@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "credence/models/distributions/distribution.h"
+#include "credence/models/distributions/support.h"
 
 namespace credence {
 
@@ -29,6 +29,8 @@ class Independent {
     event.insert(event.begin(), all.end() - axes_, all.end());
     return event;
   }
+
+  [[nodiscard]] Support support() const { return support_of(base_); }
 
   [[nodiscard]] Tensor log_prob(const Tensor& value) const {
     return sum_trailing(base_.log_prob(value), axes_);

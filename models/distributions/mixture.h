@@ -23,6 +23,12 @@ class Mixture {
 
   [[nodiscard]] Shape batch_shape() const { return weights_.batch_shape(); }
   [[nodiscard]] Shape event_shape() const { return components_.event_shape(); }
+  /// Components on intervals of their own are bounded by the widest.
+  [[nodiscard]] Support support() const {
+    const Support each = support_of(components_);
+    if (!each.lower.defined() || each.lower.dim() == 0) return each;
+    return {each.kind, each.lower.amin(axis()), each.upper.amax(axis())};
+  }
   [[nodiscard]] const Categorical& weights() const { return weights_; }
   [[nodiscard]] const Component& components() const { return components_; }
 

@@ -133,4 +133,8 @@ Tensor MultivariateNormal::precision() const {
   return root.mT().matmul(root);
 }
 
+Tensor kl_divergence(const MultivariateNormal& q, const MultivariateNormal& p) {
+  return 0.5 * (p.precision() * q.covariance()).sum({-2, -1}) - p.log_prob(q.mean()) - q.entropy();
+}
+
 }  // namespace credence

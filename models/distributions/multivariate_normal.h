@@ -50,4 +50,7 @@ class MultivariateNormal {
   Tensor regression_;
 };
 
+/// KL(q || p), as [batch...].
+Tensor kl_divergence(const MultivariateNormal& q, const MultivariateNormal& p);
+
 }  // namespace credence

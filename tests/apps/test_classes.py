@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 import torch
-from conftest import run
+from conftest import columns, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
 
@@ -75,3 +75,19 @@ def test_logistic_reports_coefficients_and_the_usual_scores(tmp_path):
     assert scores["accuracy"] == pytest.approx(((p > 0.5) == y).mean())
     assert scores["ece"] < 0.04
     assert all(0 < float(row["kind_mutual_information"]) < 0.01 for row in rows)
+
+
+def test_nuts_writes_the_draws_that_it_reports(tmp_path):
+    data = write_mail(tmp_path / "mail.csv", 300, 0)
+    options = ["--target", "kind", "--ignore", "body", "--inference", "nuts", "--out", tmp_path / "m"]
+    done = run("train", "logistic", data, *options, "--chains", 2, "--draws-out", tmp_path / "draws.csv")
+    assert "R-hat" in done.stdout
+    texts = [(tmp_path / f"draws_{chain}.csv").read_text().splitlines() for chain in (1, 2)]
+    chains = [columns("\n".join(line for line in text if line[0] != "#")) for text in texts]
+    slopes = np.concatenate([chain["coefficients.1"] for chain in chains])
+    info = json.loads(run("info", tmp_path / "m", "--json").stdout)
+    assert len(slopes) == 2000
+    assert info["coefficients"][0]["mean"] == pytest.approx(slopes.mean(), rel=1e-5)
+    assert info["diagnostics"]["r_hat"] < 1.01
+    short = run("train", "logistic", data, *options, "--draws", 20)
+    assert "effective" in short.stdout + short.stderr

@@ -47,6 +47,8 @@ std::vector<ModelCase> model_cases() {
        {.targets = {"label"}, .ignore = {"y"}, .model = {{"inference", "vi-diagonal"}}},
        0.35,
        false},
+      {"logistic", mixed_table, with(label, {{"inference", "nuts"}, {"warmup", 100}, {"draws", 100}}), 0.35,
+       false},
       {"naive-bayes", mixed_table, label, 0.4, false},
       {"mdn", mixed_table, with(number, {{"members", 3}}), 7.4},
       {"flow", mixed_table, with(number, {{"members", 2}, {"layers", 1}}), 7.5},

@@ -39,6 +39,9 @@ void check_roles(const Family& family, const FitOptions& options) {
   if (options.targets.empty() && family.takes != Takes::images &&
       (family.takes != Takes::anything || options.forecast))
     throw std::invalid_argument("name the column to predict, with --target");
+  if (!options.draws.empty() &&
+      !(options.model.is_object() && options.model.value("inference", Json{}) == "nuts"))
+    throw std::invalid_argument("only logistic with the inference nuts has draws to write");
   if (family.takes_images() && options.forecast) throw std::invalid_argument("images cannot be forecast");
   if (!family.counts && options.text.size() + options.counts.size() > 0) {
     throw std::invalid_argument("only naive-bayes reads columns of text and counts");
@@ -113,7 +116,7 @@ Fitted fit_columns(const Family& family, const Table& table, const Roles& roles,
       {"learning_rate", training.learning_rate},
       {"schedule", option_names(training.schedule).at(static_cast<std::size_t>(training.schedule))},
       {"weight_decay", training.weight_decay}};
-  Session session{training, options.callbacks, options.training};
+  Session session{training, options.callbacks, options.training, options.draws};
   if (options.resume) session.resumed = read_checkpoint(options.checkpoint, description);
   const std::shared_ptr<Task> task = family.build(description, Rng(training.seed));
   task->fit_inputs(table, split.training);

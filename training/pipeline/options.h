@@ -56,6 +56,8 @@ struct FitOptions {
   /// Kept in the model file for the caller, as the tool keeps how it read the table.
   Json notes = Json::object();
   std::optional<ForecastOptions> forecast{};
+  /// For logistic regression by NUTS: if set, `write_draws` puts the coefficients' draws there.
+  std::filesystem::path draws{};
 };
 
 struct Diverged : std::runtime_error {

@@ -92,6 +92,23 @@ struct Climb {
   float* precision;   ///< The same shape: the precision there.
 };
 
+/// The rows of a logistic regression, as [band][inputs, and then the label][row of the band].
+struct LabelledRows {
+  static constexpr int kBand = 64;
+
+  std::int64_t rows;
+  int width;  ///< The inputs, and the weights of each unit.
+  int units;  ///< One for two classes.
+  const float* bands;
+};
+
+/// Its weights are mean + root z, and minus the log prior of z is pull . z + z . precision z / 2.
+struct LogisticPosterior {
+  LabelledRows data;
+  const double *mean, *root, *pull,
+      *precision;  ///< The matrices are row-major, and `root` is lower triangular.
+};
+
 struct Kernels {
   const char* name;
   int panel;
@@ -101,6 +118,9 @@ struct Kernels {
   /// For one target. `scores` are the standard normal's quantiles at `levels`; `to` is [rows, levels].
   void (*quantiles)(const Mixtures&, std::span<const double> levels, const double* scores, float* to);
   void (*climb)(const Mixtures&, const Climb&);
+  /// The log density of `z`, and its gradient. The last two are working memory of the same size.
+  double (*logistic_posterior)(const LogisticPosterior&, const double* z, double* gradient, float* weights,
+                               double* by_weight);
 };
 
 /// The kernels of that name, or the best that this processor runs.

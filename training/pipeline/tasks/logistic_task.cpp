@@ -1,30 +1,49 @@
 #include <chrono>
+#include <mutex>
 
 #include <fmt/format.h>
 
+#include "credence/models/logistic_density.h"
 #include "credence/models/logistic_fit.h"
+#include "credence/training/pipeline/draws_file.h"
 #include "credence/training/pipeline/model_options.h"
 #include "credence/training/pipeline/tasks/classifier_task.h"
+#include "credence/training/pipeline/tasks/coefficients.h"
 #include "credence/training/pipeline/tasks/families.h"
 
 namespace credence {
 namespace {
 
-enum class Inference : std::uint8_t { vi, vi_diagonal, laplace };
-constexpr auto option_names(Inference /*kind*/) { return std::array{"vi", "vi-diagonal", "laplace"}; }
+enum class Inference : std::uint8_t { vi, vi_diagonal, laplace, nuts };
+constexpr auto option_names(Inference /*kind*/) { return std::array{"vi", "vi-diagonal", "laplace", "nuts"}; }
 
 struct LogisticChoices {
   Inference inference = Inference::vi;
   double prior_std = 0;
   bool standardize = true;
+  McmcOptions nuts{};
 
   void visit(auto&& option) {
-    option("inference", inference, "vi, vi-diagonal or laplace; vi-diagonal if there are over 1,500 weights");
+    option("inference", inference,
+           "vi, vi-diagonal, laplace or nuts; vi-diagonal if there are over 1,500 weights");
     option("prior_std", prior_std,
            "Of each standardized weight; 0 lets the evidence choose, or is 1 for vi-diagonal");
     option("standardize", standardize, "Put the prior on the weights of the features as they are");
+    option("chains", nuts.chains, "For nuts");
+    option("warmup", nuts.warmup, "For nuts: the steps of each chain that only adapt");
+    option("draws", nuts.draws, "For nuts: the steps of each chain that are kept");
+    option("target_acceptance", nuts.target_acceptance, "For nuts: higher takes smaller steps");
   }
 };
+
+/// Without the options that do not apply.
+Json json_of(const LogisticChoices& choices) {
+  Json json = options_to_json(choices);
+  for (const char* name : {"chains", "warmup", "draws", "target_acceptance"}) {
+    if (choices.inference != Inference::nuts) json.erase(name);
+  }
+  return json;
+}
 
 /// Coefficients hold only where the encoding is linear, so it bends only for truly wild cells.
 double linear_range_of(const Json& description) {
@@ -49,7 +68,8 @@ class LogisticTask final : public ClassifierTask {
         .diagonal = choices_.inference == Inference::vi_diagonal,
         .standardized = description.contains("memory")
                             ? std::optional(description["memory"].at("standardized").get<std::int64_t>())
-                            : std::nullopt};
+                            : std::nullopt,
+        .sampled = choices_.inference == Inference::nuts};
     model_ = std::make_shared<LogisticImpl>(options, rng);
     set_model(model_);
   }
@@ -58,8 +78,15 @@ class LogisticTask final : public ClassifierTask {
     const Batch data = collect(each, std::bind_front(&LogisticTask::encode, this));
     if (choices_.inference == Inference::vi_diagonal) return learn_more(*model_, data, seed, 0.01);
     inputs_->add(data[0]);
-    if (!fit_logistic(*model_, data, {choices_.inference == Inference::vi, tunes_prior_, /*update=*/true}))
+    const bool samples = choices_.inference == Inference::nuts;
+    const Tensor mean = model_->mean().detach().flatten().clone();
+    const Tensor precision =
+        samples ? at::cholesky_inverse(model_->root().detach().to(at::kDouble)) : Tensor{};
+    if (!fit_logistic(*model_, data,
+                      {choices_.inference != Inference::laplace, tunes_prior_ && !samples, /*update=*/true}))
       throw Diverged("the update did not converge; train again on all the rows");
+    if (TrainSummary unused; samples)
+      run_nuts({*model_, data, mean, precision}, {{.seed = seed}, {}}, unused);
   }
 
   TrainSummary fit(const Table& table, const Split& split, Session session) override {
@@ -69,44 +96,19 @@ class LogisticTask final : public ClassifierTask {
     const std::int64_t steps_per_epoch = 1 + (std::ssize(split.training) - 1) / session.options.batch_size;
     session.options.epochs = session.options.epochs.value_or(10 + 8000 / steps_per_epoch);
     session.options.schedule = Schedule::cosine;
-    return ClassifierTask::fit(table, split, session);
+    const TrainSummary summary = ClassifierTask::fit(table, split, session);
+    if (summary.outcome == Outcome::completed && split.training.size() < 100'000)
+      check_approximation(encode(table, split.training));
+    return summary;
   }
 
-  /// Each weight's posterior, for the features in the data's units.
   [[nodiscard]] Json learned() const override {
-    const at::NoGradGuard no_grad;
-    const std::vector<FeatureEncoder::Input> inputs = inputs_->encoder().inputs();
-    const Tensor mean = model_->mean().to(at::kCPU, at::kDouble);
-    const Tensor root = model_->root().to(at::kCPU, at::kDouble);
-    const std::int64_t width = mean.size(1);
-    const Tensor to_intercept = at::zeros({width}, at::kDouble);
-    for (std::int64_t j = 0; const auto& input : inputs) to_intercept[j++] = -input.center / input.scale;
-    to_intercept[-1] = 1;
-
-    Json all = Json::array();
-    for (std::int64_t unit = 0; unit < mean.size(0); ++unit) {
-      const Tensor own = root.narrow(0, unit * width, width);
-      const Tensor std = root.dim() == 1 ? own : own.norm(2, {1});
-      const auto add = [&](const std::string& name, const Tensor& center, const Tensor& spread) {
-        const auto m = center.item<double>(), s = spread.item<double>();
-        all.push_back({{"name", name},
-                       {"mean", m},
-                       {"std", s},
-                       {"lower_95", m - 1.959964 * s},
-                       {"upper_95", m + 1.959964 * s}});
-        if (mean.size(0) > 1) all.back()["class"] = labels_.levels[unit];
-      };
-      for (std::int64_t j = 0; j < std::ssize(inputs); ++j) {
-        add(inputs[j].name, mean[unit][j] / inputs[j].scale, std[j] / inputs[j].scale);
-      }
-      add("intercept", mean[unit].dot(to_intercept),
-          (root.dim() == 1 ? own * to_intercept : own.t().mv(to_intercept)).norm());
-    }
     LogisticChoices used = choices_;
     used.prior_std = model_->options().prior_std;
-    return {{"options", options_to_json(used)},
+    return {{"options", json_of(used)},
             {"prior_from_evidence", tunes_prior_ && choices_.inference != Inference::vi_diagonal},
-            {"coefficients", all}};
+            {"coefficients", sampled_ ? coefficients().describe(*sampled_) : coefficients().describe()},
+            {"diagnostics", diagnostics_}};
   }
 
  private:
@@ -128,15 +130,78 @@ class LogisticTask final : public ClassifierTask {
       return summary.outcome != Outcome::interrupted && summary.steps != session.options.epochs;
     };
     if (fit_logistic(*model_, data,
-                     {choices_.inference == Inference::vi, tunes_prior_, /*update=*/false, on_pass}))
+                     {choices_.inference != Inference::laplace, tunes_prior_, /*update=*/false, on_pass}))
       summary.outcome = Outcome::converged;
+    if (summary.outcome != Outcome::interrupted && choices_.inference == Inference::nuts)
+      run_nuts({*model_, data}, session, summary);
+    if (summary.outcome != Outcome::interrupted && choices_.inference != Inference::nuts)
+      check_approximation(data);
     summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return summary;
+  }
+
+  /// The normal posterior that is there already only makes the sampler's work easy.
+  void run_nuts(const LogisticDensity& density, const Session& session, TrainSummary& summary) {
+    const Coefficients units = coefficients();
+    const Callbacks& callbacks = session.callbacks;
+    McmcOptions options = choices_.nuts;
+    options.seed = session.options.seed;
+    std::atomic<std::int64_t> steps = 0;
+    std::mutex turn;
+    options.on_step = [&](std::int64_t /*chain*/, std::int64_t /*step*/) {
+      if (const std::int64_t done = ++steps; callbacks.on_progress && done % 50 == 0) {
+        const std::scoped_lock lock(turn);
+        callbacks.on_progress({}, static_cast<double>(done) /
+                                      static_cast<double>(options.chains * (options.warmup + options.draws)));
+      }
+      return callbacks.interrupt == nullptr || !*callbacks.interrupt;
+    };
+    const auto in_units = [&](const Tensor& points) { return units.of(density.weights_of(points)); };
+    try {
+      sampled_ = sample_posterior(
+          Problem(density, density.size()).report("coefficients", units.names(), in_units), options);
+    } catch (const Interrupted&) {
+      summary.outcome = Outcome::interrupted;
+      return;
+    }
+    model_->set_draws(units.weights_of((*sampled_)["coefficients"]));
+    if (!session.draws.empty()) write_draws(session.draws, sampled_->draws);
+    const Diagnostics& found = sampled_->diagnostics;
+    diagnostics_ = {{"r_hat", std::fmax(found.worst_r_hat, 0)},
+                    {"ess", std::fmax(found.least_ess, 0)},
+                    {"divergences", found.divergences},
+                    {"warnings", found.warnings}};
+    summary.path = "NUTS";
+    summary.steps = steps;
+  }
+
+  /// Pareto k costs a pass over the data for each draw. Larger data go without, and have nearly normal
+  /// posteriors.
+  void check_approximation(const Batch& data) {
+    constexpr std::int64_t kMostCells = 1'000'000;
+    const std::int64_t weights = model_->mean().numel();
+    if ((data[0].size(0) + 2 * weights) * weights > kMostCells) return;
+    LogisticDensity density(*model_, data);
+    samplers::Random random(0);
+    Vector log_ratios(1000), point(weights), gradient(weights);
+    for (double& log_ratio : log_ratios) {
+      std::ranges::generate(point, [&] { return random.normal(); });
+      log_ratio = density(point, gradient) + 0.5 * samplers::dot(point, point);
+    }
+    Diagnostics found;
+    found.add_pareto_k(log_ratios);
+    diagnostics_ = {{"pareto_k", std::min(found.pareto_k.value_or(0), 99.0)}, {"warnings", found.warnings}};
+  }
+
+  [[nodiscard]] Coefficients coefficients() const {
+    return {inputs_->encoder().inputs(), *model_, labels_.levels};
   }
 
   LogisticChoices choices_;
   bool tunes_prior_;
   std::shared_ptr<LogisticImpl> model_;
+  std::optional<Posterior> sampled_;
+  Json diagnostics_ = {{"warnings", Json::array()}};
 };
 
 Json describe_logistic(const Roles& roles, RowNumbers rows, const Json& chosen) {
@@ -150,10 +215,11 @@ Json describe_logistic(const Roles& roles, RowNumbers rows, const Json& chosen) 
   const std::int64_t classes = std::ssize(targets[0]["levels"]);
   const std::int64_t weights = (classes == 2 ? 1 : classes) * (FeatureEncoder(features).width() + 1);
   if (!chosen.contains("inference") && weights > kMostFullWeights) choices.inference = Inference::vi_diagonal;
+  if (choices.inference == Inference::nuts) choices.nuts.validate(weights);
   const auto standardized = std::ranges::count_if(features, [&](const Feature& feature) {
     return choices.standardize && feature.standardization.scale > 0;
   });
-  return {{"options", options_to_json(choices)},
+  return {{"options", json_of(choices)},
           {"features", features},
           {"targets", targets},
           {"memory", {{"standardized", standardized}}}};

@@ -9,7 +9,8 @@ namespace credence {
 struct Session {
   TrainOptions options;
   Callbacks callbacks;
-  TrainChoices chosen{};  ///< What the user chose of `options`.
+  TrainChoices chosen{};          ///< What the user chose of `options`.
+  std::filesystem::path draws{};  ///< As in `FitOptions`.
   std::optional<TrainState> resumed{};
 
   /// Runs the trainer on the two parts of a split, as `encode` gives them.

@@ -1,0 +1,46 @@
+#include "credence/models/bijectors/planar.h"
+
+namespace credence {
+namespace {
+
+Tensor inner_of(const Tensor& a, const Tensor& b) { return (a * b).sum(-1, true); }
+
+/// u, moved along w until their product is above -1.
+Tensor safe_direction(const Planar& flow) {
+  const Tensor product = inner_of(flow.u, flow.w);
+  return flow.u + (at::softplus(product + std::log(M_E - 1)) - 1 - product) * flow.w /
+                      (inner_of(flow.w, flow.w) + 1e-12);
+}
+
+}  // namespace
+
+Planar Planar::in(torch::nn::Module& module, const std::string& name, std::int64_t size, Rng& rng) {
+  return {module.register_parameter(name + "_u", rng.parameter({size}, 0)),
+          module.register_parameter(name + "_w", rng.parameter({size}, 2 / std::sqrt(size))),
+          module.register_parameter(name + "_b", rng.parameter({1}, 1))};
+}
+
+Mapped Planar::forward(const Tensor& x) const {
+  const Tensor direction = safe_direction(*this);
+  const Tensor bend = (inner_of(w, x) + b).tanh();
+  return {x + direction * bend, ((1 - bend * bend) * inner_of(direction, w)).log1p().squeeze(-1)};
+}
+
+/// Solves a + gain tanh(a) = w . y + b for a = w . x + b.
+Mapped Planar::inverse(const Tensor& y) const {
+  const Tensor direction = safe_direction(*this);
+  const Tensor gain = inner_of(direction, w);
+  const Tensor target = inner_of(w, y) + b;
+  Tensor a = target.detach();
+  Tensor reach = gain.detach().abs();
+  for (int i = 0; i < 30; ++i) {
+    reach = reach / 2;
+    a = a - reach * (a + gain.detach() * a.tanh() - target.detach()).sign();
+  }
+  // One of Newton's steps, which also gives the root its gradient.
+  const Tensor bend =
+      (a - (a + gain * a.tanh() - target) / (1 + gain.detach() * (1 - a.tanh().square()))).tanh();
+  return {y - direction * bend, -((1 - bend * bend) * gain).log1p().squeeze(-1)};
+}
+
+}  // namespace credence

@@ -1,0 +1,64 @@
+#include "credence/models/distributions/bounded.h"
+
+#include "credence/models/distributions/simplex.h"
+
+namespace credence {
+namespace {
+
+Dirichlet pair_of(const Beta& beta) { return Dirichlet(at::stack({beta.alpha(), beta.beta()}, -1)); }
+
+/// Keeps a draw that has rounded to an end where its density is finite.
+Tensor strictly_inside(const Tensor& x) {
+  return x.scalar_type() == at::kDouble ? x.clamp(1e-300, 1 - 0x1p-53) : x.clamp(1e-37, 1 - 0x1p-24);
+}
+
+}  // namespace
+
+Uniform::Uniform(const Parameter& lower, const Parameter& upper) : Univariate{lower, upper} {
+  if (!lower.tensor.defined() && !upper.tensor.defined() && !(lower.number < upper.number))
+    throw std::invalid_argument(c10::str("Uniform: ", lower.number, " is not below ", upper.number));
+}
+
+Tensor Uniform::log_prob(const Tensor& value) const {
+  return only_where((checked(value) >= lower()).logical_and(value <= upper()), -entropy());
+}
+
+Tensor Uniform::sample(Rng& rng, at::IntArrayRef sample_shape) const {
+  return lower() + (upper() - lower()) * rng.uniform_like(for_draws(sample_shape));
+}
+
+Tensor kl_divergence(const Uniform& q, const Uniform& p) {
+  check_broadcast("kl_divergence", q.batch_shape(), p.batch_shape());
+  return at::where((p.lower() <= q.lower()).logical_and(q.upper() <= p.upper()), p.entropy() - q.entropy(),
+                   HUGE_VAL);
+}
+
+Tensor Beta::log_prob(const Tensor& value) const {
+  const Tensor inside = (checked(value) >= 0).logical_and(value <= 1);
+  const Tensor x = at::where(inside, checked(value), 0.5);
+  return only_where(inside, (alpha() + beta()).lgamma() - alpha().lgamma() - beta().lgamma() +
+                                at::xlogy(alpha() - 1, x) + at::xlogy(beta() - 1, 1 - x));
+}
+
+Tensor Beta::sample(Rng& rng, at::IntArrayRef sample_shape) const {
+  return strictly_inside(pair_of(*this).sample(rng, sample_shape).select(-1, 0));
+}
+
+Tensor Beta::entropy() const { return pair_of(*this).entropy(); }
+
+Tensor kl_divergence(const Beta& q, const Beta& p) { return kl_divergence(pair_of(q), pair_of(p)); }
+
+Tensor BinConcrete::log_prob(const Tensor& value) const {
+  const Tensor inside = (checked(value) > 0).logical_and(value < 1);
+  const Tensor x = at::where(inside, checked(value), 0.5);
+  const Tensor noise = temperature() * (x.log() - (-x).log1p()) - logit();
+  return only_where(inside,
+                    temperature().log() + 2 * at::log_sigmoid(noise) - noise - x.log() - (-x).log1p());
+}
+
+Tensor BinConcrete::sample(Rng& rng, at::IntArrayRef sample_shape) const {
+  return strictly_inside(
+      ((logit() + rng.uniform_like(for_draws(sample_shape)).logit()) / temperature()).sigmoid());
+}
+
+}  // namespace credence

@@ -1,0 +1,61 @@
+#include "credence/models/distributions/counts.h"
+
+#include "credence/models/distributions/discrete.h"
+
+namespace credence {
+namespace {
+
+Tensor is_count(const Tensor& x) { return (x >= 0).logical_and(x == x.round()); }
+
+Tensor draw_poisson(const Tensor& rate, Rng& rng) {
+  return at::poisson(rate.detach(), rng.generator(rate.device()));
+}
+
+}  // namespace
+
+Tensor Poisson::log_prob(const Tensor& value) const {
+  const Tensor k = checked(value).clamp_min(0);
+  return only_where(is_count(checked(value)), at::xlogy(k, rate()) - rate() - (k + 1).lgamma());
+}
+
+Tensor Poisson::sample(Rng& rng, at::IntArrayRef sample_shape) const {
+  return draw_poisson(for_draws(sample_shape), rng);
+}
+
+Tensor kl_divergence(const Poisson& q, const Poisson& p) {
+  check_broadcast("kl_divergence", q.batch_shape(), p.batch_shape());
+  return at::xlogy(q.rate(), q.rate() / p.rate()) + p.rate() - q.rate();
+}
+
+Tensor Binomial::log_prob(const Tensor& value) const {
+  const Tensor inside = is_count(checked(value)).logical_and(value <= trials());
+  const Tensor k = at::where(inside, checked(value), 0.0);
+  const Tensor failures = trials() - k;
+  return only_where(inside, (trials() + 1).lgamma() - (k + 1).lgamma() - (failures + 1).lgamma() +
+                                k * at::log_sigmoid(logit()) + failures * at::log_sigmoid(-logit()));
+}
+
+Tensor Binomial::sample(Rng& rng, at::IntArrayRef sample_shape) const {
+  const Tensor count = for_draws(sample_shape).detach().contiguous();
+  return at::binomial(count, for_draws(sample_shape, 1).detach().sigmoid(), rng.generator(count.device()));
+}
+
+Tensor kl_divergence(const Binomial& q, const Binomial& p) {
+  check_broadcast("kl_divergence", q.batch_shape(), p.batch_shape());
+  // Other numbers of trials have no closed form.
+  const Tensor each = kl_divergence(Bernoulli{logits(q.logit())}, Bernoulli{logits(p.logit())});
+  return at::where(q.trials() == p.trials(), q.trials() * each, NAN);
+}
+
+Tensor NegativeBinomial::log_prob(const Tensor& value) const {
+  const Tensor k = checked(value).clamp_min(0);
+  const Tensor ways = (k + shape()).lgamma() - shape().lgamma() - (k + 1).lgamma();
+  return only_where(is_count(checked(value)),
+                    ways + at::xlogy(k, mean() / (mean() + shape())) - shape() * (mean() / shape()).log1p());
+}
+
+Tensor NegativeBinomial::sample(Rng& rng, at::IntArrayRef sample_shape) const {
+  return draw_poisson(draw_gamma(for_draws(sample_shape, 1), rng) * mean() / shape(), rng);
+}
+
+}  // namespace credence

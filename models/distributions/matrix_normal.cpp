@@ -1,0 +1,49 @@
+#include "credence/models/distributions/matrix_normal.h"
+
+#include <ATen/ExpandUtils.h>
+
+#include "credence/models/distributions/normal.h"
+
+namespace credence {
+
+MatrixNormal::MatrixNormal(Tensor mean, const Tensor& row_scale_tril, const Tensor& column_scale_tril)
+    : mean_(std::move(mean)) {
+  if (mean_.dim() < 2)
+    throw std::invalid_argument(
+        c10::str("MatrixNormal: expected a mean [batch..., m, n], got ", mean_.sizes()));
+  const auto factor = [&](const Tensor& given, std::int64_t size) {
+    Shape square = batch_shape();
+    square.insert(square.end(), {size, size});
+    if (given.dim() < 2 || given.size(-1) != size || given.size(-2) != size ||
+        !at::is_expandable_to(given.sizes(), square)) {
+      throw std::invalid_argument(
+          c10::str("MatrixNormal: expected a factor ", at::IntArrayRef(square), ", got ", given.sizes()));
+    }
+    return given.tril().expand(square);
+  };
+  rows_ = factor(row_scale_tril, mean_.size(-2));
+  columns_ = factor(column_scale_tril, mean_.size(-1));
+}
+
+Tensor MatrixNormal::log_prob(const Tensor& value) const {
+  check_broadcast("MatrixNormal's value and mean", value.sizes(), mean_.sizes());
+  const Tensor half = at::linalg_solve_triangular(rows_, value - mean_, /*upper=*/false);
+  const Tensor noise = at::linalg_solve_triangular(columns_, half.mT(), /*upper=*/false);
+  return 0.5 * (1 - noise.square()).sum({-2, -1}) - entropy();
+}
+
+Tensor MatrixNormal::sample(Rng& rng, at::IntArrayRef sample_shape) const {
+  return mean_ + rows_.matmul(rng.normal_like(with_sample_axes(mean_, sample_shape))).matmul(columns_.mT());
+}
+
+Tensor MatrixNormal::variance() const {
+  return rows_.square().sum(-1, true) * columns_.square().sum(-1).unsqueeze(-2);
+}
+
+Tensor MatrixNormal::entropy() const {
+  const auto log_diagonal = [](const Tensor& factor) { return factor.diagonal(0, -2, -1).log(); };
+  return (log_diagonal(rows_).unsqueeze(-1) + log_diagonal(columns_).unsqueeze(-2) + (kHalfLog2Pi + 0.5))
+      .sum({-2, -1});
+}
+
+}  // namespace credence

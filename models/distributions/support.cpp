@@ -1,0 +1,31 @@
+#include "credence/models/distributions/support.h"
+
+namespace credence {
+
+Shape Support::free_shape(Shape value) const {
+  if (kind == Kind::simplex || kind == Kind::log_simplex) --value.back();
+  return value;
+}
+
+Mapped Support::constrain(const Tensor& free) const {
+  switch (kind) {
+    case Kind::real:
+      return {free, free.new_zeros({})};
+    case Kind::positive:
+      return {free.exp(), free};
+    case Kind::interval:
+      return {lower + (upper - lower) * free.sigmoid(),
+              (upper - lower).log() + 2 * at::log_sigmoid(free) - free};
+    case Kind::simplex:
+    case Kind::log_simplex: {
+      const Tensor log_shares = at::constant_pad_nd(free, {0, 1}).log_softmax(-1);
+      // A density of log shares is one of their differences, which the free numbers are.
+      return kind == Kind::simplex ? Mapped{log_shares.exp(), log_shares}
+                                   : Mapped{log_shares, free.new_zeros({})};
+    }
+    default:
+      throw std::invalid_argument("no map of free numbers reaches a discrete support");
+  }
+}
+
+}  // namespace credence

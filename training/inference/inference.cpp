@@ -1,0 +1,169 @@
+#include "credence/training/inference/inference.h"
+
+#include <ATen/Parallel.h>
+
+#include "credence/models/stein.h"
+#include "credence/training/parallel.h"
+#include "credence/training/samplers/annealing.h"
+#include "credence/training/trainer.h"
+
+namespace credence {
+namespace {
+
+void require_exact(const Problem& problem) {
+  if (problem.is_noisy()) throw std::invalid_argument("only sample_stochastic takes minibatches");
+}
+
+Posterior run_chains(const Problem& problem, std::int64_t count,
+                     const std::function<Chain(std::int64_t)>& run) {
+  if (count < 1 || count > 1000) throw std::invalid_argument("chains must be between 1 and 1,000");
+  std::vector<Chain> chains(count);
+  in_parallel(
+      count, at::get_num_threads(), [&](std::int64_t number) { chains[number] = run(number); },
+      /*alone=*/true);
+  Posterior posterior{problem.named(std::move(chains)), {}};
+  posterior.diagnostics = diagnose(posterior.draws, /*independent=*/false, problem.labels());
+  return posterior;
+}
+
+Posterior of_independent_draws(const Problem& problem, const Tensor& free) {
+  Posterior posterior{problem.named({{vector_of(free)}}), {}};
+  posterior.diagnostics = diagnose(posterior.draws, /*independent=*/true, problem.labels());
+  return posterior;
+}
+
+/// A problem in coordinates of about zero mean and unit scale, so that one learning rate suits every model.
+class Standardized {
+ public:
+  Standardized(const Problem& problem, std::uint64_t seed) : density_(problem.density()) {
+    require_exact(problem);
+    const Chain chain =
+        run_chain(density_, problem.size(), {.warmup = 300, .draws = 100, .max_depth = 7, .seed = seed});
+    const Tensor draws = tensor_of(chain.values).view({-1, problem.size()});
+    center = draws.mean(0);
+    scale = draws.std(0, true) + 1e-12;
+  }
+
+  [[nodiscard]] Tensor free_of(const Tensor& points) const { return center + scale * points.detach(); }
+
+  /// At points [count, size]. One where either is not finite has no gradient.
+  [[nodiscard]] std::pair<Tensor, Tensor> log_density_and_gradient(const Tensor& points) const {
+    const Vector free = vector_of(free_of(points));
+    const auto size = static_cast<std::size_t>(points.size(1));
+    Vector values(points.size(0)), gradients(free.size());
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const std::span own(&gradients[i * size], size);
+      values[i] = density_({&free[i * size], size}, own);
+      if (!std::isfinite(values[i] + samplers::dot(own, own))) std::ranges::fill(own, 0);
+    }
+    return {tensor_of(values) + scale.log().sum(), tensor_of(gradients).view_as(points) * scale};
+  }
+
+  Tensor center, scale;
+
+ private:
+  LogDensity density_;
+};
+
+/// Takes so many steps of Adam, at a rate that falls to zero.
+void descend(torch::nn::Module& module, const std::function<Tensor(Rng&)>& loss, std::int64_t steps,
+             double rate, std::uint64_t seed) {
+  const TrainOptions options{.epochs = steps,
+                             .learning_rate = rate,
+                             .schedule = Schedule::cosine,
+                             .max_gradient_norm = 0,
+                             .validation = 0,
+                             .seed = seed};
+  if (Trainer(
+          module, [&](const Batch& /*none*/, Rng& rng) { return loss(rng); }, options)
+          .fit({at::zeros({1})})
+          .outcome == Outcome::diverged)
+    throw std::runtime_error("the fit diverged; take a smaller learning rate");
+}
+
+/// Zero, with `direction` as its gradient in `points`.
+Tensor along(const Tensor& points, const Tensor& direction) {
+  return ((points - points.detach()) * direction).sum();
+}
+
+}  // namespace
+
+Posterior sample_posterior(const Problem& problem, const McmcOptions& options) {
+  require_exact(problem);
+  return run_chains(problem, options.chains, [&](std::int64_t number) {
+    return run_chain(problem.density(), problem.size(), options, number);
+  });
+}
+
+Posterior sample_stochastic(const Problem& problem, const StochasticOptions& options) {
+  return run_chains(problem, options.chains, [&](std::int64_t number) {
+    return run_stochastic_chain(problem.density(kernels::derive(~options.seed, number)), problem.size(),
+                                options, number);
+  });
+}
+
+Posterior fit_variational(const Problem& problem, const VariationalOptions& options) {
+  if (options.samples < 1 || options.draws < 100)
+    throw std::invalid_argument("a variational fit needs a sample or more in a step, and 100 draws");
+  Rng rng(options.seed);
+  AutoPosterior q(problem.size(), options.family, rng.fork());
+  q.to(at::kDouble);
+  const Standardized target(problem, options.seed);
+  const auto loss = [&](Rng& noise) {
+    const auto [points, log_q] = q.sample(noise, options.samples);
+    const auto [log_p, gradient] = target.log_density_and_gradient(points);
+    return (log_q - log_p.nan_to_num(0, 0, 0)).mean() - along(points, gradient) / options.samples;
+  };
+  descend(q, loss, options.steps, options.learning_rate, options.seed);
+
+  const at::NoGradGuard no_grad;
+  const auto [points, log_q] = q.sample(rng, options.draws);
+  const Tensor log_ratios = target.log_density_and_gradient(points).first - log_q;
+  Posterior posterior = of_independent_draws(problem, target.free_of(points));
+  posterior.elbo = log_ratios.mean().item<double>();
+  posterior.diagnostics.add_pareto_k(vector_of(log_ratios));
+  return posterior;
+}
+
+Posterior fit_stein(const Problem& problem, const SteinOptions& options) {
+  if (options.particles < 2 || options.particles > 10'000)
+    throw std::invalid_argument("particles must be between 2 and 10,000");
+  const Standardized target(problem, options.seed);
+  torch::nn::Module swarm;
+  const Tensor points = swarm.register_parameter(
+      "points", Rng(options.seed).normal_like(at::empty({options.particles, problem.size()}, at::kDouble)));
+  // A kernel as wide as the swarm keeps its spread in more dimensions than the usual narrow one does.
+  const auto loss = [&](Rng& /*noise*/) {
+    return -along(points,
+                  stein_direction(points.detach(), target.log_density_and_gradient(points).second, 2));
+  };
+  descend(swarm, loss, options.steps, options.learning_rate, options.seed);
+  Posterior posterior = of_independent_draws(problem, target.free_of(points));
+  if (5 * problem.size() > options.particles) {
+    posterior.diagnostics.warnings.push_back(c10::str(options.particles,
+                                                      " particles understate the spread of ", problem.size(),
+                                                      " latents. Take five for each, or use NUTS."));
+  }
+  return posterior;
+}
+
+EvidenceEstimate log_evidence(const Problem& problem, const AnnealingOptions& options) {
+  if (options.walks < 2 || options.temperatures < 1)
+    throw std::invalid_argument("annealing needs two walks or more, and a temperature");
+  const Standardized target(problem, options.seed);
+  // Any start gives the right mean. One that is wider than the posterior gives it with little variance.
+  const samplers::Annealing way(problem.density(), {vector_of(target.center), vector_of(1.5 * target.scale)},
+                                options.temperatures, ~options.seed);
+  Vector log_weights(options.walks);
+  in_parallel(
+      options.walks, at::get_num_threads(),
+      [&](std::int64_t walk) { log_weights[walk] = way.log_weight(kernels::derive(options.seed, walk)); },
+      /*alone=*/true);
+  const Tensor all = tensor_of(log_weights);
+  const double effective = 1 / all.softmax(0).square().sum().item<double>();
+  const auto walks = static_cast<double>(options.walks);
+  return {all.logsumexp(0).item<double>() - std::log(walks),
+          std::sqrt(std::max(walks / effective - 1, 0.0) / (walks - 1)), effective};
+}
+
+}  // namespace credence

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+
+#include "credence/training/samplers/draws.h"
+
+namespace credence {
+
+/// For draws.csv and chain 0, draws_1.csv.
+std::filesystem::path chain_file(const std::filesystem::path& path, std::size_t chain);
+
+/// Writes each chain to its `chain_file`, as CmdStan does: `arviz.from_cmdstan("draws_*.csv")` reads them.
+void write_draws(const std::filesystem::path& path, const Draws& draws);
+
+}  // namespace credence

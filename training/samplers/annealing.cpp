@@ -1,0 +1,55 @@
+#include "credence/training/samplers/annealing.h"
+
+#include <utility>
+
+#include "credence/training/samplers/hamiltonian.h"
+
+namespace credence::samplers {
+
+Annealing::Annealing(LogDensity density, Spread start, std::int64_t temperatures, std::uint64_t seed)
+    : density_(std::move(density)), start_(std::move(start)), steps_(temperatures, 0.3) {
+  walk(steps_, /*adapts=*/true, seed);
+}
+
+double Annealing::log_weight(std::uint64_t seed) const {
+  Vector steps = steps_;
+  return walk(steps, /*adapts=*/false, seed);
+}
+
+double Annealing::walk(Vector& steps, bool adapts, std::uint64_t seed) const {
+  constexpr int kLeapfrogs = 5;
+  const std::size_t size = start_.mean.size();
+  double heat = 0;   // the density's power
+  double ratio = 0;  // log density - log start, at the latest place
+  const auto between = [&, own = density_](std::span<const double> x, std::span<double> gradient) {
+    const double log_density = own(x, gradient);
+    double log_start = 0;
+    for (std::size_t i = 0; i < size; ++i) {
+      const double z = (x[i] - start_.mean[i]) / start_.std[i];
+      log_start -= 0.5 * z * z + std::log(std::sqrt(2 * M_PI) * start_.std[i]);
+      gradient[i] = heat * gradient[i] - (1 - heat) * z / start_.std[i];
+    }
+    ratio = log_density - log_start;
+    return log_start + heat * ratio;
+  };
+  Hamiltonian system(between, size);
+  system.set_root(start_.std);
+  Random random(seed);
+  Point point(start_.mean);
+  for (std::size_t i = 0; i < size; ++i) point.x[i] += start_.std[i] * random.normal();
+
+  double log_weight = 0;
+  for (std::size_t t = 0; t < steps.size(); ++t) {
+    // The first temperatures lie closest, where the density's tails change the most.
+    const double before =
+        std::exchange(heat, std::pow(static_cast<double>(t + 1) / static_cast<double>(steps.size()), 2));
+    system.evaluate(point);
+    if (!std::isfinite(ratio)) return -HUGE_VAL;
+    log_weight += (heat - before) * ratio;
+    const double acceptance = system.hmc(point, steps[t], kLeapfrogs, random).acceptance;
+    if (adapts && t + 1 < steps.size()) steps[t + 1] = steps[t] * std::exp(0.2 * (acceptance - 0.75));
+  }
+  return log_weight;
+}
+
+}  // namespace credence::samplers
