@@ -17,7 +17,7 @@ namespace {
 struct Benchmark {
   Conditioned problem;
   std::vector<std::string> reported;
-  double target_acceptance = 0.8;
+  McmcOptions options{};
 };
 
 Benchmark eight_schools(const Tensor& data) {
@@ -57,7 +57,9 @@ Benchmark sparse_german_credit(const Tensor& data) {
     const Tensor unscaled = bn.normal("unscaled", at::zeros_like(local), stddev(1.0));
     bn.bernoulli("y", logits(x.mv(unscaled * local * global)));
   };
-  return {{model, {{"y", data.select(1, -1)}}}, {"global", "local", "unscaled"}, 0.95};
+  return {{model, {{"y", data.select(1, -1)}}},
+          {"global", "local", "unscaled"},
+          {.draws = 3000, .target_acceptance = 0.95}};
 }
 
 const std::map<std::string, Benchmark (*)(const Tensor&)> kBenchmarks{
@@ -84,8 +86,9 @@ Json run_benchmark(const std::filesystem::path& folder, const Benchmark& benchma
                 differentiate([&](const Tensor& free) { return space.log_joint(benchmark.problem, free); }),
                 space.size())
           : Problem(benchmark.problem.model, benchmark.problem.observed);
-  const Posterior posterior =
-      sample_posterior(problem, {.target_acceptance = benchmark.target_acceptance, .seed = seed_of(line)});
+  McmcOptions options = benchmark.options;
+  options.seed = seed_of(line);
+  const Posterior posterior = sample_posterior(problem, options);
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   std::int64_t gradients = 0;
   for (const Chain& chain : posterior.draws.chains) gradients += chain.gradients;

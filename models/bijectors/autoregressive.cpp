@@ -8,6 +8,9 @@ InverseAutoregressiveImpl::InverseAutoregressiveImpl(const Options& options, Rng
           register_module("network", DenseStack(options.size + options.context, std::vector{options.hidden},
                                                 2 * options.size, Activation::elu, rng))) {
   network_->layers()[1].weight.detach().zero_();
+  // Units that bend all over a standard normal's range learn a curve's tails, and not only its middle.
+  network_->layers()[0].weight.detach().mul_(2.5);
+  network_->layers()[0].bias.detach().copy_(rng.parameter({options.hidden}, 2));
   // A hidden unit sees the coordinates before its own place, and is seen by the others.
   const Tensor order = options.reversed ? at::arange(options.size).flip(0) : at::arange(options.size);
   const Tensor place = at::linspace(0, options.size - 1, options.hidden).round();

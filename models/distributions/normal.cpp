@@ -21,10 +21,9 @@ Tensor standard_log_cdf(const Tensor& z) {
 Normal::Normal(const Tensor& mean, const Scale& scale) {
   check_broadcast("Normal's mean and scale", mean.sizes(), scale.log_std.sizes());
   Tensor log_std = scale.log_std;
-  if (log_std.dim() == 0 && log_std.is_cpu() && !log_std.requires_grad()) {
-    log_std =
-        at::full_like(mean, log_std.item());  // A number from `stddev` follows the mean's device and dtype.
-  }
+  // A number from `stddev` follows the mean's device and dtype.
+  if (log_std.dim() == 0 && log_std.is_cpu())
+    log_std = (mean.is_cpu() ? log_std : at::zeros_like(mean) + log_std).type_as(mean);
   const std::vector<Tensor> both = at::broadcast_tensors({mean, log_std});
   mean_ = both[0];
   log_std_ = both[1];

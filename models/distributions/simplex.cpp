@@ -98,9 +98,9 @@ Tensor Multinomial::log_prob(const Tensor& value) const {
 Tensor Multinomial::sample(Rng& rng, at::IntArrayRef sample_shape) const {
   const Tensor from_here = vectors().detach().flip(-1).logcumsumexp(-1).flip(-1);
   std::vector<Tensor> counts;
-  Tensor left = with_sample_axes(trials_, sample_shape);
+  Tensor left = with_sample_axes(trials_.detach(), sample_shape);
   for (std::int64_t k = 0; k + 1 < event_shape()[0]; ++k) {
-    const Tensor odds = (vectors().select(-1, k) - from_here.select(-1, k + 1)).nan_to_num(0);
+    const Tensor odds = (vectors().detach().select(-1, k) - from_here.select(-1, k + 1)).nan_to_num(0);
     left = left - counts.emplace_back(Binomial{left, logits(odds)}.sample(rng));
   }
   counts.push_back(left);

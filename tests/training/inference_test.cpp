@@ -176,9 +176,7 @@ TEST(Variational, AFlowBendsWhereANormalCannot) {
     bn.normal("b", bn.normal("a", f64(0), stddev(1.0)).square(), stddev(0.5));
   };
   EXPECT_LT(fit_variational({banana, {}}, {.steps = 500}).elbo, -0.4);
-  EXPECT_GT(
-      fit_variational({banana, {}}, {.family = PosteriorFamily::flow, .steps = 800, .samples = 32}).elbo,
-      -0.05);
+  EXPECT_GT(fit_variational({banana, {}}, {.family = PosteriorFamily::flow}).elbo, -0.05);
 }
 
 TEST(Variational, HandlesConstrainedLatents) {

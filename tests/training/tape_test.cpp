@@ -58,7 +58,8 @@ TEST(Tape, HasTheValuesAndGradientsOfEveryOperation) {
       [](const Tensor& x) {  // in place, and through views
         const Tensor path = at::ones({7}, at::kDouble);
         for (int t = 0; t < 6; ++t) path[t + 1] = 0.5 * path[t].tanh() + x[t];
-        return path.slice(0, 2).mul_(x[0]).sum() + path.square();
+        path.slice(0, 2).add_(x[0]);
+        return path.square();
       },
   };
   for (std::size_t i = 0; i < functions.size(); ++i) {

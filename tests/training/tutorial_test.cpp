@@ -73,6 +73,7 @@ TEST(Tutorial, AVaeWithDiscreteLatents) {
   const auto loss = [&](const Batch& batch, Rng& rng) { return bound(batch[0], 8, rng).vimco(); };
   Trainer(vae, loss, {.epochs = 40, .batch_size = 64, .learning_rate = 0.02}).fit({images});
 
+  const at::NoGradGuard no_grad;
   const Tensor log_likelihood = bound(images, 500, start).importance_weighted();  // [rows]
 
   EXPECT_NEAR(number(log_likelihood.mean()), -6.5, 0.25);

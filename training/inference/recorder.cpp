@@ -18,6 +18,9 @@ const std::set<std::string_view> kRearrangements{
     "cat",    "stack", "index", "index_select", "gather",     "take",           "flip",
     "repeat", "roll",  "tril",  "triu",         "diag_embed", "constant_pad_nd"};
 
+/// Views that LibTorch's schemas do not mark as such, or that it makes in place.
+const std::set<std::string_view> kOtherViews{"_unsafe_view", "squeeze", "unsqueeze", "t", "transpose"};
+
 bool reads_only_the_shape(std::string_view name) {
   return name.ends_with("_like") || name.starts_with("new_");
 }
@@ -87,7 +90,7 @@ class Recorder {
     } else if (handle->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
       return false;
     } else if (!(alias != nullptr && !alias->isWrite()) && !reads_only_the_shape(name) &&
-               name != "_unsafe_view") {
+               !kOtherViews.contains(name)) {
       throw NotRecordable(name == "_local_scalar_dense" ? "it reads a number, as a branch would"
                                                         : "that has no translation");
     }

@@ -71,7 +71,9 @@ Term TapeBuilder::apply(Code code, const Term& a, const Term& b, const Term& c) 
   const auto spread = [&](const Term& term) {
     return operand(term.moved([&](const at::Tensor& own) { return own.expand(shape); }));
   };
-  return add({code, 0, 0, spread(a), spread(b), spread(c)}, shape);
+  const Tape::Step step{code, 0, 0, spread(a), spread(b), spread(c)};
+  if (step.a.stride + step.b.stride + step.c.stride > 0) return add(step, shape);
+  return add(step, {}).moved([&](const at::Tensor& one) { return one.expand(shape); });
 }
 
 Term TapeBuilder::reduce(Code code, const Term& a, at::IntArrayRef axes) {

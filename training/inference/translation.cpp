@@ -89,6 +89,11 @@ void add_element_wise(Translations& all) {
   all["rsqrt"] = [](const Call& in) {
     return in.tape.apply(Code::divide, 1, in.tape.apply(Code::sqrt, in[0]));
   };
+  all["logit"] = [](const Call& in) {
+    require(in.plain(1).isNone());
+    return in.tape.apply(Code::subtract, in.tape.apply(Code::log, in[0]),
+                         in.tape.apply(Code::log1p, negated(in.tape, in[0])));
+  };
   all["relu"] = [](const Call& in) { return in.tape.apply(Code::maximum, 0, in[0]); };
   all["minimum"] = all["clamp_max"] = [](const Call& in) { return least(in.tape, in[0], in[1]); };
   all["xlogy"] = [](const Call& in) {

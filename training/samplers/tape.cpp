@@ -1,6 +1,8 @@
 #include "credence/training/samplers/tape.h"
 
 #include <algorithm>
+#include <bit>
+#include <numbers>
 
 #if defined(__x86_64__) && !defined(__clang__)
 #define CREDENCE_WIDE __attribute__((target_clones("arch=x86-64-v3", "default")))
@@ -30,10 +32,29 @@ struct Slopes {
   double value, by_a, by_b = 0;
 };
 
-Slopes softplus(double x) {
-  const double small = std::exp(-std::abs(x));
-  // log1p takes twice as long, and its digits are lost in a sum of log densities.
-  return {std::max(x, 0.0) + (small < 1e-8 ? small : std::log(1 + small)), (x > 0 ? 1 : small) / (1 + small)};
+/// A logistic likelihood spends its time here. It has no call and no branch, so that a loop of it is
+/// vectorized.
+__attribute__((always_inline)) inline Slopes softplus(double x) {
+  // exp(-|x|) = 2^n exp(r), where adding kRounder leaves n in the lowest bits.
+  constexpr double kRounder = 0x1.8p52;
+  const double power = -std::bit_cast<double>(
+      std::min(std::bit_cast<std::int64_t>(std::abs(x)), std::bit_cast<std::int64_t>(700.0)));
+  const double n = power * std::numbers::log2e + kRounder;
+  const double r = power - (n - kRounder) * std::numbers::ln2;
+  double small = 1;
+#pragma GCC unroll 11
+  for (int k = 11; k > 0; --k) small = 1 + small * (r * (1.0 / k));
+  small =
+      std::bit_cast<double>(std::bit_cast<std::uint64_t>(small) + (std::bit_cast<std::uint64_t>(n) << 52U));
+
+  // log(1 + small) = 2 atanh(s).
+  const double inverse = 1 / ((1 + small) * (2 + small));
+  const double s = small * (1 + small) * inverse;
+  double series = 0;
+#pragma GCC unroll 13
+  for (int k = 25; k > 0; k -= 2) series = 2.0 / k + series * (s * s);
+  const double positive = 0.5 + std::copysign(0.5, x);
+  return {positive * x + s * series, (positive + (1 - positive) * small) * (2 + small) * inverse};
 }
 
 /// Calls `use` with the function of an element-wise code.
@@ -55,7 +76,7 @@ __attribute__((always_inline)) inline void with_function(Code code, const Use& u
     case Code::tanh: return of_value([](double x) { return std::tanh(x); }, [](double, double y) { return 1 - y * y; });
     case Code::sigmoid: return of_value([](double x) { return 1 / (1 + std::exp(-x)); }, [](double, double y) { return y * (1 - y); });
     case Code::lgamma: return of_value(log_gamma, [](double x, double) { return digamma(x); });
-    case Code::softplus: return use([](double a, double) { return softplus(a); });
+    case Code::softplus: return use([](double a, double) __attribute__((always_inline)) { return softplus(a); });
     case Code::abs: return use([](double a, double) { return Slopes{std::abs(a), a > 0 ? 1.0 : a < 0 ? -1.0 : 0.0}; });
     case Code::sin: return use([](double a, double) { return Slopes{std::sin(a), std::cos(a)}; });
     case Code::cos: return use([](double a, double) { return Slopes{std::cos(a), -std::sin(a)}; });
