@@ -5,6 +5,9 @@ channels:
 dependencies:
   - libtorch=2.14.1=cpu_mkl*
   - libarrow=25.0.0
+  - libparquet=25.0.0
+  - libiconv=1.18
+  - mpich=5.0
   - cxx-compiler=2.0.0
   - cmake=4.4
   - ninja=1.13

@@ -17,10 +17,10 @@ function(credence_executable name)
 endfunction()
 
 if(TARGET Credence::readers)
-  credence_executable(credence tool/*.cpp demos/*.cpp progress_bar.cpp)
-  target_link_libraries(credence PRIVATE Credence::readers)
+  credence_executable(credence tool/*.cpp demos/*.cpp job.cpp progress_bar.cpp)
+  target_link_libraries(credence PRIVATE Credence::readers $<TARGET_NAME_IF_EXISTS:Credence::mpi>)
   target_compile_definitions(credence PRIVATE CREDENCE_VERSION="${PROJECT_VERSION}")
-credence_executable(credence-bench bench/*.cpp)
+  credence_executable(credence-bench bench/*.cpp)
   target_link_libraries(credence-bench PRIVATE Credence::readers)
 endif()
 

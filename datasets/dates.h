@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -14,6 +15,7 @@ inline constexpr double kSecondsPerDay = 24 * kSecondsPerHour;
 inline constexpr double kSecondsPerYear = 365.2425 * kSecondsPerDay;  ///< On average.
 
 enum class DateOrder : std::uint8_t { year_first, day_first, month_first };
+constexpr auto option_names(DateOrder /*kind*/) { return std::array{"ymd", "dmy", "mdy"}; }
 
 /// A time as a cell states it. A cell with no offset counts as UTC.
 struct Moment {
@@ -35,6 +37,11 @@ std::optional<Moment> parse_time_of_day(std::string_view cell);
 /// Reads 2004-03-10, 20040310, 10/03/04, 10 Mar 2004, March 10, 2004, 2004-03 or 2004-Q1, and any time of day
 /// after it. A leading year of four digits is read in every `order`. Years 69 to 99 are 1969 to 1999.
 std::optional<Moment> parse_date(std::string_view cell, DateOrder order);
+
+/// Whether it has four digits first, so that its order is not in doubt.
+inline bool begins_with_year(std::string_view cell) {
+  return cell.size() >= 4 && cell.find_first_not_of("0123456789") >= 4;
+}
 
 /// The orders that read every cell, less those that only agree with an earlier one.
 /// None means that some cell is no date, and several that the column is ambiguous.

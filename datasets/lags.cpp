@@ -56,12 +56,18 @@ void check_lags_and_horizon(std::int64_t lags, std::int64_t horizon) {
   }
 }
 
+void require_in_memory(const Table& table) {
+  if (std::ranges::any_of(table.columns, [](const Column& column) { return column.stored != nullptr; }))
+    throw std::invalid_argument("a forecast needs its table in memory; read it without cells_in_memory");
+}
+
 }  // namespace
 
 Forecast Forecast::fit(const Table& table, const std::vector<std::string>& targets,
                        const std::vector<std::string>& features, const std::vector<std::string>& time_columns,
                        std::int64_t lags, std::int64_t horizon) {
   check_lags_and_horizon(lags, horizon);
+  require_in_memory(table);
   Forecast forecast{lags, horizon, targets, {}, Timeline::fit(table, time_columns, targets)};
   const Timeline& timeline = forecast.timeline;
   const auto read = [&](const std::string& name) {
@@ -183,6 +189,7 @@ Table Lagger::examples(const Table& batch) {
 
 // The features known `delay` steps before each row.
 Table Lagger::run(const Table& batch, std::int64_t delay) {
+  require_in_memory(batch);
   const auto capacity =
       static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(forecast_.lags + delay)));
   if (capacity_ == 0) capacity_ = capacity;
@@ -192,10 +199,10 @@ Table Lagger::run(const Table& batch, std::int64_t delay) {
   const std::vector<Tick> ticks = stepper_.place(batch);
 
   Table table{.columns = {}, .source = batch.source};
-  for (auto& [name, kind] : features()) {
-    Column& column = table.columns.emplace_back(Column{std::move(name), {}, kind});
+  for (const ColumnRequest& feature : features()) {
+    Column& column = table.columns.emplace_back(Column{feature.name, {}, feature.kind});
     column.values.reserve(ticks.size());
-    if (kind == ColumnKind::category)
+    if (column.kind == ColumnKind::category)
       column.levels = series_[features_[table.columns.size() - 1].index].levels;
   }
   const std::size_t step_slot = state_.size() - 2;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <clocale>
+#include <cwchar>
+#include <cwctype>
 #include <numeric>
 #include <stdexcept>
 
@@ -23,11 +26,42 @@ void drop_trailing_zeros(std::string& text) {
   text.resize(last == point ? point : last + 1);
 }
 
+/// Text that is not UTF-8 stays as it is.
+void lower_other_letters(std::string& text) {
+  static auto* const utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  auto* const before = uselocale(utf8);
+  std::wstring wide(text.size() + 1, 0);
+  if (std::mbstowcs(wide.data(), text.c_str(), wide.size()) != SIZE_MAX) {
+    for (wchar_t& letter : wide) letter = static_cast<wchar_t>(std::towlower(letter));
+    text.resize(4 * wide.size());
+    text.resize(std::wcstombs(text.data(), wide.c_str(), text.size()));
+  }
+  uselocale(before);
+}
+
 }  // namespace
+
+std::vector<double> Column::at(std::span<const std::int64_t> rows) const {
+  std::vector<double> found(rows.size());
+  stored
+      ? stored->read(rows, found.data())
+      : void(std::ranges::transform(rows, found.begin(), [&](std::int64_t row) { return values.at(row); }));
+  return found;
+}
+
+void Column::scan(const std::function<void(std::span<const double>)>& use) const {
+  if (!stored) return use(values);
+  std::vector<std::int64_t> rows;
+  for (std::int64_t first = 0; first < size(); first += std::ssize(rows)) {
+    rows.resize(std::min<std::int64_t>(size() - first, 1 << 13));
+    std::iota(rows.begin(), rows.end(), first);
+    use(at(rows));
+  }
+}
 
 std::int64_t Table::rows() const {
   if (images) return images->count();
-  return columns.empty() ? 0 : std::ssize(columns.front().values);
+  return columns.empty() ? 0 : columns.front().size();
 }
 
 std::vector<std::string> Table::names() const {
@@ -38,12 +72,8 @@ std::vector<std::string> Table::names() const {
 
 Table Table::take(std::span<const std::int64_t> numbers) const {
   Table part{{}, source};
-  for (const Column& column : columns) {
-    Column& copy = part.columns.emplace_back(
-        Column{column.name, std::vector<double>(numbers.size()), column.kind, column.levels});
-    std::ranges::transform(numbers, copy.values.begin(),
-                           [&](std::int64_t row) { return column.values.at(row); });
-  }
+  for (const Column& column : columns)
+    part.columns.push_back({column.name, column.at(numbers), column.kind, column.levels, column.date_orders});
   if (!images) return part;
   std::vector<std::uint8_t>& pixels = part.images.emplace(Images{images->shape, {}}).pixels;
   const std::int64_t size = images->shape.size();
@@ -79,6 +109,7 @@ std::string fold(std::string_view text) {
     gap = false;
     folded += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   }
+  if (std::ranges::any_of(folded, [](unsigned char c) { return c >= 0x80; })) lower_other_letters(folded);
   drop_trailing_zeros(folded);
   return folded;
 }

@@ -2,24 +2,36 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "credence/datasets/dates.h"
 #include "credence/datasets/images.h"
+#include "credence/datasets/stored_values.h"
 
 namespace credence {
 
 enum class ColumnKind : std::uint8_t { number, category };
 
-/// One column in memory. NaN marks a missing cell; a category's value is its position in `levels`.
+/// One column. NaN marks a missing cell; a category's value is its position in `levels`.
 struct Column {
   std::string name;
   std::vector<double> values;
   ColumnKind kind = ColumnKind::number;
   std::vector<std::string> levels{};
+  /// If the levels are dates, the orders that can read them. With several, the dates are ambiguous.
+  std::vector<DateOrder> date_orders{};
+  /// If set, the values are there and not in `values`. The functions below serve both.
+  std::shared_ptr<const StoredValues> stored{};
+
+  [[nodiscard]] std::int64_t size() const { return stored ? stored->size() : std::ssize(values); }
+  [[nodiscard]] std::vector<double> at(std::span<const std::int64_t> rows) const;
+  /// Calls `use` with all the values, some at a time.
+  void scan(const std::function<void(std::span<const double>)>& use) const;
 };
 
 /// Columns of equal length, and perhaps an image for each row.
@@ -41,6 +53,9 @@ struct Table {
 struct ColumnRequest {
   std::string name;
   ColumnKind kind = ColumnKind::number;
+  bool verbatim = false;  ///< For categories: each cell keeps its spelling, and only an empty one is missing.
+  bool dates = false;     ///< For categories: each cell must be a date,
+  std::optional<DateOrder> date_order{};  ///< in this order unless the cells rule it out.
 };
 
 /// The form in which names and categories are compared: trimmed, and in lower case.

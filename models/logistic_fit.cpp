@@ -53,14 +53,15 @@ Tensor precisions_of(const LogisticImpl& model) {
 
 class Fitter {
  public:
-  Fitter(LogisticImpl& model, const Batch& data, const LogisticFitOptions& options)
+  Fitter(LogisticImpl& model, const RowSource& data, const LogisticFitOptions& options)
       : model_(model), data_(data), options_(options), prior_(precisions_of(model)) {
     start_ = {at::zeros_like(prior_), prior_.diag()};
     if (options.update)
       start_ = {model.mean().flatten().to(at::kDouble), at::cholesky_inverse(model.root().to(at::kDouble))};
     earlier_precision_ = start_.precision - prior_.diag();
     earlier_pull_ = start_.precision.mv(start_.mean);
-    if (model.memory() != nullptr) model.memory()->add_inputs(data[0]);
+    if (model.memory() != nullptr)
+      model.memory()->add_inputs((options.update ? data.all() : data.outline())[0]);
     prior_ = precisions_of(model);
   }
 
@@ -95,8 +96,7 @@ class Fitter {
     double rate = 1;
     for (int pass = 0; pass < kMostPasses; ++pass) {
       if (!variational) best.precision = best.curvature;
-      if (options_.on_pass && !options_.on_pass(best.loss / static_cast<double>(data_[0].size(0))))
-        return false;
+      if (options_.on_pass && !options_.on_pass(best.loss / static_cast<double>(data_.size()))) return false;
       const Tensor root = scale_tril_of(best.curvature);
       const Tensor whitened = root.t().mv(best.gradient);
       const Tensor mismatch = (best.precision.mm(root) * root).sum(0) - 1;
@@ -144,10 +144,11 @@ class Fitter {
     }
     if (earlier_skew_.defined()) add_skew(at, root);
     const std::int64_t chunk = (mean.is_cuda() ? 1 << 17 : 1 << 12) / model_.mean().size(0) + 64;
-    for (std::int64_t first = 0; first < data_[0].size(0); first += chunk) {
-      const auto part = [&](int i) { return data_[i].slice(0, first, first + chunk).to(mean.options()); };
-      const Tensor design = model_.design(part(0));
-      add_rows(design, part(1), model_.cases(design, mean.view_as(model_.mean()), root), at);
+    for (std::int64_t first = 0; first < data_.size(); first += chunk) {
+      const Batch part = data_.slice(first, first + chunk);
+      const Tensor design = model_.design(part[0].to(mean.options()));
+      add_rows(design, part[1].to(mean.options()), model_.cases(design, mean.view_as(model_.mean()), root),
+               at);
     }
     if (earlier_skew_.defined() && std::get<1>(at::linalg_cholesky_ex(at.curvature)).item<int>() != 0)
       at.loss = INFINITY;
@@ -169,7 +170,7 @@ class Fitter {
   }
 
   LogisticImpl& model_;
-  const Batch& data_;
+  const RowSource& data_;
   const LogisticFitOptions& options_;
   Tensor prior_;  // precisions
   Estimate start_;
@@ -179,9 +180,9 @@ class Fitter {
 
 }  // namespace
 
-bool fit_logistic(LogisticImpl& model, const Batch& data, const LogisticFitOptions& options) {
+bool fit_logistic(LogisticImpl& model, const RowSource& data, const LogisticFitOptions& options) {
   if (model.options().diagonal) throw std::invalid_argument("a diagonal posterior is fitted by the trainer");
-  check_widths(data, {model.options().inputs, 1});
+  check_widths(data.outline(), {model.options().inputs, 1});
   const at::NoGradGuard no_grad;
   Fitter fitter(model, data, options);
   const bool skews = model.memory() != nullptr && model.memory()->skew().defined();
@@ -191,8 +192,8 @@ bool fit_logistic(LogisticImpl& model, const Batch& data, const LogisticFitOptio
   model.set_posterior(best.mean, scale_tril_of(best.precision));
   if (skews) {
     // The skew of many rows matters so little that a few of them will do.
-    const std::int64_t rows = data[0].size(0);
-    const Tensor some = model.design(data[0].slice(0, 0, rows, 1 + rows / 2000).to(best.mean));
+    const std::int64_t rows = data.size();
+    const Tensor some = model.design(data.thinned(2000)[0].to(best.mean));
     const Tensor root = options.variational ? scale_tril_of(best.precision) : Tensor{};
     model.memory()->add_skew(some, model.cases(some, best.mean.unsqueeze(0), root),
                              static_cast<double>(rows) / static_cast<double>(some.size(0)));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "credence/models/logistic.h"
+#include "credence/models/row_source.h"
 
 namespace credence {
 
@@ -21,6 +22,6 @@ struct LogisticFitOptions {
 /// Newton's method finds the mode. From there, natural-gradient steps (Khan and Lin, 2017) maximize the ELBO,
 /// with the expectation over the reparameterized logits taken by `LogisticImpl::cases`. There is no sampling
 /// noise and no rate, and a few passes reach the optimum around which stochastic gradients would wander.
-bool fit_logistic(LogisticImpl& model, const Batch& data, const LogisticFitOptions& options = {});
+bool fit_logistic(LogisticImpl& model, const RowSource& data, const LogisticFitOptions& options = {});
 
 }  // namespace credence

@@ -8,3 +8,4 @@ dependencies:
   - numpy
   - pytest
   - safetensors
+  - pyarrow

@@ -3,6 +3,12 @@ credence_library(samplers samplers)
 target_link_libraries(credence_samplers PRIVATE ${CREDENCE_FMT})
 target_compile_options(credence_samplers PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast)
 
+if(TARGET MPI::MPI_CXX)
+  credence_library(mpi mpi)
+  target_link_libraries(credence_mpi PRIVATE MPI::MPI_CXX)
+  target_compile_definitions(credence_mpi PUBLIC CREDENCE_MPI)
+endif()
+
 credence_library(training . inference)
 credence_uses_torch(credence_training)
 target_link_libraries(credence_training PUBLIC Credence::models Credence::samplers)

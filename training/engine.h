@@ -1,5 +1,5 @@
 #pragma once
-// The two ways in which the trainer takes steps. Not part of the public interface.
+// The ways in which the trainer takes steps. Not part of the public interface.
 
 #include "credence/models/kernels/executor.h"
 #include "credence/training/trainer.h"
@@ -11,8 +11,9 @@ using kernels::Buffer;
 /// What a run works on, all on one device and in the module's dtype.
 struct Problem {
   torch::nn::Module& module;
-  std::vector<Tensor> parameters;  ///< Those that require a gradient.
-  Batch training;
+  std::vector<Tensor> parameters;   ///< Those that require a gradient.
+  std::int64_t rows;                ///< To train on, in all the ranks together.
+  Batch training;                   ///< This rank's, or a window on them.
   Batch scored;                     ///< The validation rows, or else a few training rows.
   std::function<Tensor()> penalty;  ///< As `Trainable::penalty`.
 };
@@ -32,10 +33,20 @@ class Engine {
   [[nodiscard]] virtual std::string name() const = 0;
 };
 
-/// Null if the model, its dtype or its device has no fused path.
+/// Null if the model, its dtype or its device has no fused path for data of that `outline`.
 std::unique_ptr<Engine> make_fused_engine(const Problem& problem, const Trainable& model,
-                                          Precision precision);
+                                          const Batch& outline, Precision precision);
 std::unique_ptr<Engine> make_reference_engine(const Problem& problem, Trainer::Loss loss, Precision precision,
                                               bool capture);
+
+/// Room for some steps' rows of a source that is not plain, and an engine that refills it for `inner`.
+Batch make_window(const RowSource& source, std::int64_t batch_size);
+std::unique_ptr<Engine> make_windowed_engine(std::unique_ptr<Engine> inner, RowSource source, Batch window,
+                                             const TrainOptions& options);
+
+/// With its share of the batch and a seed of its own, and an engine that joins the ranks' `own`.
+TrainOptions options_of_one_rank(TrainOptions options);
+std::unique_ptr<Engine> make_shared_engine(std::unique_ptr<Engine> own, const Problem& problem,
+                                           std::int64_t own_rows, const TrainOptions& own_options);
 
 }  // namespace credence::training

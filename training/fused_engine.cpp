@@ -54,13 +54,13 @@ class FusedEngine final : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> make_fused_engine(const Problem& problem, const Trainable& model,
-                                          Precision precision) {
+                                          const Batch& outline, Precision precision) {
   const auto is_float = [](const Tensor& tensor) {
     return (tensor.is_cpu() || (kBuiltForCuda && tensor.is_cuda())) && tensor.scalar_type() == at::kFloat;
   };
   const bool none_frozen = problem.parameters.size() == model.parameters().size();
   if (!none_frozen || !std::ranges::all_of(problem.training, is_float)) return nullptr;
-  const std::optional<kernels::Plan> plan = model.plan(problem.training);
+  const std::optional<kernels::Plan> plan = model.plan(outline);
   if (!plan || !model.plan(problem.scored)) return nullptr;
   return std::make_unique<FusedEngine>(problem, *plan, precision);
 }

@@ -38,7 +38,7 @@ TrainState state_before_training(const Trainable& ensemble) {
 
 }  // namespace
 
-TrainSummary fit_members(Trainable& ensemble, const Batch& training, const Batch& validation,
+TrainSummary fit_members(Trainable& ensemble, const RowSource& training, const Batch& validation,
                          const TrainOptions& options, const Callbacks& callbacks,
                          const std::optional<TrainState>& resumed) {
   const auto start = std::chrono::steady_clock::now();
@@ -51,14 +51,16 @@ TrainSummary fit_members(Trainable& ensemble, const Batch& training, const Batch
   std::mutex turn;  // The caller's callbacks run one at a time.
   std::atomic<bool> stopped = false;
 
-  in_parallel(std::ssize(members), at::get_num_threads(), [&](std::int64_t i) {
+  const Ranks& ranks = *options.ranks;
+  in_parallel(ranks, std::ssize(members), at::get_num_threads(), [&](std::int64_t i) {
     if (stopped) return;
     const std::string prefix = prefix_of(ensemble, members[i]);
     Callbacks own{.checkpoint_seconds = callbacks.checkpoint_seconds, .interrupt = callbacks.interrupt};
     own.on_progress = [&](const Check& check, double share) {
       const std::scoped_lock lock(turn);
       done[i] = share;
-      const double all = std::reduce(done.begin(), done.end()) / static_cast<double>(done.size());
+      const double all =
+          std::reduce(done.begin(), done.end()) / std::ceil(static_cast<double>(done.size()) / ranks.size());
       if (callbacks.on_progress) callbacks.on_progress(check, all);
     };
     const auto on_check = [&](Check check) {
@@ -77,6 +79,7 @@ TrainSummary fit_members(Trainable& ensemble, const Batch& training, const Batch
 
     TrainOptions seeded = options;
     seeded.seed = kernels::derive(options.seed, 100 + i);
+    seeded.ranks = &Ranks::alone();
     Trainer trainer(*members[i], seeded, own);
     if (resumed && !part_of(resumed->optimizer, prefix).empty())
       trainer.resume({part_of(resumed->model, prefix), part_of(resumed->optimizer, prefix)});
@@ -85,6 +88,11 @@ TrainSummary fit_members(Trainable& ensemble, const Batch& training, const Batch
     if (summaries[i].outcome >= Outcome::interrupted) stopped = true;
   });
 
+  for (std::int64_t i = 0; TrainSummary& own : summaries) {
+    const int owner = ranks.owner_of(i);
+    ranks.share(owner, own.outcome, own.steps, own.epochs, own.best, own.history, own.path);
+    share_tensors(ranks, owner, *members[i++]);
+  }
   TrainSummary all = summaries[0];
   for (const TrainSummary& summary : std::span(summaries).subspan(1)) {
     all.outcome = std::max(all.outcome, summary.outcome);

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <functional>
 
+#include "credence/training/ranks.h"
+
 namespace credence {
 
 /// Calls `body` for 0 <= i < count, in that order, on up to `jobs` threads that share out the caller's. If
@@ -10,6 +12,13 @@ namespace credence {
 /// first error ends the work.
 void in_parallel(std::int64_t count, std::int64_t jobs, const std::function<void(std::int64_t)>& body,
                  bool alone = false);
+
+/// The same for those i that this rank owns.
+inline void in_parallel(const Ranks& ranks, std::int64_t count, std::int64_t jobs,
+                        const std::function<void(std::int64_t)>& body, bool alone = false) {
+  in_parallel((count + ranks.size() - 1 - ranks.rank()) / ranks.size(), jobs,
+              [&](std::int64_t i) { body(i * ranks.size() + ranks.rank()); }, alone);
+}
 
 /// Calls `body` with one thread, for the same reason.
 inline void alone(const std::function<void()>& body) {

@@ -7,6 +7,7 @@
 #include "credence/training/engine.h"
 #include "credence/training/gpu.h"
 #include "credence/training/precision_guard.h"
+#include "credence/training/tensor_adam.h"
 
 namespace credence::training {
 namespace {
@@ -18,9 +19,8 @@ class ReferenceEngine final : public Engine {
         loss_(std::move(loss)),
         precision_(precision),
         captures_(captures),
-        total_(at::zeros({}, at::device(device()).dtype(at::kDouble))) {
-    for (Tensor& buffer : buffers_) buffer = at::zeros_like(flatten(problem.parameters));
-  }
+        adam_(flatten(problem.parameters)),
+        total_(at::zeros({}, at::device(device()).dtype(at::kDouble))) {}
 
   double train(const kernels::Steps& steps) override {
     // Every graph shares the default generator's state, so runs on other threads take turns.
@@ -38,9 +38,10 @@ class ReferenceEngine final : public Engine {
     at::globalContext().setDeterministicCuDNN(true);
     const at::AutoGradMode with_grad(true);
     problem_.module.train();
-    unflatten(buffer(Buffer::weights), problem_.parameters);
+    unflatten(adam_[Buffer::weights], problem_.parameters);
 
-    const auto [rows, constants] = schedule(steps);
+    const Tensor rows = schedule(steps);
+    const Tensor constants = adam_.constants(steps);
     if (!step_) prepare(rows[0], constants[0], steps.adam);
     total_.zero_();
     for (std::int64_t i = 0; i < steps.count; ++i) {
@@ -58,7 +59,7 @@ class ReferenceEngine final : public Engine {
     constexpr std::int64_t kChunk = 512;
     const at::NoGradGuard no_grad;
     problem_.module.eval();
-    unflatten(buffer(pass.weights), problem_.parameters);
+    unflatten(adam_[pass.weights], problem_.parameters);
     Rng rng(pass.noise_key);
     const std::int64_t rows = problem_.scored.front().size(0);
     double total = 0;
@@ -72,29 +73,23 @@ class ReferenceEngine final : public Engine {
     return total / static_cast<double>(rows);
   }
 
-  Tensor read(Buffer which) override { return buffer(which).clone(); }
-  void write(Buffer which, const Tensor& values) override { buffer(which).copy_(values); }
+  Tensor read(Buffer which) override { return adam_[which].clone(); }
+  void write(Buffer which, const Tensor& values) override { adam_[which].copy_(values); }
   [[nodiscard]] std::string name() const override {
     return "reference (" + device().str() + (captures_ ? ", graph)" : ")");
   }
 
  private:
-  Tensor& buffer(Buffer which) { return buffers_.at(static_cast<int>(which)); }
   [[nodiscard]] at::Device device() const { return problem_.parameters.front().device(); }
 
-  /// Each step's rows and Adam's constants, sent to the device at once so that no step waits for the host.
-  [[nodiscard]] std::pair<Tensor, Tensor> schedule(const kernels::Steps& steps) const {
+  /// Each step's rows, sent to the device at once so that no step waits for the host.
+  [[nodiscard]] Tensor schedule(const kernels::Steps& steps) const {
     std::vector<std::int64_t> rows;
-    std::vector<float> constants;
     for (std::int64_t t = steps.first; t < steps.first + steps.count; ++t) {
       const kernels::Minibatch batch = steps.batches.at(t);
       for (std::uint32_t i = 0; std::cmp_less(i, batch.size); ++i) rows.push_back(batch.row(i));
-      const kernels::AdamStep adam = steps.adam.at(t);
-      constants.insert(constants.end(), {adam.rate * adam.first_correction, adam.second_correction,
-                                         adam.shrink, adam.average_share});
     }
-    return {at::tensor(rows).view({steps.count, -1}).to(device()),
-            at::tensor(constants).view({steps.count, -1}).to(problem_.parameters.front().options())};
+    return at::tensor(rows).view({steps.count, -1}).to(device());
   }
 
   /// A step reads what changes from tensors at fixed addresses, so that it can be replayed.
@@ -103,7 +98,8 @@ class ReferenceEngine final : public Engine {
     constants_ = constants.clone();
     step_ = [this, adam] {
       const Tensor loss = mean_loss();
-      update(gradient_of(loss), adam);
+      adam_.update(gradient_of(loss), constants_, adam);
+      unflatten(adam_[Buffer::weights], problem_.parameters);
       total_ += loss.detach();
     };
     if (!captures_) return;
@@ -143,24 +139,11 @@ class ReferenceEngine final : public Engine {
     return flatten(parts);
   }
 
-  void update(const Tensor& gradient, const kernels::AdamOptions& adam) {
-    if (adam.max_norm > 0) gradient.mul_(adam.max_norm / gradient.norm().clamp_min(adam.max_norm));
-    const Tensor& moment1 = buffer(Buffer::moment1).lerp_(gradient, 1 - kernels::kBeta1);
-    const Tensor& moment2 =
-        buffer(Buffer::moment2).mul_(kernels::kBeta2).addcmul_(gradient, gradient, 1 - kernels::kBeta2);
-    const Tensor root = (moment2 * constants_[1]).sqrt_().add_(kernels::kAdamEpsilon);
-    const Tensor& weights = buffer(Buffer::weights);
-    if (adam.weight_decay > 0) weights.mul_(constants_[2]);
-    weights.addcdiv_(moment1 * constants_[0], root, -1);
-    if (adam.average) buffer(Buffer::average).lerp_(weights, constants_[3]);
-    unflatten(weights, problem_.parameters);
-  }
-
   const Problem& problem_;
   Trainer::Loss loss_;
   Precision precision_;
   bool captures_;
-  std::array<Tensor, kernels::kBuffers.size()> buffers_;
+  TensorAdam adam_;
   Rng rng_{0};
   Tensor rows_, constants_, total_;
   std::function<void()> step_;

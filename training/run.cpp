@@ -43,8 +43,7 @@ Run::Run(const Problem& problem, Engine& engine, const TrainOptions& options, bo
       engine_(engine),
       options_(options),
       validates_(validates),
-      batches_(problem.training.front().size(0), options.batch_size, options.seed,
-               static_cast<int>(options.draws)),
+      batches_(problem.rows, options.batch_size, options.seed, static_cast<int>(options.draws)),
       last_step_(options.epochs ? *options.epochs * batches_.steps_per_epoch() : options.max_steps),
       check_every_(options.check_every.value_or(default_check_every(batches_.steps_per_epoch()))) {
   const Tensor start = flatten(problem.parameters);
@@ -59,7 +58,7 @@ TrainSummary Run::finish(const Callbacks& callbacks) {
   Outcome outcome = advance(callbacks);
   const bool ended = outcome == Outcome::converged || outcome == Outcome::completed;
   // Saved before the closing check, which a longer run would not have made.
-  const bool saves = outcome != Outcome::diverged && callbacks.on_checkpoint;
+  const bool saves = outcome != Outcome::diverged && keeps_checkpoints(callbacks);
   const TrainState saved = saves ? state() : TrainState{};
   if (outcome != Outcome::diverged && step_ > latest().step && !check()) outcome = Outcome::diverged;
   const Check best = best_check_ >= 0 ? history_[best_check_] : latest();
@@ -75,14 +74,16 @@ TrainSummary Run::finish(const Callbacks& callbacks) {
 
 Outcome Run::advance(const Callbacks& callbacks) {
   constexpr double kSecondsPerCall = 0.1;
+  const Ranks& ranks = *options_.ranks;
   Stopwatch since_checkpoint;
   std::int64_t stride =
       1;  // Grows until a call is long enough to cost nothing, yet short enough to interrupt.
   while (true) {
     if (!options_.epochs && plateau_.stalls >= options_.stalls) return Outcome::converged;
     if (step_ >= last_step_) return Outcome::completed;
-    if (callbacks.interrupt != nullptr && *callbacks.interrupt) return Outcome::interrupted;
+    if (ranks.any(callbacks.interrupt != nullptr && *callbacks.interrupt)) return Outcome::interrupted;
 
+    ranks.share(0, stride);  // Their clocks differ.
     const std::int64_t count = std::min({stride, last_step_ - step_, next_check() - step_});
     const bool checks = step_ + count == next_check();
     const Stopwatch call;
@@ -93,13 +94,11 @@ Outcome Run::advance(const Callbacks& callbacks) {
 
     if (checks) {
       if (!check()) return Outcome::diverged;
-      if (callbacks.on_check) {
-        unflatten(engine_.read(Buffer::weights), problem_.parameters);
-        if (!callbacks.on_check(latest())) return Outcome::interrupted;
-      }
+      if (callbacks.on_check) unflatten(engine_.read(Buffer::weights), problem_.parameters);
+      if (ranks.any(callbacks.on_check && !callbacks.on_check(latest()))) return Outcome::interrupted;
     }
     if (callbacks.on_progress) callbacks.on_progress(latest(), share_done());
-    if (callbacks.on_checkpoint && since_checkpoint.seconds() >= callbacks.checkpoint_seconds) {
+    if (keeps_checkpoints(callbacks) && since_checkpoint.seconds() >= callbacks.checkpoint_seconds) {
       callbacks.on_checkpoint(state());
       since_checkpoint = {};
     }

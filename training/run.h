@@ -24,6 +24,9 @@ class Run {
   };
 
   Outcome advance(const Callbacks& callbacks);
+  [[nodiscard]] bool keeps_checkpoints(const Callbacks& callbacks) const {
+    return callbacks.on_checkpoint && options_.ranks->rank() == 0;
+  }
   [[nodiscard]] std::int64_t next_check() const;
   void take_steps(std::int64_t count);
   /// False if the loss is not finite.

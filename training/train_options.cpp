@@ -45,10 +45,17 @@ void TrainOptions::validate() const {
     throw std::invalid_argument("the cosine schedule needs epochs");
 }
 
+namespace {
+std::atomic<at::DeviceIndex> default_gpu = 0;
+}  // namespace
+
+void set_default_gpu(at::DeviceIndex index) { default_gpu = index; }
+
 at::Device parse_device(const std::string& name) {
   if (name == "cpu") return at::kCPU;
-  if (name == "auto") return torch::cuda::is_available() ? at::Device(at::kCUDA, 0) : at::Device(at::kCPU);
-  unsigned index = 0;
+  if (name == "auto")
+    return torch::cuda::is_available() ? at::Device(at::kCUDA, default_gpu) : at::Device(at::kCPU);
+  auto index = static_cast<unsigned>(static_cast<unsigned char>(default_gpu));
   const char* const end = name.data() + name.size();
   const auto has_index = [&] {
     const auto [stop, error] = std::from_chars(name.data() + 5, end, index);

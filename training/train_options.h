@@ -8,6 +8,7 @@
 #include <c10/core/Device.h>
 
 #include "credence/models/kernels/executor.h"
+#include "credence/training/ranks.h"
 
 namespace credence {
 
@@ -34,7 +35,8 @@ struct TrainOptions {
   /// Validates and keeps a running average of the weights, which has less noise than the latest ones.
   bool average_weights = true;
 
-  /// The share of the rows to hold out; 0 for none. By default 15%, but 25 rows if that is no more than a third, and 20,000 at most.
+  /// The share of the rows to hold out; 0 for none. By default 15%, but 25 rows if that is no more than a
+  /// third, and 20,000 at most.
   std::optional<double> validation{};
   /// Steps between checks of the loss. By default whole epochs of 50 steps or more, and at most 2,000 steps.
   std::optional<std::int64_t> check_every{};
@@ -58,6 +60,10 @@ struct TrainOptions {
   /// False leaves the data in pinned host memory, from which the GPU fetches each batch. By default the data
   /// go to the GPU if they take less than half of its free memory.
   std::optional<bool> data_on_device{};
+  /// With several, each passes the trainer its own share of the rows, and takes its share of `batch_size`
+  /// from those. For an ensemble each passes all the rows, and trains its share of the members. All end with
+  /// the same model.
+  const Ranks* ranks = &Ranks::alone();
 
   /// Throws `std::invalid_argument`, naming the option.
   void validate() const;
@@ -65,5 +71,7 @@ struct TrainOptions {
 
 /// Reads "auto", "cpu", "cuda" or "cuda:N". Throws `std::invalid_argument` if there is no such device.
 at::Device parse_device(const std::string& name);
+/// Which GPU "auto" and "cuda" mean. It is the first until this is called.
+void set_default_gpu(at::DeviceIndex index);
 
 }  // namespace credence

@@ -38,6 +38,15 @@ NamedTensors named_tensors(const torch::nn::Module& module) {
   return all;
 }
 
+void share_tensors(const Ranks& ranks, int from, const torch::nn::Module& module) {
+  if (ranks.size() == 1) return;
+  for (const auto& entry : named_tensors(module)) {
+    const Tensor dense = entry.second.detach().cpu().contiguous();
+    ranks.broadcast({static_cast<std::byte*>(dense.data_ptr()), dense.nbytes()}, from);
+    entry.second.detach().copy_(dense);
+  }
+}
+
 Split split_rows(std::int64_t rows, const TrainOptions& options) {
   options.validate();
   const auto all = static_cast<double>(rows);
@@ -83,10 +92,12 @@ TrainSummary Trainer::fit(const Batch& data) {
   return fit(take(split.training), take(split.validation));
 }
 
-TrainSummary Trainer::fit(const Batch& training, const Batch& validation) {
+TrainSummary Trainer::fit(const RowSource& training, const Batch& validation) {
   constexpr std::int64_t kScoredTrainingRows = 512;
+  constexpr std::int64_t kRowsToFinish = 8192;
+  const Ranks& ranks = *options_.ranks;
   const bool validates = !validation.empty();
-  const std::int64_t rows = count_rows(training);
+  count_rows(training.held);
   if (validates) count_rows(validation);
   if (options_.device) module_.to(*options_.device);
   std::vector<Tensor> parameters = module_.parameters();
@@ -95,35 +106,51 @@ TrainSummary Trainer::fit(const Batch& training, const Batch& validation) {
 
   const Tensor& like = parameters.front();
   const c10::DeviceGuard on_its_device(like.device());
-  const bool stays_on_host =
-      like.is_cuda() && !options_.data_on_device.value_or(training::fits_on_gpu(training));
+  const bool stays_on_host = like.is_cuda() && training.is_plain() &&
+                             !options_.data_on_device.value_or(training::fits_on_gpu(training.held));
   const auto placed = [&](const Tensor& data) {
     const Tensor typed = data.detach().to((data.is_floating_point() ? like : data).scalar_type());
     return stays_on_host && data.is_cpu() ? training::pinned_view(typed.contiguous(), like.device())
                                           : typed.to(like.device()).contiguous();
   };
   if (model_ != nullptr && !model_->members().empty()) {
-    return training::fit_members(*model_, transformed(training, placed), transformed(validation, placed),
-                                 options_, callbacks_, std::exchange(resumed_, std::nullopt));
+    return training::fit_members(*model_, training.is_plain() ? transformed(training.held, placed) : training,
+                                 transformed(validation, placed), options_, callbacks_,
+                                 std::exchange(resumed_, std::nullopt));
   }
-  const auto some = [&](const Tensor& all) { return all.slice(0, 0, rows, 1 + rows / kScoredTrainingRows); };
-  const training::Problem problem{module_, parameters, transformed(training, placed),
-                                  transformed(validates ? validation : transformed(training, some), placed),
-                                  [this] { return model_ != nullptr ? model_->penalty() : Tensor{}; }};
+
+  share_tensors(ranks, 0, module_);
+  const TrainOptions own = training::options_of_one_rank(options_);
+  const training::Problem problem{
+      module_,
+      parameters,
+      std::llround(ranks.total(static_cast<double>(training.size()))),
+      transformed(training.is_plain() ? training.held : training::make_window(training, own.batch_size),
+                  placed),
+      transformed(validates ? validation : training.thinned(kScoredTrainingRows), placed),
+      [this] { return model_ != nullptr ? model_->penalty() : Tensor{}; }};
+  const Batch outline = training.is_plain() ? problem.training : training.outline();
   auto engine = model_ != nullptr && options_.fused
-                    ? training::make_fused_engine(problem, *model_, options_.precision)
+                    ? training::make_fused_engine(problem, *model_, outline, options_.precision)
                     : nullptr;
   if (!engine) {
     const bool capture =
-        like.is_cuda() && options_.capture.value_or(model_ != nullptr && model_->capturable(training));
+        like.is_cuda() && options_.capture.value_or(model_ != nullptr && model_->capturable(outline));
     engine = training::make_reference_engine(problem, loss_, options_.precision, capture);
   }
+  if (!training.is_plain())
+    engine = training::make_windowed_engine(std::move(engine), training, problem.training, own);
+  if (ranks.size() > 1)
+    engine = training::make_shared_engine(std::move(engine), problem, training.size(), own);
 
   training::Run run(problem, *engine, options_, validates);
   if (const auto state = std::exchange(resumed_, std::nullopt)) run.restore(*state);
   const TrainSummary summary = run.finish(callbacks_);
   const bool ended = summary.outcome == Outcome::converged || summary.outcome == Outcome::completed;
-  if (model_ != nullptr && ended) model_->finish(problem.training);
+  if (model_ != nullptr && ended)
+    model_->finish(training.is_plain() ? problem.training
+                                       : transformed(training.thinned(kRowsToFinish), placed));
+  share_tensors(ranks, 0, module_);  // Buffers may have followed each rank's own rows.
   return summary;
 }
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "credence/models/trainable.h"
+#include "credence/models/row_source.h"
 #include "credence/training/train_options.h"
 
 namespace credence {
@@ -14,6 +14,8 @@ using NamedTensors = std::map<std::string, Tensor>;
 
 /// The module's parameters and buffers. They share its memory.
 NamedTensors named_tensors(const torch::nn::Module& module);
+/// Gives every rank those that rank `from` has.
+void share_tensors(const Ranks& ranks, int from, const torch::nn::Module& module);
 
 /// The losses at one check.
 struct Check {
@@ -83,7 +85,7 @@ class Trainer {
   /// Holds out validation rows by `split_rows`.
   TrainSummary fit(const Batch& data);
   /// `validation` may be empty.
-  TrainSummary fit(const Batch& training, const Batch& validation);
+  TrainSummary fit(const RowSource& training, const Batch& validation);
 
   /// Makes the next `fit` continue from a checkpoint of the same model, data and options.
   Trainer& resume(TrainState state);

@@ -31,6 +31,9 @@ std::string reading_of(const Json& column) {
   if (column.contains("levels"))
     text = fmt::format(fmt::runtime(text == "text" ? "text of {} words" : "{} categories"),
                        column["levels"].size());
+  if (column.contains("order")) text += ", in the order " + plain(column["order"]);
+  for (const Json& period : column.value("periods", Json::array()))
+    text += period == 1 ? ", time of day" : period == 7 ? ", weekday" : period > 365 ? ", season" : "";
   if (column.contains("likelihood")) text += ", " + plain(column["likelihood"]);
   if (column.value("scale", 1.0) == 0) text = "constant";
   if (column.value("flags_missing", false))

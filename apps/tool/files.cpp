@@ -8,10 +8,10 @@
 namespace credence::apps {
 namespace {
 
-ReadOptions reading_of(const Pipeline& pipeline) {
+ReadOptions reading_of(const Pipeline& pipeline, ReadOptions options) {
   const Json& notes = pipeline.info().at("notes");
-  ReadOptions options{.header = notes.value("header", true),
-                      .missing = notes.value("missing", std::vector<std::string>{})};
+  options.header = notes.value("header", true);
+  std::ranges::copy(notes.value("missing", std::vector<std::string>{}), std::back_inserter(options.missing));
   // A file without a header may leave out the targets, which moves the later columns up.
   const std::vector<ColumnRequest> targets = pipeline.targets();
   for (int position = 1; !options.header && position <= notes.value("columns", 0); ++position) {
@@ -23,8 +23,26 @@ ReadOptions reading_of(const Pipeline& pipeline) {
 
 }  // namespace
 
-Input::Input(const Pipeline& pipeline, const std::string& path, Purpose purpose)
+Usage with_file_options(Usage usage) {
+  usage.options.insert(
+      usage.options.end(),
+      {{"missing", "A,B", "More spellings of a missing cell, such as -200", "Column"},
+       {"encoding", "NAME", "Of text that is not UTF-8, such as windows-1252 or utf-16", "Column"},
+       {"date-order", "ORDER", "dmy, mdy or ymd, where the dates do not show it", "Column"}});
+  return usage;
+}
+
+ReadOptions file_options(const CommandLine& line) {
+  return {.missing = line.texts("missing"),
+          .encoding = line.text("encoding").value_or(""),
+          .date_order = line.choice<DateOrder>("date-order")};
+}
+
+Input::Input(const Pipeline& pipeline, const CommandLine& line, Purpose purpose)
     : pipeline_(pipeline), purpose_(purpose) {
+  const std::string& path = line.arguments()[1];
+  if (pipeline.info().contains("image") && line.has("keep"))
+    throw std::invalid_argument("images have no columns to keep");
   if (pipeline.info().contains("image")) {
     images_ = read_images(path, purpose == Purpose::learning ? Part::training : Part::test);
     return;
@@ -35,12 +53,22 @@ Input::Input(const Pipeline& pipeline, const std::string& path, Purpose purpose)
     columns = forecast->columns;
     lagger_.emplace(*forecast);
   }
-  stream_.emplace(path, columns, reading_of(pipeline));
+  for (const std::string& name : line.texts("keep")) {
+    columns.push_back({.name = name, .kind = ColumnKind::category, .verbatim = true});
+    kept_.push_back({name, {}});
+  }
+  stream_.emplace(path, columns, reading_of(pipeline, file_options(line)));
 }
 
 std::optional<Table> Input::next() {
   if (!stream_) return std::exchange(images_, std::nullopt);
   std::optional<Table> batch = stream_->next();
+  for (auto kept = kept_.rbegin(); batch && kept != kept_.rend(); ++kept) {
+    *kept = std::move(batch->columns.back());
+    batch->columns.pop_back();
+  }
+  if (batch && batch->columns.empty())
+    batch->columns.push_back({"", kept_.at(0).values});  // to count the rows
   if (batch && lagger_)
     batch = purpose_ == Purpose::predicting ? lagger_->origins(*batch) : lagger_->examples(*batch);
   // Naive Bayes learns new categories.

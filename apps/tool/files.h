@@ -8,16 +8,23 @@
 
 namespace credence::apps {
 
+/// The usage with the options that say how a file is written, and what they say.
+Usage with_file_options(Usage usage);
+ReadOptions file_options(const CommandLine& line);
+
 /// A data file in batches, read as the training data were. A series is lagged. A data set of
 /// images gives its test part, unless it is to be learned from.
 class Input {
  public:
   enum class Purpose : std::uint8_t { predicting, scoring, learning };
 
-  Input(const Pipeline& pipeline, const std::string& path, Purpose purpose);
+  /// The file is the second argument.
+  Input(const Pipeline& pipeline, const CommandLine& line, Purpose purpose);
 
   /// At the end it notes any categories that the model does not know.
   std::optional<Table> next();
+  /// The columns of the latest batch that --keep names, as the file spells them.
+  [[nodiscard]] const std::vector<Column>& kept() const { return kept_; }
 
  private:
   const Pipeline& pipeline_;
@@ -25,6 +32,7 @@ class Input {
   std::optional<TableStream> stream_;
   std::optional<Lagger> lagger_;
   std::optional<Table> images_;
+  std::vector<Column> kept_;
   std::map<std::string, std::int64_t> unknown_;
 };
 

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "credence/apps/runtime_options.h"
+#include "credence/apps/tool/files.h"
 
 namespace credence::apps {
 namespace {
@@ -70,8 +71,8 @@ Usage with_fit_options(Usage usage, Words words) {
                  {"categorical", "A,B", "Columns of numbers that are really labels"},
                  {"text", "A,B", "For naive-bayes: columns of free text"},
                  {"counts", "A,B", "For naive-bayes: columns that count things of one kind"},
-                 {"missing", "A,B", "More spellings of a missing cell, such as -200"},
                  {"no-header", "", "The first line is data; columns are named 1, 2, ..."}});
+  usage = with_file_options(std::move(usage));
   add("Forecast",
       {{"lags", "N", "For a table in time order: the steps that a forecast looks back (default 24)"},
        {"horizon", "N", "The steps that it looks ahead (default 1)"},
@@ -90,7 +91,9 @@ Usage with_fit_options(Usage usage, Words words) {
        kDeviceOption,
        kThreadsOption});
 
-  usage.description += "\nDATA is a table, a folder of IDX or PNG files, or mnist.\n\nMODEL is one of:";
+  usage.description +=
+      "\nDATA is a table (delimited text, .gz, .parquet, or - for standard input), a folder of IDX or PNG "
+      "files, or mnist.\n\nMODEL is one of:";
   for (const Family& family : families())
     usage.description += fmt::format("\n  {:<13}{}", family.name, family.summary);
   usage.description += fmt::format("\n'{} MODEL --help' adds the model's own options.", usage.command);
@@ -128,11 +131,11 @@ FitOptions fit_options(const CommandLine& line, const Family& family) {
 }
 
 ReadOptions read_options(const CommandLine& line, const Family& family, const FitOptions& options) {
-  ReadOptions reading{.header = !line.has("no-header"),
-                      .categorical = line.texts("categorical"),
-                      .missing = line.texts("missing"),
-                      .only = options.features,
-                      .ignore = options.ignore};
+  ReadOptions reading = file_options(line);
+  reading.header = !line.has("no-header");
+  reading.categorical = line.texts("categorical");
+  reading.only = options.features;
+  reading.ignore = options.ignore;
   const auto add = [](std::vector<std::string>& to, const auto& more) {
     to.insert(to.end(), more.begin(), more.end());
   };

@@ -22,7 +22,7 @@ void sample_rows(const CommandLine& line, const Pipeline& pipeline, Rng& rng, Ou
   };
   if (line.arguments().size() == 1) return in_pieces([&](std::int64_t n) { return pipeline.sample(n, rng); });
 
-  Input input(pipeline, line.arguments()[1], Input::Purpose::predicting);
+  Input input(pipeline, line, Input::Purpose::predicting);
   const std::int64_t rows_at_once = std::max<std::int64_t>(1, kDrawsAtOnce / count);
   std::int64_t before = 0;
   while (const auto batch = input.next()) {
@@ -65,7 +65,7 @@ std::pair<Images, std::int64_t> sample_images(const CommandLine& line, const Pip
     if (steps) throw std::invalid_argument("--interpolate needs DATA, between whose images to go");
     return {images_in(pipeline.sample(count, rng)), side(count)};
   }
-  const Table all = Input(pipeline, line.arguments()[1], Input::Purpose::predicting).next().value_or(Table{});
+  const Table all = Input(pipeline, line, Input::Purpose::predicting).next().value_or(Table{});
   if (steps) return {images_in(interpolate(pipeline, all.slice(0, 2 * count), *steps)), *steps};
   const Table some = all.slice(0, count);
   return {in_pairs(images_in(some), images_in(reconstruct(pipeline, some))), 2 * side((some.rows() + 1) / 2)};
@@ -75,18 +75,20 @@ std::pair<Images, std::int64_t> sample_images(const CommandLine& line, const Pip
 
 void sample_command(Words words) {
   const CommandLine line(
-      {"credence sample",
-       {"FILE", "[DATA]"},
-       "Draws N times for each row of DATA; the column 'row' counts those from 1. A model without features "
-       "needs no DATA.\n"
-       "A model of images draws N new ones or, given DATA, shows its first N, each beside its "
-       "reconstruction.",
-       {{"n", "N", "How many (default 1, or 64 images)"},
-        {"interpolate", "STEPS", "Go from image to image of DATA in so many steps, N times"},
-        {"out", "FILE", "CSV, or for images PNG (default: CSV to standard output)"},
-        kSeedOption,
-        kDeviceOption,
-        kThreadsOption}},
+      with_file_options(
+          {"credence sample",
+           {"FILE", "[DATA]"},
+           "Draws N times for each row of DATA; the column 'row' counts those from 1. A model without "
+           "features "
+           "needs no DATA.\n"
+           "A model of images draws N new ones or, given DATA, shows its first N, each beside its "
+           "reconstruction.",
+           {{"n", "N", "How many (default 1, or 64 images)"},
+            {"interpolate", "STEPS", "Go from image to image of DATA in so many steps, N times"},
+            {"out", "FILE", "CSV, or for images PNG (default: CSV to standard output)"},
+            kSeedOption,
+            kDeviceOption,
+            kThreadsOption}}),
       words);
   apply_threads(line);
   Rng rng(seed_of(line));

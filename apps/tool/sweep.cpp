@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "credence/apps/job.h"
 #include "credence/apps/runtime_options.h"
 #include "credence/apps/tool/commands.h"
 #include "credence/apps/tool/files.h"
@@ -72,7 +73,7 @@ void sweep_command(Words words) {
       words);
   const CommandLine line(usage, words);
   const Family& family = find_family(line.arguments()[0], names_images(line.arguments()[1]));
-  apply_threads(line);
+  const Job job(line);
   std::vector<Variant> variants;
   for (const Labels& labels : grid_of(line, usage)) {
     CommandLine own = line;
@@ -83,7 +84,8 @@ void sweep_command(Words words) {
   SweepOptions options{.seeds = line.integer("seeds", 1).value_or(3),
                        .jobs = std::min<std::int64_t>(
                            256, line.integer("jobs", 1).value_or(std::min(8, at::get_num_threads()))),
-                       .evaluation = {line.integer("samples", 1)}};
+                       .evaluation = {line.integer("samples", 1)},
+                       .ranks = &job.ranks()};
   if (const auto folder = line.text("log")) {
     std::filesystem::create_directories(*folder);
     options.callbacks = [folder = std::filesystem::path(*folder)](std::size_t variant, std::uint64_t seed) {
@@ -93,9 +95,10 @@ void sweep_command(Words words) {
     };
   }
   refuse_overwrite(line.text("out").value_or(""), line.all("test"));
-  OutputFile out = output_of(line);
+  OutputFile out = job.leads() ? output_of(line) : OutputFile();
   const auto [training, held_out] = read_both(line, family);
-  CsvWriter(out).write(sweep(family.name, training, held_out, variants, options));
+  const Table result = sweep(family.name, training, held_out, variants, options);
+  if (job.leads()) CsvWriter(out).write(result);
   out.commit();
 }
 

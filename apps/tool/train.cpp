@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "credence/apps/job.h"
 #include "credence/apps/progress_bar.h"
 #include "credence/apps/runtime_options.h"
 #include "credence/apps/tool/commands.h"
@@ -10,6 +11,7 @@
 #include "credence/apps/tool/fit_options.h"
 #include "credence/datasets/readers/image_reader.h"
 #include "credence/datasets/readers/table_reader.h"
+#include "credence/training/pipeline/checkpoint.h"
 #include "credence/training/pipeline/draws_file.h"
 #include "credence/training/pipeline/pipeline.h"
 #include "credence/training/pipeline/registry.h"
@@ -18,6 +20,8 @@ namespace credence::apps {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::int64_t kCellsInMemory = 1 << 22;
 
 std::atomic<bool> interrupt_requested = false;
 
@@ -40,7 +44,10 @@ Fitted read_and_fit(const CommandLine& line, const Family& family, FitOptions op
   if (family.takes_images()) return fit_to(read_images(path));
 
   // The notes let later commands read alike.
-  const ReadOptions reading = read_options(line, family, options);
+  ReadOptions reading = read_options(line, family, options);
+  if (!options.forecast) reading.cells_in_memory = kCellsInMemory;
+  if (path == "-" && options.training.ranks->size() > 1)
+    throw std::invalid_argument("several ranks cannot share standard input; name a file");
   const auto fit_to_table = [&](const Table& table) {
     options.notes = {
         {"header", reading.header}, {"missing", reading.missing}, {"columns", table.columns.size()}};
@@ -66,13 +73,18 @@ void prepare_files(const CommandLine& line, const fs::path& out, FitOptions& opt
   for (std::size_t chain = 0; !options.draws.empty() && chain < 1000; ++chain)
     refuse_overwrite(chain_file(options.draws, chain), std::vector{line.arguments()[1], out.string()});
   if (!options.draws.empty()) const OutputFile trial(chain_file(options.draws, 0));
-  options.resume = line.has("resume") && fs::exists(options.checkpoint);
-  if (line.has("resume") && !options.resume) {
+  options.callbacks.checkpoint_seconds =
+      line.number("checkpoint-every").value_or(options.callbacks.checkpoint_seconds);
+}
+
+void decide_on_resuming(const CommandLine& line, const Job& job, FitOptions& options) {
+  const bool found = job.ranks().any(!checkpoint_files(options.checkpoint).empty());
+  options.resume = line.has("resume") && found;
+  if (job.leads() && line.has("resume") && !found)
     fmt::print(stderr, "There is no checkpoint {}, so training starts afresh.\n",
                options.checkpoint.string());
-  } else if (!options.resume && fs::exists(options.checkpoint)) {
+  if (job.leads() && !line.has("resume") && found)
     fmt::print(stderr, "Starting afresh; --resume would continue from {}.\n", options.checkpoint.string());
-  }
 }
 
 }  // namespace
@@ -84,6 +96,7 @@ void train_command(Words words) {
       "Fits a model and saves it. The defaults need no tuning.",
       {{"out", "FILE", "The model file to write (required)"},
        {"checkpoint", "FILE", "Keep a checkpoint there (default: OUT.checkpoint, until training ends)"},
+       {"checkpoint-every", "SECONDS", "How often to write it (default 60)"},
        {"resume", "", "Continue from the checkpoint"},
        {"log", "FILE", "Write each check of the loss there, as a line of JSON"},
        {"draws-out", "CSV", "For nuts: write each chain's draws there, as NAME_1.csv and so on, for ArviZ"},
@@ -91,14 +104,16 @@ void train_command(Words words) {
   const CommandLine line(with_fit_options(usage, words), words);
   const Family& family = find_family(line.arguments()[0], names_images(line.arguments()[1]));
   const fs::path out = line.required("out");
-  apply_threads(line);
+  const Job job(line);
   FitOptions options = fit_options(line, family);
-  prepare_files(line, out, options);
-
+  options.training.ranks = &job.ranks();
   ProgressBar bar;
-  options.callbacks = bar.callbacks();
+  if (job.leads()) options.callbacks = bar.callbacks();
+  prepare_files(line, out, options);
+  decide_on_resuming(line, job, options);
+
   options.callbacks.interrupt = &interrupt_requested;
-  if (line.has("verbose")) {
+  if (line.has("verbose") && job.leads()) {
     options.callbacks.on_check = [&](const Check& check) {
       bar.wipe();
       if (check.member) fmt::print(stderr, "member {:<4}", *check.member + 1);
@@ -107,12 +122,14 @@ void train_command(Words words) {
       return true;
     };
   }
-  if (const auto log = line.text("log")) {
+  if (const auto log = line.text("log"); log && job.leads()) {
     refuse_overwrite(*log, std::vector{line.arguments()[1], out.string(), options.checkpoint.string()});
     log_checks(*log, options.resume, options.callbacks);
   }
   const auto [pipeline, summary] = read_and_fit(line, family, options);
   bar.wipe();
+  job.ranks().wait();  // until every checkpoint is written
+  if (!job.leads()) return;
   if (summary.outcome == Outcome::interrupted) {
     if (!fs::exists(options.checkpoint)) throw std::runtime_error("interrupted");
     throw std::runtime_error(fmt::format("interrupted. {} holds the best model so far; add --resume to go on",
@@ -120,7 +137,9 @@ void train_command(Words words) {
   }
 
   pipeline.save(out);
-  if (!line.has("checkpoint")) fs::remove(options.checkpoint);
+  if (!line.has("checkpoint"))
+    std::ranges::for_each(checkpoint_files(options.checkpoint),
+                          [](const fs::path& file) { fs::remove(file); });
   fmt::print(stderr, "{}{}", describe_columns(pipeline.info()), describe_model(pipeline.info()));
   if (line.has("verbose"))
     fmt::print(stderr, "{:<9}{}, {} steps in {:.2f} s\n", "path", summary.path, summary.steps,

@@ -15,7 +15,8 @@ const Option kJsonOption{"json", "", "Print JSON"};
 /// The pipeline's features, with no rows.
 Table no_rows(const Pipeline& pipeline) {
   Table table;
-  for (const auto& [name, kind] : pipeline.features()) table.columns.push_back({name, {}, kind});
+  for (const ColumnRequest& feature : pipeline.features())
+    table.columns.push_back({feature.name, {}, feature.kind});
   return table;
 }
 
@@ -23,19 +24,20 @@ Table no_rows(const Pipeline& pipeline) {
 
 void evaluate_command(Words words) {
   const CommandLine line(
-      {"credence evaluate",
-       {"FILE", "DATA"},
-       "Scores a model on data with known targets, in the data's own units. For all but coverage and "
-       "accuracy, lower is better.",
-       {kJsonOption,
-        {"samples", "N", "Importance samples for each image (default 1000 for vae, 1 for flow)"},
-        kSeedOption,
-        kDeviceOption,
-        kThreadsOption}},
+      with_file_options(
+          {"credence evaluate",
+           {"FILE", "DATA"},
+           "Scores a model on data with known targets, in the data's own units. For all but coverage and "
+           "accuracy, lower is better.",
+           {kJsonOption,
+            {"samples", "N", "Importance samples for each image (default 1000 for vae, 1 for flow)"},
+            kSeedOption,
+            kDeviceOption,
+            kThreadsOption}}),
       words);
   apply_threads(line);
   const Pipeline pipeline = load_on_device(line);
-  Input input(pipeline, line.arguments()[1], Input::Purpose::scoring);
+  Input input(pipeline, line, Input::Purpose::scoring);
   const Json scores =
       pipeline.evaluate([&] { return input.next(); }, {line.integer("samples", 1), seed_of(line)});
   fmt::print("{}", line.has("json") ? scores.dump(2) + "\n" : describe_scores(scores));
@@ -43,45 +45,56 @@ void evaluate_command(Words words) {
 
 void predict_command(Words words) {
   const CommandLine line(
-      {"credence predict",
-       {"FILE", "DATA"},
-       "Writes CSV with one row for each row of DATA, in order. Where there are several answers the "
-       "mean is none of them: use the modes. A novelty over 1 is further from the training rows than 99% of "
-       "them are. "
-       "A forecast is made at its row, for a later one. Images give their latents.",
-       {{"quantiles", "P,Q", "Levels between 0 and 1 (default 0.05,0.5,0.95)"},
-        {"modes", "K", "How many modes, the most probable first (default 1)"},
-        {"out", "CSV", "Write there (default: standard output)"},
-        kDeviceOption,
-        kThreadsOption}},
+      with_file_options(
+          {"credence predict",
+           {"FILE", "DATA"},
+           "Writes CSV with one row for each row of DATA, in order. Where there are several answers the "
+           "mean is none of them: use the modes. A novelty over 1 is further from the training rows than 99% "
+           "of "
+           "them are. "
+           "A forecast is made at its row, for a later one. Images give their latents.",
+           {{"quantiles", "P,Q", "Levels between 0 and 1 (default 0.05,0.5,0.95)"},
+            {"modes", "K", "How many modes, the most probable first (default 1)"},
+            {"keep", "A,B", "Columns of DATA to copy to the output, such as an identifier"},
+            {"out", "CSV", "Write there (default: standard output)"},
+            kDeviceOption,
+            kThreadsOption}}),
       words);
   apply_threads(line);
   PredictOptions options;
   if (line.has("quantiles")) options.quantiles = line.numbers("quantiles");
   options.modes = line.integer("modes", 0).value_or(options.modes);
   const Pipeline pipeline = load_on_device(line);
-  Input input(pipeline, line.arguments()[1], Input::Purpose::predicting);
+  Input input(pipeline, line, Input::Purpose::predicting);
   OutputFile out = output_of(line);
   CsvWriter csv(out);
   for (std::optional<Table> batch = input.next().value_or(no_rows(pipeline)); batch; batch = input.next()) {
-    csv.write(pipeline.predict(*batch, options));
+    Table answer = pipeline.predict(*batch, options);
+    for (auto kept = input.kept().rbegin(); kept != input.kept().rend(); ++kept) {
+      if (answer.find(kept->name) != nullptr)
+        throw std::invalid_argument(fmt::format("--keep would give two columns named '{}'", kept->name));
+      answer.columns.insert(answer.columns.begin(), *kept);
+    }
+    csv.write(answer);
   }
   out.commit();
 }
 
 void update_command(Words words) {
   const CommandLine line(
-      {"credence update",
-       {"FILE", "DATA"},
-       "Adds rows to a model. For logistic and bnn, the saved posterior is their prior. For naive-bayes, the "
-       "result is "
-       "that of training on all the rows at once.",
-       {{"out", "FILE", "The model file to write, which may be FILE (required)"}, kThreadsOption}},
+      with_file_options(
+          {"credence update",
+           {"FILE", "DATA"},
+           "Adds rows to a model. For logistic and bnn, the saved posterior is their prior. For naive-bayes, "
+           "the "
+           "result is "
+           "that of training on all the rows at once.",
+           {{"out", "FILE", "The model file to write, which may be FILE (required)"}, kThreadsOption}}),
       words);
   apply_threads(line);
   refuse_overwrite(line.required("out"), std::span(line.arguments()).last(1));
   const Pipeline pipeline = Pipeline::load(line.arguments()[0]);
-  Input input(pipeline, line.arguments()[1], Input::Purpose::learning);
+  Input input(pipeline, line, Input::Purpose::learning);
   const Pipeline updated = pipeline.update([&] { return input.next(); });
   updated.save(line.required("out"));
   fmt::print(stderr, "{}{}Wrote {}\n", describe_columns(updated.info()), describe_model(updated.info()),

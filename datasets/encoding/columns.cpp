@@ -16,9 +16,9 @@ void check_column(const Table& table, const Column* column, const ColumnRequest&
   if (column == nullptr) {
     throw std::invalid_argument(fmt::format("{} has no column '{}'", table.source, request.name));
   }
-  if (std::ssize(column->values) != table.rows()) {
+  if (column->size() != table.rows()) {
     throw std::invalid_argument(fmt::format("{}: column '{}' has {} rows, but the first column has {}",
-                                            table.source, request.name, column->values.size(), table.rows()));
+                                            table.source, request.name, column->size(), table.rows()));
   }
   if (!any_kind && column->kind != request.kind) {
     const bool wants_numbers = request.kind == ColumnKind::number;
@@ -52,34 +52,52 @@ std::vector<const Column*> require_columns(const Table& table, const std::vector
 
 at::Tensor number_matrix(const std::vector<const Column*>& columns, RowNumbers rows) {
   const at::Tensor matrix = at::empty({std::ssize(rows), std::ssize(columns)}, at::kDouble);
-  auto* cell = matrix.data_ptr<double>();
-  for (const std::int64_t row : rows) {
-    for (const Column* column : columns) *cell++ = column->values[row];
+  auto* const cells = matrix.data_ptr<double>();
+  for (std::size_t j = 0; j < columns.size(); ++j) {
+    for (std::size_t i = 0; const double value : columns[j]->at(rows))
+      cells[i++ * columns.size() + j] = value;
   }
   return matrix;
 }
 
 std::vector<double> present_values(const Column& column, RowNumbers rows) {
-  std::vector<double> values;
-  values.reserve(rows.size());
-  for (const std::int64_t row : rows) {
-    const double value = column.values[row];
-    if (std::isinf(value))
-      throw std::invalid_argument(fmt::format("column '{}' has an infinite value", column.name));
-    if (!std::isnan(value)) values.push_back(value);
+  std::vector<double> values = column.at(rows);
+  if (std::ranges::any_of(values, [](double value) { return std::isinf(value); }))
+    throw std::invalid_argument(fmt::format("column '{}' has an infinite value", column.name));
+  std::erase_if(values, [](double value) { return std::isnan(value); });
+  return values;
+}
+
+LevelIndex::LevelIndex(const std::vector<std::string>& known) {
+  for (std::int64_t i = 0; i < std::ssize(known); ++i) positions_.emplace(fold(known[i]), i);
+}
+
+std::int64_t LevelIndex::find(const std::string& level) const {
+  const auto found = positions_.find(fold(level));
+  return found == positions_.end() ? -1 : found->second;
+}
+
+std::vector<double> LevelIndex::recode(const Column& column, RowNumbers rows) const {
+  constexpr std::int64_t kNotYet = -2;
+  std::vector<double> values = column.at(rows);
+  // Each level is looked up once, unless there are many more of them than rows.
+  std::vector<std::int64_t> seen(column.levels.size() <= 16 * rows.size() ? column.levels.size() : 0,
+                                 kNotYet);
+  for (double& value : values) {
+    if (std::isnan(value)) continue;
+    const auto code = static_cast<std::size_t>(value);
+    std::int64_t once = kNotYet;
+    std::int64_t& position = code < seen.size() ? seen[code] : once;
+    if (position == kNotYet) position = find(column.levels.at(code));
+    value = position < 0 ? NAN : static_cast<double>(position);
   }
   return values;
 }
 
 std::vector<std::int64_t> match_levels(const Column& column, const std::vector<std::string>& known) {
-  std::unordered_map<std::string, std::int64_t> position;
-  for (std::int64_t i = 0; i < std::ssize(known); ++i) position.emplace(fold(known[i]), i);
-  std::vector<std::int64_t> matches;
-  matches.reserve(column.levels.size());
-  for (const std::string& level : column.levels) {
-    const auto found = position.find(fold(level));
-    matches.push_back(found == position.end() ? -1 : found->second);
-  }
+  std::vector<std::int64_t> matches(column.levels.size());
+  std::ranges::transform(column.levels, matches.begin(),
+                         std::bind_front(&LevelIndex::find, LevelIndex(known)));
   return matches;
 }
 

@@ -2,6 +2,7 @@
 // What the encodings share for reading a table's columns.
 
 #include <span>
+#include <unordered_map>
 
 #include <ATen/core/Tensor.h>
 #include <nlohmann/json.hpp>
@@ -26,6 +27,20 @@ at::Tensor number_matrix(const std::vector<const Column*>& columns, RowNumbers r
 
 /// The values in those rows, without the missing ones.
 std::vector<double> present_values(const Column& column, RowNumbers rows);
+
+/// Finds categories among those that a model knows, however they are spelt.
+class LevelIndex {
+ public:
+  explicit LevelIndex(const std::vector<std::string>& known);
+
+  /// Its position, or -1.
+  [[nodiscard]] std::int64_t find(const std::string& level) const;
+  /// The positions of the cells in those rows, or NaN.
+  [[nodiscard]] std::vector<double> recode(const Column& column, RowNumbers rows) const;
+
+ private:
+  std::unordered_map<std::string, std::int64_t> positions_;
+};
 
 /// For each of a column's levels, its position among `known`, or -1.
 std::vector<std::int64_t> match_levels(const Column& column, const std::vector<std::string>& known);

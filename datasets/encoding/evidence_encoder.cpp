@@ -41,8 +41,9 @@ void EvidenceEncoder::Source::add(const std::string& level) {
 at::Tensor EvidenceEncoder::Source::count(const Column& column, RowNumbers rows, bool with_unknown) const {
   std::unordered_map<double, std::vector<std::int64_t>> known;  // each different cell is split once
   std::vector<std::int64_t> row_of, outcome_of;
+  const std::vector<double> codes = column.at(rows);
   for (std::int64_t i = 0; i < std::ssize(rows); ++i) {
-    const double code = column.values[rows[i]];
+    const double code = codes[i];
     if (std::isnan(code)) continue;
     const auto [cell, is_new] = known.try_emplace(code);
     if (is_new) {
@@ -64,7 +65,10 @@ at::Tensor EvidenceEncoder::Source::count(const Column& column, RowNumbers rows,
 EvidenceEncoder::EvidenceEncoder(const Json& features) {
   for (const Json& feature : features) {
     Source source{feature.at("name"), feature.at("kind")};
-    for (const std::string& level : feature.value("levels", std::vector<std::string>{})) source.add(level);
+    source.levels = feature.value("levels", source.levels);
+    for (std::int64_t i = 0; const std::string& level : source.levels)
+      source.index.try_emplace(fold(level), i++);
+    if (source.kind == "date") source.dates = feature.get<DateReading>();
     if (!source.has_levels()) (source.kind == "count" ? counts_ : numbers_).push_back(sources_.size());
     sources_.push_back(std::move(source));
   }
@@ -75,6 +79,7 @@ Json EvidenceEncoder::features() const {
   for (const Source& source : sources_) {
     all.push_back({{"name", source.name}, {"kind", source.kind}});
     if (source.has_levels()) all.back()["levels"] = source.levels;
+    if (source.dates) to_json(all.back(), *source.dates);
   }
   return all;
 }
@@ -83,7 +88,9 @@ std::vector<ColumnRequest> EvidenceEncoder::columns() const {
   std::vector<ColumnRequest> requests;
   requests.reserve(sources_.size());
   for (const Source& source : sources_) {
-    requests.push_back({source.name, source.has_levels() ? ColumnKind::category : ColumnKind::number});
+    requests.push_back(source.dates ? source.dates->request(source.name)
+                                    : ColumnRequest{source.name, source.has_levels() ? ColumnKind::category
+                                                                                     : ColumnKind::number});
   }
   return requests;
 }
@@ -115,6 +122,10 @@ EvidenceEncoder::Encoded EvidenceEncoder::encode(const Table& table, RowNumbers 
                                                  bool with_unknown) const {
   const std::vector<const Column*> found = require_columns(table, columns());
   Encoded encoded{matrix_of(found, numbers_, rows), {}};
+  for (std::int64_t k = 0; k < numbers(); ++k) {
+    if (const auto& dates = sources_[numbers_[k]].dates)
+      encoded.first.select(1, k).copy_(at::tensor(dates->days(*found[numbers_[k]], rows), at::kDouble));
+  }
   for (std::size_t j = 0; j < sources_.size(); ++j) {
     if (sources_[j].has_levels()) encoded.second.push_back(sources_[j].count(*found[j], rows, with_unknown));
   }
@@ -147,7 +158,7 @@ EvidenceEncoder::Encoded EvidenceEncoder::encode(const at::Tensor& raw) const {
     first += cells.sizes()[1];
     if (source.kind == "category") {
       multinomials.push_back((cells == raw.new_ones({levels}).cumsum(0) - 1).to(at::kDouble));
-    } else if (source.kind == "number") {
+    } else if (source.kind == "number" || source.dates) {
       numbers.push_back(cells);
     } else {
       (source.kind == "text" ? multinomials : counts).push_back(cells.nan_to_num(0));

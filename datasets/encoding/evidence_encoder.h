@@ -10,7 +10,8 @@ namespace credence {
 /// Its lists of categories and words grow as it sees more rows.
 class EvidenceEncoder {
  public:
-  /// Each feature has a "name" and a "kind": number, count, category or text. The last two have "levels".
+  /// Each feature has a "name" and a "kind": number, date, count, category or text. The last two have
+  /// "levels".
   explicit EvidenceEncoder(const Json& features);
   [[nodiscard]] Json features() const;
 
@@ -37,6 +38,7 @@ class EvidenceEncoder {
     std::string name, kind;
     std::vector<std::string> levels{};
     std::unordered_map<std::string, std::int64_t> index{};  // by folded spelling
+    std::optional<DateReading> dates{};
 
     [[nodiscard]] bool has_levels() const { return kind == "category" || kind == "text"; }
     /// A cell's levels: itself, or its words.

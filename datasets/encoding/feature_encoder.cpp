@@ -1,11 +1,15 @@
 #include "credence/datasets/encoding/feature_encoder.h"
 
+#include <numbers>
+
 #include <ATen/Parallel.h>
+#include <fmt/format.h>
 
 namespace credence {
 namespace {
 
 constexpr double kOrdinaryReach = 20;
+constexpr double kTurn = 2 * std::numbers::pi;
 
 double within(double z, double range) { return std::clamp(z, -range, range); }
 at::Tensor within(const at::Tensor& z, double range) { return z.clamp(-range, range); }
@@ -25,10 +29,14 @@ T standardize(const T& value, const T& center, const T& scale, double linear_ran
 }  // namespace
 
 Feature Feature::fit(const Column& column, RowNumbers rows) {
-  const std::vector<double> values = present_values(column, rows);
   Feature feature{.name = column.name, .kind = column.kind};
+  if (!column.date_orders.empty()) feature = {.name = column.name, .dates = DateReading::fit(column)};
+  std::vector<double> values =
+      feature.dates ? feature.dates->days(column, rows) : present_values(column, rows);
+  std::erase_if(values, [](double value) { return std::isnan(value); });
+  if (feature.dates) feature.periods = calendar_periods(values, column.levels.size());
   std::size_t known = values.size();
-  if (column.kind == ColumnKind::number) {
+  if (feature.kind == ColumnKind::number) {
     feature.standardization = standardization_of(values, kOrdinaryReach);
   } else {
     // Ties keep their order of appearance, which does not depend on how the file spells them.
@@ -58,13 +66,21 @@ void to_json(Json& json, const Feature& feature) {
   } else {
     json.update({{"kind", "category"}, {"levels", feature.levels}});
   }
+  if (feature.dates) {
+    to_json(json, *feature.dates);
+    json["periods"] = feature.periods;
+  }
   json["flags_missing"] = feature.flags_missing;
 }
 
 void from_json(const Json& json, Feature& feature) {
   json.at("name").get_to(feature.name);
   json.at("flags_missing").get_to(feature.flags_missing);
-  if (json.at("kind") == "number") {
+  if (json.at("kind") == "date") {
+    feature.dates = json.get<DateReading>();
+    json.at("periods").get_to(feature.periods);
+  }
+  if (json.at("kind") == "number" || feature.dates) {
     feature.standardization = {json.at("center"), json.at("scale")};
   } else {
     feature.kind = ColumnKind::category;
@@ -74,8 +90,8 @@ void from_json(const Json& json, Feature& feature) {
 
 FeatureEncoder::FeatureEncoder(std::vector<Feature> features, double linear_range)
     : features_(std::move(features)), linear_range_(linear_range), places_(features_.size()) {
-  std::vector<std::int64_t> number_source, flag_source, level_source;
-  std::vector<double> center, scale, level_code;
+  std::vector<std::int64_t> number_source, wave_source, flag_source, level_source;
+  std::vector<double> center, scale, frequency, level_code;
   const std::int64_t count = std::ssize(features_);
   for (std::int64_t j = 0; j < count; ++j) {
     if (features_[j].standardization.scale == 0) continue;
@@ -85,12 +101,23 @@ FeatureEncoder::FeatureEncoder(std::vector<Feature> features, double linear_rang
     scale.push_back(features_[j].standardization.scale);
   }
   for (std::int64_t j = 0; j < count; ++j) {
+    places_[j].waves = used_;
+    for (const double period : features_[j].periods) {
+      used_ += 2;
+      wave_source.push_back(j);
+      frequency.push_back(kTurn / period);
+    }
+  }
+  for (std::int64_t j = 0; j < count; ++j) {
     if (!features_[j].flags_missing) continue;
     places_[j].flag = used_++;
     flag_source.push_back(j);
   }
+  plain_ = used_;
   for (std::int64_t j = 0; j < count; ++j) {
+    indices_.emplace_back(features_[j].levels);
     if (features_[j].levels.size() < 2) continue;
+    places_[j].packed = plain_ + categories_++;
     places_[j].levels = used_;
     for (std::size_t code = 0; code < features_[j].levels.size(); ++code, ++used_) {
       level_source.push_back(j);
@@ -100,6 +127,8 @@ FeatureEncoder::FeatureEncoder(std::vector<Feature> features, double linear_rang
   number_source_ = register_buffer("number_source", at::tensor(number_source, at::kLong));
   center_ = register_buffer("center", at::tensor(center, at::kDouble));
   scale_ = register_buffer("scale", at::tensor(scale, at::kDouble));
+  wave_source_ = register_buffer("wave_source", at::tensor(wave_source, at::kLong));
+  frequency_ = register_buffer("frequency", at::tensor(frequency, at::kDouble));
   flag_source_ = register_buffer("flag_source", at::tensor(flag_source, at::kLong));
   level_source_ = register_buffer("level_source", at::tensor(level_source, at::kLong));
   level_code_ = register_buffer("level_code", at::tensor(level_code, at::kDouble));
@@ -108,7 +137,9 @@ FeatureEncoder::FeatureEncoder(std::vector<Feature> features, double linear_rang
 std::vector<ColumnRequest> FeatureEncoder::columns() const {
   std::vector<ColumnRequest> requests;
   requests.reserve(features_.size());
-  for (const Feature& feature : features_) requests.push_back({feature.name, feature.kind});
+  for (const Feature& feature : features_)
+    requests.push_back(feature.dates ? feature.dates->request(feature.name)
+                                     : ColumnRequest{feature.name, feature.kind});
   return requests;
 }
 
@@ -116,7 +147,11 @@ std::vector<FeatureEncoder::Input> FeatureEncoder::inputs() const {
   std::vector<Input> all(used_);
   for (std::size_t j = 0; j < features_.size(); ++j) {
     const Feature& feature = features_[j];
-    const auto [number, flag, levels] = places_[j];
+    const auto [number, waves, flag, levels, packed] = places_[j];
+    for (std::int64_t at = waves; const double period : feature.periods) {
+      for (const char* wave : {"sine", "cosine"})
+        all[at++].name = fmt::format("{}: {} of {:.3g} days", feature.name, wave, period);
+    }
     if (number >= 0)
       all[number] = {feature.name, feature.standardization.center, feature.standardization.scale};
     if (flag >= 0) all[flag].name = feature.name + " is missing";
@@ -128,47 +163,72 @@ std::vector<FeatureEncoder::Input> FeatureEncoder::inputs() const {
 }
 
 at::Tensor FeatureEncoder::encode(const Table& table, RowNumbers rows) const {
+  return encode(table, rows, /*packed=*/false);
+}
+at::Tensor FeatureEncoder::pack(const Table& table, RowNumbers rows) const {
+  return encode(table, rows, /*packed=*/true);
+}
+
+at::Tensor FeatureEncoder::encode(const Table& table, RowNumbers rows, bool packed) const {
   const std::vector<const Column*> sources = require_columns(table, columns());
-  std::vector<std::vector<std::int64_t>> codes(features_.size());
-  for (std::size_t j = 0; j < features_.size(); ++j)
-    codes[j] = match_levels(*sources[j], features_[j].levels);
-  const std::int64_t stride = width();
-  const at::Tensor result = at::zeros({std::ssize(rows), stride}, at::kFloat);
-  auto* const all = result.data_ptr<float>();
-  const auto encode_column = [&](std::size_t j, std::int64_t begin, std::int64_t end) {
-    const auto [center, scale] = features_[j].standardization;
-    const auto [number, flag, levels] = places_[j];
-    const bool is_category = features_[j].kind == ColumnKind::category;
-    const double* values = sources[j]->values.data();
-    for (std::int64_t i = begin; i < end; ++i) {
-      const double value = values[rows[i]];
-      float* row = all + i * stride;
-      const std::int64_t code =
-          is_category && !std::isnan(value) ? codes[j].at(static_cast<std::size_t>(value)) : 0;
-      if (std::isnan(value) || code < 0) {
-        if (flag >= 0) row[flag] = 1;
-      } else if (number >= 0) {
-        row[number] = static_cast<float>(standardize(value, center, scale, linear_range_));
-      } else if (levels >= 0) {
-        row[levels + code] = 1;
-      }
-    }
-  };
-  constexpr std::int64_t kBlock = 256;  // rows whose output stays in the cache from column to column
-  at::parallel_for(0, std::ssize(rows), 8 * kBlock, [&](std::int64_t begin, std::int64_t end) {
+  const at::Tensor result = at::zeros({std::ssize(rows), packed ? packed_width() : width()}, at::kFloat);
+  constexpr std::int64_t kBlock = 2048;  // rows whose output stays in the cache from column to column
+  at::parallel_for(0, std::ssize(rows), kBlock, [&](std::int64_t begin, std::int64_t end) {
     for (; begin < end; begin += kBlock) {
       for (std::size_t j = 0; j < features_.size(); ++j)
-        encode_column(j, begin, std::min(begin + kBlock, end));
+        encode_column(j, *sources[j], rows.subspan(begin, std::min(kBlock, end - begin)),
+                      result.data_ptr<float>() + begin * result.size(1), packed);
     }
   });
   return result;
 }
 
+void FeatureEncoder::encode_column(std::size_t j, const Column& column, RowNumbers rows, float* to,
+                                   bool packed) const {
+  const Feature& feature = features_[j];
+  const auto [center, scale] = feature.standardization;
+  const Places place = places_[j];
+  const std::int64_t stride = packed ? packed_width() : width();
+  for (const double value : feature.dates                          ? feature.dates->days(column, rows)
+                            : feature.kind == ColumnKind::category ? indices_[j].recode(column, rows)
+                                                                   : column.at(rows)) {
+    float* row = std::exchange(to, to + stride);
+    if (std::isnan(value)) {
+      if (place.flag >= 0) row[place.flag] = 1;
+    } else if (place.levels >= 0) {
+      const std::int64_t one = place.levels + static_cast<std::int64_t>(value);
+      row[packed ? place.packed : one] = packed ? static_cast<float>(one + 1) : 1;
+    } else if (place.number >= 0) {
+      row[place.number] = static_cast<float>(standardize(value, center, scale, linear_range_));
+      for (float* wave = row + place.waves; const double period : feature.periods) {
+        *wave++ = static_cast<float>(std::sin(value * (kTurn / period)));
+        *wave++ = static_cast<float>(std::cos(value * (kTurn / period)));
+      }
+    }
+  }
+}
+
+at::Tensor FeatureEncoder::unpack(const at::Tensor& packed) const {
+  const at::Tensor dense = packed.contiguous();
+  const at::Tensor result = at::zeros({dense.size(0), width()}, at::kFloat);
+  const auto* from = dense.const_data_ptr<float>();
+  auto* const all = result.data_ptr<float>();
+  for (float* row = all; row < all + result.numel(); row += width(), from += packed_width()) {
+    std::copy_n(from, plain_, row);
+    for (const float one : std::span(from + plain_, categories_)) {
+      if (one > 0) row[static_cast<std::int64_t>(one) - 1] = 1;
+    }
+  }
+  return result;
+}
+
 at::Tensor FeatureEncoder::encode(const at::Tensor& raw) const {
   const at::Tensor numbers = standardize(raw.index_select(1, number_source_), center_, scale_, linear_range_);
+  const at::Tensor angles = raw.index_select(1, wave_source_) * frequency_;
+  const at::Tensor waves = at::stack({angles.sin(), angles.cos()}, 2).flatten(1);
   const at::Tensor all =
-      at::cat({numbers.nan_to_num(0).to(at::kFloat), raw.index_select(1, flag_source_).isnan(),
-               raw.index_select(1, level_source_) == level_code_},
+      at::cat({at::cat({numbers, waves}, 1).nan_to_num(0).to(at::kFloat),
+               raw.index_select(1, flag_source_).isnan(), raw.index_select(1, level_source_) == level_code_},
               1);
   return used_ > 0 ? all : at::constant_pad_nd(all, {0, 1});
 }

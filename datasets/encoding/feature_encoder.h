@@ -3,7 +3,7 @@
 #include <torch/nn/module.h>
 
 #include "credence/datasets/column_statistics.h"
-#include "credence/datasets/encoding/columns.h"
+#include "credence/datasets/encoding/calendar.h"
 
 namespace credence {
 
@@ -16,7 +16,9 @@ struct Feature {
   ColumnKind kind = ColumnKind::number;
   Standardization standardization{};
   std::vector<std::string> levels{};
-  bool flags_missing = false;  ///< Whether an input says that the cell is missing.
+  bool flags_missing = false;          ///< Whether an input says that the cell is missing.
+  std::optional<DateReading> dates{};  ///< A date is a number, though its column holds categories.
+  std::vector<double> periods{};       ///< A date also gives a sine and a cosine for each.
 
   static Feature fit(const Column& column, RowNumbers rows);
 };
@@ -24,7 +26,8 @@ struct Feature {
 void to_json(Json& json, const Feature& feature);
 void from_json(const Json& json, Feature& feature);
 
-/// Turns features into inputs of about unit scale: first the numbers, then the flags, then the categories.
+/// Turns features into inputs of about unit scale: first the numbers, then the waves of dates, the flags and
+/// the categories.
 ///
 /// A number is standardized in float64, and past `linear_range` standard deviations it grows only
 /// logarithmically, so that one wild cell cannot swamp a network. A missing cell gives zeros, and a constant
@@ -48,20 +51,31 @@ class FeatureEncoder : public torch::nn::Module {
 
   /// float32 [rows, width] on the CPU. Columns are found by name.
   [[nodiscard]] at::Tensor encode(const Table& table, RowNumbers rows) const;
+  /// The same with one number for each category column, and the way from that to the inputs.
+  [[nodiscard]] at::Tensor pack(const Table& table, RowNumbers rows) const;
+  [[nodiscard]] at::Tensor unpack(const at::Tensor& packed) const;
+  [[nodiscard]] std::int64_t packed_width() const { return plain_ + categories_; }
   /// The same from float64 [rows, features], with categories as positions in `levels`. It can be traced.
   [[nodiscard]] at::Tensor encode(const at::Tensor& raw) const;
 
  private:
   /// A feature's first input of each sort, or -1.
   struct Places {
-    std::int64_t number = -1, flag = -1, levels = -1;
+    std::int64_t number = -1, waves = -1, flag = -1, levels = -1, packed = -1;
   };
 
+  [[nodiscard]] at::Tensor encode(const Table& table, RowNumbers rows, bool packed) const;
+  void encode_column(std::size_t j, const Column& column, RowNumbers rows, float* to, bool packed) const;
+
   std::vector<Feature> features_;
+  std::vector<LevelIndex> indices_;
   double linear_range_;
   std::vector<Places> places_;
   std::int64_t used_ = 0;
-  at::Tensor number_source_, center_, scale_, flag_source_, level_source_, level_code_;
+  std::int64_t plain_ = 0;  // inputs before the categories
+  std::int64_t categories_ = 0;
+  at::Tensor number_source_, center_, scale_, wave_source_, frequency_, flag_source_, level_source_,
+      level_code_;
 };
 
 }  // namespace credence

@@ -13,8 +13,9 @@ inline void to_json(Json& json, const Forecast& forecast) {
           {"targets", forecast.targets},
           {"time", {{"columns", columns}, {"format", format}, {"unit", unit}, {"step", step}}},
           {"cycles", forecast.cycles}};
-  for (const auto& [name, kind] : forecast.columns)
-    json["columns"].push_back({{"name", name}, {"kind", kind == ColumnKind::number ? "number" : "category"}});
+  for (const ColumnRequest& column : forecast.columns)
+    json["columns"].push_back(
+        {{"name", column.name}, {"kind", column.kind == ColumnKind::number ? "number" : "category"}});
 }
 
 inline void from_json(const Json& json, Forecast& forecast) {

@@ -14,8 +14,7 @@ namespace {
 Column categories_of(const Column& column, RowNumbers rows) {
   Column result{column.name, {}, ColumnKind::category};
   std::unordered_map<double, double> codes;
-  for (const std::int64_t row : rows) {
-    const double value = column.values[row];
+  for (const double value : column.at(rows)) {
     const auto [code, is_new] = codes.try_emplace(value, result.levels.size());
     if (is_new) {
       const bool is_number = column.kind == ColumnKind::number;

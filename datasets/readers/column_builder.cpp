@@ -17,11 +17,21 @@ constexpr std::size_t kFewWords = 3;
 
 bool holds_number(CellKind kind) { return kind == CellKind::number || kind == CellKind::formatted; }
 
+/// A few mistyped cells do not hide a column of dates, and a few dates among numbers do not make one.
+bool are_dates(std::span<const std::string> levels) {
+  const auto sample = levels.first(std::min<std::size_t>(levels.size(), 200));
+  const auto is_date = [](const std::string& cell) {
+    return classify(cell) == CellKind::word &&
+           (parse_date(cell, DateOrder::day_first) || parse_date(cell, DateOrder::month_first));
+  };
+  return 10 * std::ranges::count_if(sample, is_date) >= 9 * std::ssize(sample);
+}
+
 }  // namespace
 
-CellRules::CellRules(std::string source_name, std::span<const std::string> missing)
-    : source(std::move(source_name)) {
-  for (const auto& spelling : missing) {
+CellRules::CellRules(std::string source_name, const ReadOptions& options)
+    : source(std::move(source_name)), date_order(options.date_order) {
+  for (const auto& spelling : options.missing) {
     missing_words.push_back(fold(spelling));
     const auto value = parse_number(trim(spelling), proven_mark(trim(spelling)).value_or(DecimalMark::point));
     if (value) missing_numbers.push_back(*value);
@@ -35,8 +45,12 @@ std::optional<DecimalMark> first_proven_mark(std::span<const std::string_view> c
   return std::nullopt;
 }
 
-ColumnBuilder::ColumnBuilder(std::string name, std::optional<ColumnKind> kind, const CellRules& rules)
-    : rules_(&rules), name_(std::move(name)), kind_(kind), inferred_(!kind) {}
+ColumnBuilder::ColumnBuilder(ColumnRequest request, bool inferred, const CellRules& rules)
+    : rules_(&rules),
+      request_(std::move(request)),
+      kind_(inferred ? std::nullopt : std::optional(request_.kind)),
+      inferred_(inferred),
+      date_order_(rules.date_order) {}
 
 void ColumnBuilder::append(std::span<const std::string_view> cells, std::span<const std::int64_t> lines) {
   if (!kind_) choose_kind(cells);
@@ -47,17 +61,66 @@ void ColumnBuilder::append(std::span<const std::string_view> cells, std::span<co
   }
 }
 
+void ColumnBuilder::append(std::span<const double> numbers, std::span<const std::int64_t> lines) {
+  kind_ = ColumnKind::number;
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    const bool missing = std::ranges::count(rules_->missing_numbers, numbers[i]) > 0;
+    if (!missing && std::isinf(numbers[i])) refuse_number(fmt::format("{}", numbers[i]), lines[i]);
+    values_.push_back(missing ? kMissingValue : numbers[i]);
+  }
+}
+
+void ColumnBuilder::spill(const std::shared_ptr<SpillFile>& file) {
+  constexpr std::size_t kWorthAWrite = 512;
+  if (!kind_ || values_.size() < kWorthAWrite) return;
+  if (!stored_) stored_ = std::make_shared<StoredValues>(file);
+  stored_->append(std::exchange(values_, {}));
+}
+
 Column ColumnBuilder::take() {
-  if (inferred_ && !settled_ && kind_ == ColumnKind::category) refuse_stray_words();
+  const bool settles = inferred_ && !settled_ && kind_ == ColumnKind::category;
+  if (settles) request_.dates = are_dates(levels_);
+  if (settles && !request_.dates) refuse_stray_words();
   const auto kind = kind_.value_or(levels_.empty() ? ColumnKind::number : ColumnKind::category);
   kind_ = kind;
   settled_ = true;
-  codes_.clear();
-  level_lines_.clear();
-  return {.name = name_,
-          .values = std::exchange(values_, {}),
-          .kind = kind,
-          .levels = std::exchange(levels_, {})};
+  codes_ = {};
+  std::vector<DateOrder> orders = request_.dates ? read_as_dates() : std::vector<DateOrder>{};
+  seen_ = {};
+  if (stored_) stored_->append(std::exchange(values_, {}));
+  return {request_.name,     std::exchange(values_, {}),     kind, std::exchange(levels_, {}),
+          std::move(orders), std::exchange(stored_, nullptr)};
+}
+
+/// Returns the orders that remain possible.
+std::vector<DateOrder> ColumnBuilder::read_as_dates() {
+  if (levels_.empty()) return {};
+  const auto first_unread = [&](DateOrder order) {
+    return std::ranges::find_if(levels_, [&](const std::string& cell) { return !parse_date(cell, order); });
+  };
+  // Dates that begin with a year of four digits read alike in every order, and say nothing of later ones.
+  const bool plain = std::ranges::all_of(levels_, begins_with_year);
+  if (!date_order_ && !plain && request_.date_order && first_unread(*request_.date_order) == levels_.end())
+    date_order_ = request_.date_order;
+  if (!date_order_) {
+    const std::vector<DateOrder> orders = plain ? std::vector<DateOrder>{} : date_orders(levels_);
+    if (orders.size() == 1 && levels_.size() > 12) date_order_ = orders[0];
+    if (!orders.empty()) return orders;
+  }
+  const DateOrder order =
+      date_order_ || plain
+          ? date_order_.value_or(DateOrder::year_first)
+          : std::ranges::max({DateOrder::year_first, DateOrder::day_first, DateOrder::month_first}, {},
+                             first_unread);
+  if (const auto cell = first_unread(order); cell != levels_.end()) {
+    refuse_cell(
+        *cell, seen_[cell - levels_.begin()].first_line,
+        fmt::format(
+            "is no date in the order {}; correct it, or name it in --missing, or the order in --date-order{}",
+            option_names(order).at(static_cast<std::size_t>(order)),
+            inferred_ ? ", or the column in --categorical or --ignore" : ""));
+  }
+  return {order};
 }
 
 CellKind ColumnBuilder::kind_of(std::string_view cell) const {
@@ -79,6 +142,7 @@ void ColumnBuilder::choose_kind(std::span<const std::string_view> cells) {
   // Earlier blocks held at most placeholders, which are missing among numbers.
   std::ranges::fill(values_, kMissingValue);
   levels_.clear();
+  seen_.clear();
 }
 
 void ColumnBuilder::choose_mark(std::span<const std::string_view> cells,
@@ -111,12 +175,18 @@ double ColumnBuilder::number(std::string_view cell, std::int64_t line) const {
 }
 
 double ColumnBuilder::category(std::string_view cell, std::int64_t line) {
+  if (request_.verbatim) {
+    if (cell.empty()) return kMissingValue;
+    levels_.emplace_back(cell);
+    return static_cast<double>(levels_.size() - 1);
+  }
   const auto [entry, added] = codes_.try_emplace(fold(cell), kMissingValue);
   if (added && kind_of(cell) != CellKind::missing) {
     entry->second = static_cast<double>(levels_.size());
     levels_.emplace_back(cell);
-    level_lines_.push_back(line);
+    seen_.push_back({line, 0});
   }
+  if (!std::isnan(entry->second)) ++seen_[static_cast<std::size_t>(entry->second)].cells;
   return entry->second;
 }
 
@@ -126,18 +196,16 @@ void ColumnBuilder::refuse_stray_words() const {
   std::ranges::transform(levels_, kinds.begin(), classify);
   std::size_t numbers = 0;
   std::size_t words = 0;
-  for (const double code : values_) {
-    if (std::isnan(code)) continue;
-    const CellKind kind = kinds[static_cast<std::size_t>(code)];
-    if (holds_number(kind)) ++numbers;
-    if (kind == CellKind::word) ++words;
+  for (std::size_t i = 0; i < kinds.size(); ++i) {
+    if (holds_number(kinds[i])) numbers += seen_[i].cells;
+    if (kinds[i] == CellKind::word) words += seen_[i].cells;
   }
   const auto number_levels = static_cast<std::size_t>(std::ranges::count_if(kinds, holds_number));
   const auto word_levels = static_cast<std::size_t>(std::ranges::count(kinds, CellKind::word));
   const bool same_few = word_levels <= kFewWords && (numbers >= words || number_levels > word_levels);
   if (numbers >= 9 * words || same_few) {
     const auto first = static_cast<std::size_t>(std::ranges::find(kinds, CellKind::word) - kinds.begin());
-    refuse_number(levels_.at(first), level_lines_.at(first));
+    refuse_number(levels_.at(first), seen_.at(first).first_line);
   }
 }
 
@@ -160,7 +228,7 @@ void ColumnBuilder::refuse_number(std::string_view cell, std::int64_t line) cons
 }
 
 void ColumnBuilder::refuse_cell(std::string_view cell, std::int64_t line, std::string_view problem) const {
-  refuse(rules_->source, line, fmt::format("{} in column {} {}", shown(cell), shown(name_), problem));
+  refuse(rules_->source, line, fmt::format("{} in column {} {}", shown(cell), shown(request_.name), problem));
 }
 
 }  // namespace credence::readers

@@ -1,54 +1,18 @@
 #include "credence/datasets/readers/line_reader.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
-#include <memory>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
 
-#include <arrow/io/compressed.h>
-#include <arrow/io/file.h>
-#include <arrow/result.h>
-#include <arrow/util/compression.h>
 #include <arrow/util/utf8.h>
 #include <fmt/format.h>
-
-#include "credence/datasets/table.h"
 
 namespace credence::readers {
 namespace {
 
 constexpr std::size_t kChunkBytes = std::size_t{1} << 16U;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
-using Read = std::function<std::size_t(char*, std::size_t)>;
-
-template <typename T>
-T unwrap(arrow::Result<T> result, const std::string& source) {
-  if (!result.ok()) cannot_read(source, result.status().message());
-  return std::move(result).ValueUnsafe();
-}
-
-Read open_gzip(const std::string& source) {
-  const std::shared_ptr codec = unwrap(arrow::util::Codec::Create(arrow::Compression::GZIP), source);
-  const auto file = unwrap(arrow::io::ReadableFile::Open(source), source);
-  const auto stream = unwrap(arrow::io::CompressedInputStream::Make(codec.get(), file), source);
-  return [codec, stream, source](char* out, std::size_t size) {
-    return static_cast<std::size_t>(unwrap(stream->Read(static_cast<std::int64_t>(size), out), source));
-  };
-}
-
-// Arrow's own files must be seekable, which rules out pipes.
-Read open_plain(const std::string& source) {
-  const auto file = std::make_shared<std::ifstream>(source, std::ios::binary);
-  if (!*file) cannot_read(source, std::generic_category().message(errno));
-  return [file, source](char* out, std::size_t size) {
-    if (file->read(out, static_cast<std::streamsize>(size)).bad()) cannot_read(source, "input error");
-    return static_cast<std::size_t>(file->gcount());
-  };
-}
 
 }  // namespace
 
@@ -60,11 +24,12 @@ void refuse(std::string_view source, std::int64_t line, std::string_view problem
   throw std::invalid_argument(fmt::format("{}, line {}: {}", source, line, problem));
 }
 
-LineReader::LineReader(const std::filesystem::path& path) : source_(path.string()) {
+LineReader::LineReader(const std::filesystem::path& path, const std::string& encoding)
+    : source_(path == "-" ? "standard input" : path.string()) {
   std::error_code reported_on_opening;
   if (std::filesystem::is_directory(path, reported_on_opening))
     cannot_read(source_, "it is a folder, not a table");
-  read_ = fold(path.extension().string()) == ".gz" ? open_gzip(source_) : open_plain(source_);
+  read_ = open_bytes(path, source_, encoding);
   arrow::util::InitializeUTF8();
   fill();
   if (buffer_.starts_with(kByteOrderMark)) buffer_.erase(0, kByteOrderMark.size());
@@ -102,10 +67,10 @@ std::optional<std::string_view> LineReader::next() {
   position_ = std::min(position_ + length + 1, buffer_.size());
   ++line_;
   if (text.find('\0') != std::string_view::npos || !arrow::util::ValidateUTF8(text)) {
-    refuse(
-        source_, line_,
-        "this is not UTF-8 text, but binary data (a NUL byte, a workbook, an archive) or another encoding; "
-        "save the table as \"CSV UTF-8\"");
+    refuse(source_, line_,
+           "this is not UTF-8 text. Name its encoding, as in --encoding windows-1252 or utf-16; save a "
+           "workbook as "
+           "\"CSV UTF-8\"; end the name of a compressed or Parquet file in .gz or .parquet");
   }
   return text;
 }

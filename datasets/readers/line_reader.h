@@ -3,10 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+
+#include "credence/datasets/readers/bytes.h"
 
 namespace credence::readers {
 
@@ -18,10 +19,11 @@ inline constexpr std::size_t kMaxRowBytes = std::size_t{16} << 20U;
 /// Throws `std::invalid_argument` about a line of a file, counted from 1 as a text editor does.
 [[noreturn]] void refuse(std::string_view source, std::int64_t line, std::string_view problem);
 
-/// The lines of a UTF-8 file, gzip file or pipe, whatever their line ends.
+/// The lines of a file, whatever their line ends.
 class LineReader {
  public:
-  explicit LineReader(const std::filesystem::path& path);
+  /// See `open_bytes`.
+  LineReader(const std::filesystem::path& path, const std::string& encoding);
 
   /// The next line without its end, valid until the next call.
   std::optional<std::string_view> next();
@@ -38,7 +40,7 @@ class LineReader {
   bool fill();
 
   std::string source_;
-  std::function<std::size_t(char*, std::size_t)> read_;
+  Read read_;
   std::string buffer_;  // Every line end in it is '\n'.
   std::size_t position_ = 0;
   std::int64_t line_ = 0;

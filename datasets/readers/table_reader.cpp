@@ -10,117 +10,96 @@
 #include <fmt/format.h>
 
 #include "credence/datasets/readers/column_builder.h"
-#include "credence/datasets/readers/layout.h"
+#include "credence/datasets/readers/line_reader.h"
+#include "credence/datasets/readers/source.h"
 
 namespace credence {
 namespace readers {
 namespace {
 
-constexpr std::size_t kBlockBytes = std::size_t{1} << 20U;
-constexpr std::size_t kBlockRows = std::size_t{1} << 16U;
+bool names_parquet(const std::filesystem::path& path) {
+  const std::string extension = fold(path.extension().string());
+  return extension == ".parquet" || extension == ".pq";
+}
 
 // An open file, whose blocks of rows go to the builders of the selected columns.
 class TableFile {
  public:
   TableFile(const std::filesystem::path& path, const ReadOptions& options)
-      : lines_(path),
-        layout_(detect_layout(lines_, options.header)),
-        rules_(lines_.source(), options.missing),
-        next_line_(layout_.lines_above + 1) {}
+      : file_(names_parquet(path) ? open_parquet(path) : open_text(path, options)),
+        rules_(file_->name, options) {}
 
-  [[nodiscard]] const Layout& layout() const { return layout_; }
-  [[nodiscard]] const std::string& source() const { return lines_.source(); }
+  [[nodiscard]] const std::vector<std::string>& names() const { return file_->columns; }
+  [[nodiscard]] std::size_t named_columns() const { return names().size() - file_->spare_columns; }
+  [[nodiscard]] const std::string& source() const { return file_->name; }
   [[nodiscard]] std::int64_t last_row_line() const { return last_row_line_; }
-  [[nodiscard]] bool at_end() { return !has_row(); }
+  [[nodiscard]] bool at_end() const { return file_->at_end(); }
+  [[nodiscard]] bool spills() const { return spill_ != nullptr; }
 
-  void select(std::size_t position, std::string name, std::optional<ColumnKind> kind) {
-    selected_.emplace_back(position, ColumnBuilder(std::move(name), kind, rules_));
+  void select(std::size_t position, ColumnRequest request, bool inferred) {
+    positions_.push_back(position);
+    builders_.emplace_back(std::move(request), inferred, rules_);
   }
 
   // Returns the number of rows read: 0 at the end.
   std::size_t read_block() {
-    const bool first = last_row_line_ == 0;
-    auto row_lines = gather_rows();
-    if (row_lines.empty()) return 0;
-    last_row_line_ = row_lines.back();
-    const Block block(text_, std::move(row_lines), layout_.dialect, source(), layout_.names.size());
-    if (first) rules_.mark = agreed_mark(block);
-    for (auto& [position, builder] : selected_) builder.append(block.column(position), block.lines());
-    return block.lines().size();
+    const std::span<const std::int64_t> lines = file_->next_block(positions_);
+    if (lines.empty()) return 0;
+    if (std::exchange(last_row_line_, lines.back()) == 0) rules_.mark = file_->mark();
+    for (std::size_t i = 0; ColumnBuilder& builder : builders_) {
+      const std::size_t position = positions_[i++];
+      const auto numbers = builder.takes_numbers() ? file_->numbers(position) : std::nullopt;
+      numbers ? builder.append(*numbers, lines) : builder.append(file_->text(position), lines);
+      if (spill_) builder.spill(spill_);
+    }
+    return lines.size();
   }
+
+  void start_spilling() { spill_ = std::make_shared<SpillFile>(); }
 
   // The selected columns of the rows read since the last call.
   Table take() {
     Table table{.columns = {}, .source = source()};
-    for (auto& [position, builder] : selected_) table.columns.push_back(builder.take());
+    for (ColumnBuilder& builder : builders_) table.columns.push_back(builder.take());
     return table;
   }
 
  private:
-  static std::optional<DecimalMark> agreed_mark(const Block& block) {
-    std::optional<DecimalMark> agreed;
-    for (std::size_t i = 0; i < block.width(); ++i) {
-      const auto mark = first_proven_mark(block.column(i));
-      if (mark && agreed && mark != agreed) return std::nullopt;
-      if (mark) agreed = mark;
-    }
-    return agreed;
-  }
-
-  bool has_row() {
-    if (row_.empty()) row_line_ = append_row(lines_, layout_.dialect, row_).value_or(0);
-    return !row_.empty();
-  }
-
-  std::vector<std::int64_t> gather_rows() {
-    // With one column, an empty line above a row is how a spreadsheet saves a missing cell.
-    const bool keep_gaps = layout_.names.size() - layout_.spare_columns == 1;
-    std::vector<std::int64_t> row_lines;
-    text_.clear();
-    while (text_.size() < kBlockBytes && row_lines.size() < kBlockRows && has_row()) {
-      if (keep_gaps && next_line_ < row_line_) {
-        text_.append(layout_.spare_columns, layout_.dialect.separator) += '\n';
-        row_lines.push_back(next_line_++);
-        continue;
-      }
-      text_ += row_;
-      row_.clear();
-      row_lines.push_back(row_line_);
-      next_line_ = lines_.line() + 1;
-    }
-    return row_lines;
-  }
-
-  LineReader lines_;
-  Layout layout_;
+  std::unique_ptr<Source> file_;
   CellRules rules_;
-  std::vector<std::pair<std::size_t, ColumnBuilder>> selected_;
-  std::string text_;
-  std::string row_;  // Read, but waiting behind the empty lines above it.
-  std::int64_t row_line_ = 0;
-  std::int64_t next_line_;
+  std::vector<std::size_t> positions_;
+  std::vector<ColumnBuilder> builders_;
+  std::shared_ptr<SpillFile> spill_;
   std::int64_t last_row_line_ = 0;
 };
 
-Column missing_column(std::string name, std::size_t rows) {
+std::int64_t count_values(const Column& column, const auto& matches) {
+  std::int64_t count = 0;
+  column.scan([&](std::span<const double> values) { count += std::ranges::count_if(values, matches); });
+  return count;
+}
+
+Column missing_column(std::string name, std::size_t rows, bool stored = false) {
+  if (stored) return {.name = std::move(name), .values = {}, .stored = std::make_shared<StoredValues>(rows)};
   return {.name = std::move(name), .values = std::vector(rows, std::numeric_limits<double>::quiet_NaN())};
 }
 
 std::vector<bool> mark_columns(const TableFile& file, const std::vector<std::string>& references) {
-  std::vector<bool> marked(file.layout().names.size());
+  std::vector<bool> marked(file.names().size());
   for (const auto& reference : references)
-    marked[resolve_column(file.layout().names, reference, file.source())] = true;
+    marked[resolve_column(file.names(), reference, file.source())] = true;
   return marked;
 }
 
 // A spreadsheet's sums would pass for one more, extreme, observation.
 void refuse_total_row(const Table& table, std::int64_t line) {
   for (const Column& column : table.columns) {
-    if (column.levels.empty() || std::isnan(column.values.back())) continue;
-    const std::string& label = column.levels[static_cast<std::size_t>(column.values.back())];
+    const double last = column.at(std::array{column.size() - 1})[0];
+    if (column.levels.empty() || std::isnan(last)) continue;
+    const std::string& label = column.levels[static_cast<std::size_t>(last)];
     const std::string folded = fold(label);
     if ((folded == "total" || folded == "totals" || folded == "total:" || folded == "grand total") &&
-        std::ranges::count(column.values, column.values.back()) == 1) {
+        count_values(column, [=](double value) { return value == last; }) == 1) {
       refuse(table.source, line,
              fmt::format(
                  "{} in column {} looks like a row of totals; remove the row, or relabel it if it is data",
@@ -133,17 +112,15 @@ void refuse_total_row(const Table& table, std::int64_t line) {
 class AllColumns {
  public:
   AllColumns(TableFile& file, const ReadOptions& options) {
-    const auto& names = file.layout().names;
+    const auto& names = file.names();
     const auto categorical = mark_columns(file, options.categorical);
     const auto only = mark_columns(file, options.only);
     const auto ignored = mark_columns(file, options.ignore);
     for (std::size_t i = 0; i < names.size(); ++i) {
       is_read_.push_back((options.only.empty() || only[i]) && !ignored[i]);
-      if (is_read_[i])
-        file.select(i, names[i], categorical[i] ? std::optional(ColumnKind::category) : std::nullopt);
+      if (is_read_[i]) file.select(i, {names[i], ColumnKind::category}, !categorical[i]);
       // Separators at the ends of the lines make no columns, unless the caller asked about them.
-      if (i < names.size() - file.layout().spare_columns || only[i] || ignored[i] || categorical[i])
-        width_ = i + 1;
+      if (i < file.named_columns() || only[i] || ignored[i] || categorical[i]) width_ = i + 1;
     }
   }
 
@@ -156,9 +133,9 @@ class AllColumns {
     auto next = read.columns.begin();
     for (std::size_t i = 0; i < is_read_.size(); ++i) {
       table.columns.push_back(is_read_[i] ? std::move(*next++)
-                                          : missing_column(file.layout().names[i], rows));
+                                          : missing_column(file.names()[i], rows, file.spills()));
       if (!settled_ && i >= width_ &&
-          !std::ranges::all_of(table.columns[i].values, [](double x) { return std::isnan(x); }))
+          count_values(table.columns[i], [](double x) { return !std::isnan(x); }) > 0)
         width_ = i + 1;
     }
     settled_ = true;
@@ -179,7 +156,11 @@ Table read_table(const std::filesystem::path& path, const ReadOptions& options) 
   readers::TableFile file(path, options);
   readers::AllColumns columns(file, options);
   std::size_t rows = 0;
-  while (const std::size_t count = file.read_block()) rows += count;
+  while (const std::size_t count = file.read_block()) {
+    rows += count;
+    if (!file.spills() && std::cmp_greater(rows * file.names().size(), options.cells_in_memory))
+      file.start_spilling();
+  }
   return columns.take(file, rows);
 }
 
@@ -196,13 +177,13 @@ TableStream::TableStream(const std::filesystem::path& path, const ReadOptions& o
 TableStream::TableStream(const std::filesystem::path& path, std::vector<ColumnRequest> columns,
                          const ReadOptions& options)
     : state_(std::make_unique<State>(path, options)) {
-  const readers::Layout& layout = state_->layout();
-  const bool renamed = !options.header && options.names.size() == layout.names.size() - layout.spare_columns;
-  const auto& names = renamed ? options.names : layout.names;
+  const bool renamed = !options.header && options.names.size() == state_->named_columns();
+  const auto& names = renamed ? options.names : state_->names();
   // An index spares a wide table one search for each column; `find_name` settles the rest.
   std::unordered_multimap<std::string, std::size_t> index;
   for (std::size_t i = 0; i < names.size(); ++i) index.emplace(fold(names[i]), i);
-  for (auto& [name, kind] : columns) {
+  for (ColumnRequest& request : columns) {
+    const std::string& name = request.name;
     const std::string key = fold(name);
     const auto position = index.count(key) == 1 ? index.find(key)->second : find_name(names, name);
     if (!position) {
@@ -210,7 +191,7 @@ TableStream::TableStream(const std::filesystem::path& path, std::vector<ColumnRe
                                               state_->source(), readers::shown(name), names.size(),
                                               readers::shown(names.front()), readers::shown(names.back())));
     }
-    state_->select(*position, std::move(name), kind);
+    state_->select(*position, std::move(request), /*inferred=*/false);
   }
 }
 

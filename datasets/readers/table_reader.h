@@ -18,17 +18,21 @@ struct ReadOptions {
   std::vector<std::string> ignore{};       ///< Columns that are not read.
   /// For a `TableStream` without a header: the columns' names, if the file has just that many.
   std::vector<std::string> names{};
+  std::string encoding{};                 ///< Of text that is not UTF-8, as iconv names it.
+  std::optional<DateOrder> date_order{};  ///< By default the dates themselves must show it.
+  /// `read_table` keeps a table of more cells than this in a temporary file, as `Column::stored`.
+  std::int64_t cells_in_memory = INT64_MAX;
 };
 
-/// Reads a whole file of delimited text, choosing each column's kind from its cells.
-/// A column that is not read keeps its name and position, and all its cells are missing.
-/// Bad input throws `std::invalid_argument`, with the file, the line and the column.
+/// Reads a whole file of delimited text or Parquet, or for "-" standard input, choosing each column's kind
+/// from its cells. A column that is not read keeps its name and position, and all its cells are missing. Bad
+/// input throws `std::invalid_argument`, with the file, the line and the column.
 Table read_table(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// Reads chosen columns of a file in batches, in constant memory.
 class TableStream {
  public:
-  /// Delivers `columns`, found by name, in the order given. Uses `header` and `missing` of the options.
+  /// Delivers `columns`, found by name, in the order given. The options choose no columns.
   TableStream(const std::filesystem::path& path, std::vector<ColumnRequest> columns,
               const ReadOptions& options = {});
   /// Delivers every column, as `read_table` does. The first batch settles the columns' kinds.

@@ -81,7 +81,7 @@ def test_nuts_writes_the_draws_that_it_reports(tmp_path):
     data = write_mail(tmp_path / "mail.csv", 300, 0)
     options = ["--target", "kind", "--ignore", "body", "--inference", "nuts", "--out", tmp_path / "m"]
     done = run("train", "logistic", data, *options, "--chains", 2, "--draws-out", tmp_path / "draws.csv")
-    assert "R-hat" in done.stdout
+    assert "R-hat" in done.stderr
     texts = [(tmp_path / f"draws_{chain}.csv").read_text().splitlines() for chain in (1, 2)]
     chains = [columns("\n".join(line for line in text if line[0] != "#")) for text in texts]
     slopes = np.concatenate([chain["coefficients.1"] for chain in chains])
@@ -90,4 +90,4 @@ def test_nuts_writes_the_draws_that_it_reports(tmp_path):
     assert info["coefficients"][0]["mean"] == pytest.approx(slopes.mean(), rel=1e-5)
     assert info["diagnostics"]["r_hat"] < 1.01
     short = run("train", "logistic", data, *options, "--draws", 20)
-    assert "effective" in short.stdout + short.stderr
+    assert "effective" in short.stderr

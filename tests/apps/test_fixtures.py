@@ -9,7 +9,7 @@ from conftest import run
 FOLDER = Path(__file__).parent.parent / "fixtures" / "format-1"
 
 
-@pytest.mark.parametrize("name", ["mdn", "flow", "logistic", "naive-bayes", "vae", "vae-conv", "flow-images"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.safetensors")))
 def test_a_released_file_predicts_what_it_did(name):
     data = FOLDER / ("train-images-idx3-ubyte" if name.startswith("vae") or "images" in name else "rows.csv")
     now = run("predict", FOLDER / f"{name}.safetensors", data).stdout.splitlines()

@@ -14,13 +14,21 @@ void require_exact(const Problem& problem) {
   if (problem.is_noisy()) throw std::invalid_argument("only sample_stochastic takes minibatches");
 }
 
-Posterior run_chains(const Problem& problem, std::int64_t count,
+Posterior run_chains(const Problem& problem, const Ranks& ranks, std::int64_t count,
                      const std::function<Chain(std::int64_t)>& run) {
   if (count < 1 || count > 1000) throw std::invalid_argument("chains must be between 1 and 1,000");
   std::vector<Chain> chains(count);
-  in_parallel(
-      count, at::get_num_threads(), [&](std::int64_t number) { chains[number] = run(number); },
-      /*alone=*/true);
+  bool interrupted = false;
+  try {
+    in_parallel(
+        ranks, count, at::get_num_threads(), [&](std::int64_t number) { chains[number] = run(number); },
+        /*alone=*/true);
+  } catch (const Interrupted&) {
+    interrupted = true;
+  }
+  if (ranks.any(interrupted)) throw Interrupted();
+  for (std::int64_t number = 0; Chain& chain : chains)
+    ranks.share(ranks.owner_of(number++), chain.values, chain.transitions, chain.gradients);
   Posterior posterior{problem.named(std::move(chains)), {}};
   posterior.diagnostics = diagnose(posterior.draws, /*independent=*/false, problem.labels());
   return posterior;
@@ -90,13 +98,13 @@ Tensor along(const Tensor& points, const Tensor& direction) {
 
 Posterior sample_posterior(const Problem& problem, const McmcOptions& options) {
   require_exact(problem);
-  return run_chains(problem, options.chains, [&](std::int64_t number) {
+  return run_chains(problem, *options.ranks, options.chains, [&](std::int64_t number) {
     return run_chain(problem.density(), problem.size(), options, number);
   });
 }
 
 Posterior sample_stochastic(const Problem& problem, const StochasticOptions& options) {
-  return run_chains(problem, options.chains, [&](std::int64_t number) {
+  return run_chains(problem, *options.ranks, options.chains, [&](std::int64_t number) {
     return run_stochastic_chain(problem.density(kernels::derive(~options.seed, number)), problem.size(),
                                 options, number);
   });

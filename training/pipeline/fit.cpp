@@ -7,6 +7,7 @@
 
 #include "credence/datasets/encoding/forecast_json.h"
 #include "credence/models/kernels/random.h"
+#include "credence/training/pipeline/checkpoint.h"
 #include "credence/training/pipeline/model_file.h"
 #include "credence/training/pipeline/pipeline.h"
 #include "credence/training/pipeline/roles.h"
@@ -24,9 +25,10 @@ std::string fingerprint(const Table& table, const Roles& roles) {
   for (const auto& columns : {roles.features, roles.targets}) {
     for (const Column* column : columns) {
       std::uint64_t sum = 0;
-      for (std::uint64_t row = 0; const double value : column->values) {
-        sum += kernels::derive(std::isnan(value) ? 1 : std::bit_cast<std::uint64_t>(value), row++);
-      }
+      column->scan([&, row = std::uint64_t{0}](std::span<const double> values) mutable {
+        for (const double value : values)
+          sum += kernels::derive(std::isnan(value) ? 1 : std::bit_cast<std::uint64_t>(value), row++);
+      });
       hash = kernels::derive(hash, sum);
     }
   }
@@ -63,29 +65,11 @@ Split split_table(const std::vector<std::int64_t>& usable, const TrainOptions& o
   return split;
 }
 
-/// Gives the description the encodings that the checkpoint was trained with.
-TrainState read_checkpoint(const std::filesystem::path& path, Json& description) {
-  const ModelFile file = read_model_file(path);
-  const auto refuse = [&](std::string_view why) {
-    return std::invalid_argument(fmt::format("cannot resume from '{}': {}", path.string(), why));
-  };
-  if (file.optimizer.empty()) throw refuse("it is a finished model, not a checkpoint");
-  if (file.description.at("model") != description["model"]) throw refuse("it is of another kind of model");
-  for (const char* section : {"options", "training"}) {
-    for (const auto& [name, value] : description[section].items()) {
-      if (const Json saved = file.description.at(section).value(name, value); saved != value) {
-        throw refuse(fmt::format("its {} was {}, and now is {}", name, saved.dump(), value.dump()));
-      }
-    }
-  }
-  for (const char* section : {"features", "targets"}) description[section] = file.description.at(section);
-  return {file.model, file.optimizer};
-}
-
 /// `about` goes into the description.
 Fitted fit_columns(const Family& family, const Table& table, const Roles& roles, const FitOptions& options,
                    const Json& about) {
-  const std::vector<std::int64_t> usable = complete_rows(roles.targets, table.rows());
+  std::vector<std::int64_t> usable = complete_rows(roles.targets, table.rows());
+  const std::int64_t without_target = table.rows() - std::ssize(usable);
   if (usable.size() < 2) {
     throw std::invalid_argument(
         fmt::format("{} has fewer than 2 rows with a value for the target", table.source));
@@ -96,7 +80,7 @@ Fitted fit_columns(const Family& family, const Table& table, const Roles& roles,
   training = options.training.over(training);
   if (!training.device)
     training.device = parse_device(table.images || usable.size() >= kRowsWorthAGpu ? "auto" : "cpu");
-  const Split split = split_table(usable, training, options.forecast);
+  const Split split = split_table(std::exchange(usable, {}), training, options.forecast);
 
   Json description{
       {"format_version", kFormatVersion}, {"credence_version", CREDENCE_VERSION}, {"model", family.name}};
@@ -110,7 +94,7 @@ Fitted fit_columns(const Family& family, const Table& table, const Roles& roles,
       {"data_fingerprint", fingerprint(table, roles)},
       {"rows", split.training.size()},
       {"validation_rows", split.validation.size()},
-      {"rows_without_target", table.rows() - std::ssize(usable)},
+      {"rows_without_target", without_target},
       {"seed", training.seed},
       {"batch_size", training.batch_size},
       {"learning_rate", training.learning_rate},
@@ -124,7 +108,8 @@ Fitted fit_columns(const Family& family, const Table& table, const Roles& roles,
     session.callbacks.on_checkpoint = [&](const TrainState& state) {
       NamedTensors tensors = state.model;
       tensors.merge(task->saved());
-      write_model_file(options.checkpoint, {description, tensors, state.optimizer});
+      write_model_file(checkpoint_of_rank(options.checkpoint, training.ranks->rank()),
+                       {description, tensors, state.optimizer});
       if (options.callbacks.on_checkpoint) options.callbacks.on_checkpoint(state);
     };
   }

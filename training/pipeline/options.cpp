@@ -13,6 +13,7 @@ TrainOptions TrainChoices::over(TrainOptions defaults) const {
   defaults.fused = fused;
   defaults.precision = precision;
   defaults.schedule = schedule.value_or(defaults.schedule);
+  defaults.ranks = ranks;
   return defaults;
 }
 

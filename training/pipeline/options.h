@@ -22,6 +22,8 @@ struct TrainChoices {
   bool fused = true;
   Precision precision = Precision::float32;
   std::optional<Schedule> schedule{};
+  /// Each passes `fit` the whole table, and encodes only the rows that it trains on. All get the model.
+  const Ranks* ranks = &Ranks::alone();
 
   /// `defaults`, with what was chosen here.
   [[nodiscard]] TrainOptions over(TrainOptions defaults) const;

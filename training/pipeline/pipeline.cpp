@@ -253,9 +253,12 @@ std::map<std::string, std::int64_t> Pipeline::unknown_categories(const Table& ta
     const Json& feature = *next++;
     if (feature.at("kind") != "category") continue;
     const std::vector<std::int64_t> codes = match_levels(*column, feature["levels"]);
-    for (const double value : column->values) {
-      if (!std::isnan(value) && codes.at(static_cast<std::size_t>(value)) < 0) ++counts[column->name];
-    }
+    const auto unknown = [&](double value) {
+      return !std::isnan(value) && codes.at(static_cast<std::size_t>(value)) < 0;
+    };
+    column->scan([&](std::span<const double> values) {
+      if (const auto count = std::ranges::count_if(values, unknown); count > 0) counts[column->name] += count;
+    });
   }
   return counts;
 }

@@ -8,8 +8,8 @@ namespace credence {
 namespace {
 
 bool named_like_an_identifier(const std::string& name, std::size_t position) {
-  static const std::set<std::string> usual{"",   "#",     "id",  "no",       "no.",
-                                           "nr", "index", "row", "rownames", "unnamed: 0"};
+  static const std::set<std::string> usual{
+      "", "#", "id", "no", "no.", "nr", "index", "row", "rownames", "unnamed: 0", "__index_level_0__"};
   const std::string folded = fold(name);
   const bool unnamed_first = position == 0 && name == "1";
   return usual.contains(folded) || unnamed_first || name.ends_with("Id") || name.ends_with("ID") ||
@@ -23,17 +23,23 @@ bool all_whole_and_distinct(std::vector<double> values) {
 }
 
 /// Why the column cannot help, or nothing.
-std::optional<std::string> reason_to_skip(const Table& table, std::size_t position, bool is_only_feature) {
-  constexpr std::size_t kFewRows = 20;
+std::optional<std::string> reason_to_skip(const Table& table, std::size_t position, bool is_only_feature,
+                                          bool forecasts) {
+  constexpr std::int64_t kFewRows = 20;
   const Column& column = table.columns[position];
-  const auto present =
-      static_cast<std::size_t>(std::ranges::count_if(column.values, [](double v) { return !std::isnan(v); }));
+  std::int64_t present = 0;
+  column.scan([&](std::span<const double> values) {
+    present += std::ranges::count_if(values, [](double v) { return !std::isnan(v); });
+  });
   if (present == 0) return "it is empty";
+  if (!column.date_orders.empty())
+    return forecasts ? std::optional("a forecast reads dates only as its time") : std::nullopt;
   if (column.kind == ColumnKind::category) {
-    if (column.levels.size() > std::max(kFewRows, present / 2))
-      return "most of its cells differ, as names or dates do";
-  } else if (!is_only_feature && present == column.values.size() && present > kFewRows &&
-             named_like_an_identifier(column.name, position) && all_whole_and_distinct(column.values)) {
+    if (std::ssize(column.levels) > std::max(kFewRows, present / 2))
+      return "most of its cells differ, as names do";
+  } else if (!is_only_feature && present == column.size() && present > kFewRows &&
+             named_like_an_identifier(column.name, position) &&
+             all_whole_and_distinct(column.at(all_rows(present)))) {
     return "it numbers the rows";
   }
   return std::nullopt;
@@ -42,7 +48,7 @@ std::optional<std::string> reason_to_skip(const Table& table, std::size_t positi
 /// For a joint density.
 void make_all_targets(ColumnChoice& choice, const std::string& source) {
   for (const Column* column : std::exchange(choice.roles.features, {})) {
-    const std::vector<double> values = present_values(*column, all_rows(std::ssize(column->values)));
+    const std::vector<double> values = present_values(*column, all_rows(column->size()));
     const char* reason = column->kind != ColumnKind::number ? "a joint density is of numbers"
                          : std::ranges::adjacent_find(values, std::not_equal_to{}) == values.end()
                              ? "it is constant"
@@ -89,7 +95,8 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
   take(options.ignore);
   for (std::size_t position = 0; options.features.empty() && position < names.size(); ++position) {
     if (taken.contains(position)) continue;
-    if (const auto reason = reason_to_skip(table, position, taken.size() + 1 == names.size())) {
+    if (const auto reason =
+            reason_to_skip(table, position, taken.size() + 1 == names.size(), options.forecast.has_value())) {
       choice.skipped.push_back({{"name", names[position]}, {"reason", *reason}});
     } else {
       choice.roles.features.push_back(&table.columns[position]);
@@ -102,7 +109,12 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
 std::vector<std::int64_t> complete_rows(const std::vector<const Column*>& columns, std::int64_t rows) {
   std::vector<std::int64_t> complete = all_rows(rows);
   for (const Column* column : columns) {
-    std::erase_if(complete, [&](std::int64_t row) { return std::isnan(column->values.at(row)); });
+    const std::vector<double> values = column->at(complete);
+    std::size_t kept = 0;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (!std::isnan(values[i])) complete[kept++] = complete[i];
+    }
+    complete.resize(kept);
   }
   return complete;
 }

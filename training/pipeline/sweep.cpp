@@ -67,15 +67,22 @@ Table sweep(std::string_view model, const Table& training, const Table& held_out
     throw std::invalid_argument(c10::str("a sweep needs a job or more, and 1 to ", kMaxRuns, " runs"));
   }
   std::vector<Json> results(variants.size() * options.seeds);
-  in_parallel(std::ssize(results), options.jobs, [&](std::int64_t run) {
-    // Seed by seed, so that a variant with a bad option is met early.
-    const std::size_t variant = run % variants.size();
-    const std::size_t repeat = run / variants.size();
-    FitOptions own = variants[variant].options;
-    own.training.seed += repeat;
-    if (options.callbacks) own.callbacks = options.callbacks(variant, own.training.seed);
-    results[variant * options.seeds + repeat] = run_once(model, training, held_out, own, options.evaluation);
+  // Seed by seed, so that a variant with a bad option is met early.
+  const std::int64_t width = std::ssize(variants);
+  const auto result_of = [&](std::int64_t run) -> Json& {
+    return results[run % width * options.seeds + run / width];
+  };
+  in_parallel(*options.ranks, std::ssize(results), options.jobs, [&](std::int64_t run) {
+    FitOptions own = variants[run % width].options;
+    own.training.seed += run / width;
+    if (options.callbacks) own.callbacks = options.callbacks(run % width, own.training.seed);
+    result_of(run) = run_once(model, training, held_out, own, options.evaluation);
   });
+  for (std::int64_t run = 0; run < std::ssize(results); ++run) {
+    std::vector<std::uint8_t> bytes = Json::to_cbor(result_of(run));
+    options.ranks->share(options.ranks->owner_of(run), bytes);
+    result_of(run) = Json::from_cbor(bytes);
+  }
   return summarize(variants, results, options.seeds);
 }
 

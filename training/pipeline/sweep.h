@@ -16,6 +16,7 @@ struct SweepOptions {
   EvaluateOptions evaluation{};
   /// Gives a run its callbacks. It is called on the run's own thread.
   std::function<Callbacks(std::size_t variant, std::uint64_t seed)> callbacks{};
+  const Ranks* ranks = &Ranks::alone();  ///< They share out the runs, and each gets the whole result.
 };
 
 /// Fits every variant with every seed and scores it on `held_out`. The result has a row for each variant: its

@@ -3,6 +3,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "credence/training/ranks.h"
 #include "credence/training/samplers/draws.h"
 
 namespace credence {
@@ -20,6 +21,7 @@ struct McmcOptions {
   Vector start{};  ///< By default each chain's is drawn between -2 and 2.
   /// Called after each step, from the chain's thread. Returning false throws `Interrupted`.
   std::function<bool(std::int64_t chain, std::int64_t step)> on_step{};
+  const Ranks* ranks = &Ranks::alone();  ///< They share out the chains, and each gets them all.
 
   /// Throws `std::invalid_argument`, naming the option.
   void validate(std::int64_t size) const;

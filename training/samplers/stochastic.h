@@ -2,6 +2,7 @@
 // Samplers that take noisy gradients, as from minibatches, and never reject. Their error shrinks with the
 // step size.
 
+#include "credence/training/ranks.h"
 #include "credence/training/samplers/draws.h"
 
 namespace credence {
@@ -24,7 +25,8 @@ struct StochasticOptions {
   std::int64_t draws = 1000;
   std::int64_t thin = 10;  ///< Steps for each draw.
   std::uint64_t seed = 0;
-  Vector start{};  ///< By default each chain's is drawn between -2 and 2.
+  Vector start{};                        ///< By default each chain's is drawn between -2 and 2.
+  const Ranks* ranks = &Ranks::alone();  ///< They share out the chains, and each gets them all.
 };
 
 /// Chain `number`. It needs only an unbiased gradient from `density`, and throws `std::runtime_error` if it

@@ -10,14 +10,10 @@ namespace {
 constexpr int kPilots = 5;
 constexpr std::int64_t kChecks = 80;
 
-/// Enough of the rows to fit a view.
-Tensor thinned(const Tensor& rows, std::int64_t enough) {
-  return rows.slice(0, 0, rows.size(0), 1 + rows.size(0) / enough);
-}
+constexpr std::int64_t kMostCopied = 1 << 23;  // floats of a table of which each run makes copies of its own
 
 /// For each input, how much the loss depends on it, relative to the one that matters most.
 Tensor relevance(Trainable& model, const InputView& view, Batch batch) {
-  for (Tensor& tensor : batch) tensor = thinned(tensor, 512);
   const Tensor x = batch[0].clone().requires_grad_();
   batch[0] = view.forward(x);
   Rng rng(0);
@@ -29,9 +25,9 @@ Tensor relevance(Trainable& model, const InputView& view, Batch batch) {
 }
 
 /// Components that start at rows of the data share them out in any number of dimensions.
-void start_at_rows(Trainable& mixture, std::int64_t components, const Batch& data, Rng rng) {
-  const Tensor rows = at::randint(data[1].size(0), {components}, rng.generator(at::kCPU), at::kLong);
-  const Tensor y = at::where(data[1].isinf(), data[2], data[1]).index_select(0, rows).clamp(-4, 4);
+void start_at_rows(Trainable& mixture, std::int64_t components, const RowSource& data, Rng rng) {
+  const Batch some = data.take(at::randint(data.size(), {components}, rng.generator(at::kCPU), at::kLong));
+  const Tensor y = at::where(some[1].isinf(), some[2], some[1]).clamp(-4, 4);
   mixture.parameters().back().detach().narrow(0, components, y.numel()).copy_(y.flatten());
 }
 
@@ -44,9 +40,10 @@ double Kitchen::most_work(const Recipe& recipe) const {
 
 template <class Model>
 Cooked<Model> Kitchen::cook(const Recipe& recipe, const Fold& fold, std::uint64_t seed) const {
-  Batch training;
-  for (const Tensor& all : data) training.push_back(all.index_select(0, fold.training_rows));
-  const std::int64_t rows = training[0].size(0);
+  RowSource training = data;
+  training.subset = fold.training_rows;
+  const std::int64_t rows = training.size();
+  if (rows * sizes.inputs <= kMostCopied) training = training.all();
   Cooked<Model> result{make_member<Model>(recipe, sizes, Rng(seed))};
   auto& member = result.member;
 
@@ -59,6 +56,7 @@ Cooked<Model> Kitchen::cook(const Recipe& recipe, const Fold& fold, std::uint64_
     options = session.chosen.over(options);
     options.device = session.options.device;
     options.seed = seed;
+    options.ranks = &Ranks::alone();
     const std::int64_t steps = options.epochs.value_or(1) * (1 + (rows - 1) / options.batch_size);
     const std::int64_t every = *(options.check_every = std::max<std::int64_t>(steps / kChecks, 10));
     // It gives up once the held-out loss has been clearly worse for longer than it took to reach its best.
@@ -70,23 +68,27 @@ Cooked<Model> Kitchen::cook(const Recipe& recipe, const Fold& fold, std::uint64_
       batch[0] = member.shown(batch[0]);
       return batch;
     };
+    RowSource seen = training.is_plain() ? shown(training.held) : training;
+    if (!seen.is_plain())
+      seen.expand = [&](const Tensor& x) { return member.shown(data.expand ? data.expand(x) : x); };
     const TrainSummary summary =
         Trainer(*member.model, options, {.on_check = go_on, .interrupt = session.callbacks.interrupt})
-            .fit(shown(training), stops_early ? shown(fold.held_out) : Batch{});
+            .fit(seen, stops_early ? shown(fold.held_out) : Batch{});
     member.model->to(at::Device(at::kCPU));
     result.steps += summary.steps;
     result.work += summary.epochs * static_cast<double>(rows) * cost_of(recipe, sizes);
     result.path = summary.path;
   };
 
-  if (recipe.ramps.inputs > 0) member.view->fit_ranks(thinned(training[0], 20'000), continuous);
-  if (recipe.view == View::whitened) member.view->whiten(thinned(training[0], 20'000), continuous);
+  if (recipe.ramps.inputs > 0) member.view->fit_ranks(training.thinned(20'000)[0], continuous);
+  if (recipe.view == View::whitened) member.view->whiten(training.thinned(20'000)[0], continuous);
   if (recipe.view == View::nothing) member.view->scale().zero_();
   if (recipe.view == View::nothing && !sizes.of_classes)
     start_at_rows(*member.model, recipe.components, training, Rng(seed));
   for (int pilot = 1; recipe.view == View::selected && pilot <= kPilots; ++pilot) {
     train(1 + epochs / kPilots, /*stops_early=*/false);
-    member.view->scale().copy_(1.5 * relevance(*member.model, *member.view, training).clamp_min(0.005));
+    member.view->scale().copy_(
+        1.5 * relevance(*member.model, *member.view, training.thinned(512)).clamp_min(0.005));
     member.model = make_member<Model>(recipe, sizes, Rng(kernels::derive(seed, pilot))).model;
   }
   train(epochs, recipe.stops_early);

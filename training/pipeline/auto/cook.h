@@ -22,7 +22,7 @@ struct Cooked {
 
 /// What all the runs of a search have in common.
 struct Kitchen {
-  const Batch& data;
+  const RowSource& data;
   Sizes sizes;
   Tensor continuous;  ///< Which inputs take many values.
   std::int64_t epochs;

@@ -55,11 +55,11 @@ std::vector<Recipe> networks_for(const Sizes& sizes, std::int64_t continuous) {
 
 }  // namespace
 
-std::vector<Recipe> recipes_for(const Batch& data, const Sizes& sizes, std::int64_t continuous) {
-  const bool has_inputs = data[0].any().item<bool>();
+std::vector<Recipe> recipes_for(const RowSource& data, const Sizes& sizes, std::int64_t continuous) {
+  const bool has_inputs = data.held[0].any().item<bool>();
   std::vector<Recipe> all = has_inputs ? networks_for(sizes, continuous) : mixtures_for(sizes);
   // With a cap among several targets, only independent ones have a fused path.
-  const bool independent = sizes.outputs > 1 && has_open_intervals(data);
+  const bool independent = sizes.outputs > 1 && has_open_intervals(data.held);
   for (Recipe& recipe : all) {
     if (independent) recipe.covariance = Covariance::diagonal;
     if (has_inputs) recipe.components = std::min(recipe.components, 1 + sizes.rows / (40 * sizes.outputs));

@@ -3,7 +3,7 @@
 
 #include "credence/datasets/encoding/columns.h"
 #include "credence/models/ensemble.h"
-#include "credence/models/kernels/plan.h"
+#include "credence/models/row_source.h"
 
 namespace credence::automatic {
 
@@ -51,7 +51,7 @@ struct Sizes {
 };
 
 /// Those that suit the data, of whose inputs `continuous` take many values. The first ignores the inputs.
-std::vector<Recipe> recipes_for(const Batch& data, const Sizes& sizes, std::int64_t continuous);
+std::vector<Recipe> recipes_for(const RowSource& data, const Sizes& sizes, std::int64_t continuous);
 
 /// About the multiply-adds of one row's way through the network.
 double cost_of(const Recipe& recipe, const Sizes& sizes);

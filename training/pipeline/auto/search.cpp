@@ -18,9 +18,9 @@ constexpr std::size_t kMostChosen = 5;
 constexpr double kLeastWeight = 0.04;
 
 /// Small tables hold out every row in turn. Large ones hold out enough rows to tell the recipes apart.
-std::vector<Fold> make_folds(const Batch& data, std::int64_t held_out, std::uint64_t seed) {
+std::vector<Fold> make_folds(const RowSource& data, std::int64_t held_out, std::uint64_t seed) {
   constexpr std::int64_t kEnoughRows = 3000;
-  const std::int64_t rows = data[0].size(0);
+  const std::int64_t rows = data.size();
   const Tensor order = held_out > 0 ? at::arange(rows).roll(held_out)
                                     : at::randperm(rows, Rng(seed).generator(at::kCPU), at::kLong);
   const std::int64_t parts =
@@ -31,8 +31,8 @@ std::vector<Fold> make_folds(const Batch& data, std::int64_t held_out, std::uint
   for (std::int64_t i = 0; i < count; ++i) {
     const std::int64_t first = rows * i / parts;
     const std::int64_t end = held_out > 0 ? held_out : rows * (i + 1) / parts;
-    Fold& fold = folds.emplace_back(at::cat({order.slice(0, 0, first), order.slice(0, end)}));
-    for (const Tensor& all : data) fold.held_out.push_back(all.index_select(0, order.slice(0, first, end)));
+    folds.push_back(
+        {at::cat({order.slice(0, 0, first), order.slice(0, end)}), data.take(order.slice(0, first, end))});
   }
   return folds;
 }
@@ -48,13 +48,12 @@ Json lead_of(const Tensor& ahead, const Tensor& behind) {
 template <class Model>
 class Search {
  public:
-  Search(const Batch& data, const Sizes& sizes, std::int64_t held_out, double effort, const Session& session)
+  Search(const RowSource& data, const Sizes& sizes, std::int64_t held_out, double effort,
+         const Session& session)
       : effort_(effort),
         budget_(effort * kWork * std::pow(static_cast<double>(sizes.rows) / 1000, 0.65)),
         folds_(make_folds(data, held_out, session.options.seed)),
-        kitchen_{data, sizes,
-                 InputView::continuous_inputs(data[0].slice(0, 0, sizes.rows, 1 + sizes.rows / 2000)), 1,
-                 session} {
+        kitchen_{data, sizes, InputView::continuous_inputs(data.thinned(2000)[0]), 1, session} {
     double work_of_an_epoch = 0;
     for (Recipe& recipe : recipes_for(data, sizes, kitchen_.continuous.size(0))) {
       work_of_an_epoch += static_cast<double>(folds_.size()) * kitchen_.most_work(recipe);
@@ -102,29 +101,48 @@ class Search {
                              [&](const auto& job) { return kitchen_.most_work(job.first->recipe); });
     const Callbacks& callbacks = kitchen_.session.callbacks;
     const auto interrupted = [&] { return callbacks.interrupt != nullptr && *callbacks.interrupt; };
+    const Ranks& ranks = *kitchen_.session.options.ranks;
+    std::vector<Cooked<Model>> cooked(jobs.size());
     std::mutex turn;
+    double under_way = spent_;
     const auto run_job = [&](std::int64_t number) {
       if (interrupted()) return;
       const auto [candidate, i] = jobs[number];
       const std::uint64_t seed =
           kernels::derive(kernels::derive(kitchen_.session.options.seed, runs_), number);
-      const Cooked<Model> cooked = kitchen_.cook<Model>(candidate->recipe, folds_[i % folds_.size()], seed);
+      cooked[number] = kitchen_.cook<Model>(candidate->recipe, folds_[i % folds_.size()], seed);
       const std::scoped_lock lock(turn);
-      candidate->members[i] = cooked.member;
-      candidate->work += std::round(cooked.work);  // Whole numbers add up alike in any order.
-      spent_ += std::round(cooked.work);
-      summary_.steps += cooked.steps;
-      summary_.path = cooked.path;
-      if (callbacks.on_progress) callbacks.on_progress({}, std::min(1.0, spent_ / budget_));
+      under_way += ranks.size() * cooked[number].work;
+      if (callbacks.on_progress) callbacks.on_progress({}, std::min(1.0, under_way / budget_));
     };
-    in_parallel(std::ssize(jobs), threads_, run_job, /*alone=*/true);
+    in_parallel(ranks, std::ssize(jobs), threads_, run_job, /*alone=*/true);
+    if (ranks.any(interrupted())) {
+      summary_.outcome = Outcome::interrupted;
+      return false;
+    }
+    for (std::int64_t number = 0; const auto& [candidate, i] : jobs) {
+      Cooked<Model>& own = cooked[number];
+      share(own, candidate->recipe, ranks.owner_of(number++));
+      candidate->members[i] = own.member;
+      candidate->work += std::round(own.work);
+      spent_ += std::round(own.work);
+      summary_.steps += own.steps;
+      summary_.path = own.path;
+    }
     runs_ += std::ssize(jobs);
     const auto rescale_one = [&](std::int64_t c) {
-      if (rounds[c] > 0 && !interrupted()) rescale(candidates_[c], folds_);
+      if (rounds[c] > 0) rescale(candidates_[c], folds_);
     };
     in_parallel(std::ssize(candidates_), threads_, rescale_one, /*alone=*/true);
-    if (interrupted()) summary_.outcome = Outcome::interrupted;
-    return summary_.outcome != Outcome::interrupted;
+    return true;
+  }
+
+  void share(Cooked<Model>& cooked, const Recipe& recipe, int owner) const {
+    const Ranks& ranks = *kitchen_.session.options.ranks;
+    if (ranks.rank() != owner) cooked.member = make_member<Model>(recipe, kitchen_.sizes, Rng(0));
+    ranks.share(owner, cooked.steps, cooked.work, cooked.path);
+    share_tensors(ranks, owner, *cooked.member.model);
+    if (cooked.member.view) share_tensors(ranks, owner, *cooked.member.view);
   }
 
   /// Each recipe alone, against the best.
@@ -199,7 +217,7 @@ class Search {
 }  // namespace
 
 template <class Model>
-Found<Model> search(const Batch& data, const Sizes& sizes, std::int64_t held_out, double effort,
+Found<Model> search(const RowSource& data, const Sizes& sizes, std::int64_t held_out, double effort,
                     const Session& session) {
   Search<Model> state(data, sizes, held_out, effort, session);
   Found<Model> found;
@@ -207,7 +225,7 @@ Found<Model> search(const Batch& data, const Sizes& sizes, std::int64_t held_out
   return found;
 }
 
-template Found<DensityModel> search(const Batch&, const Sizes&, std::int64_t, double, const Session&);
-template Found<ClassModel> search(const Batch&, const Sizes&, std::int64_t, double, const Session&);
+template Found<DensityModel> search(const RowSource&, const Sizes&, std::int64_t, double, const Session&);
+template Found<ClassModel> search(const RowSource&, const Sizes&, std::int64_t, double, const Session&);
 
 }  // namespace credence::automatic

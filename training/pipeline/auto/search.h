@@ -17,7 +17,7 @@ struct Found {
 /// function of the data's size and `effort`, and each run has one thread, so the result depends on the seed
 /// alone.
 template <class Model>
-Found<Model> search(const Batch& data, const Sizes& sizes, std::int64_t held_out, double effort,
+Found<Model> search(const RowSource& data, const Sizes& sizes, std::int64_t held_out, double effort,
                     const Session& session);
 
 }  // namespace credence::automatic

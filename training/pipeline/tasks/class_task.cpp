@@ -8,8 +8,7 @@ namespace credence {
 Json describe_labels(const std::vector<const Column*>& targets) {
   if (targets.size() != 1)
     throw std::invalid_argument("this model predicts one column of classes: name just one target");
-  return Json::array(
-      {Labels::fit(*targets.front(), complete_rows(targets, std::ssize(targets.front()->values)))});
+  return Json::array({Labels::fit(*targets.front(), complete_rows(targets, targets.front()->size()))});
 }
 
 Column ClassTask::class_column(std::string name, const Tensor& codes) const {

@@ -21,7 +21,7 @@ ClassifierTask::ClassifierTask(const Json& description, const Maker& make_model,
   set_model(make_model(inputs_->width(), std::ssize(labels_.levels)));
 }
 
-Batch ClassifierTask::encode(const Table& table, RowNumbers rows) const {
+Batch ClassifierTask::encode_targets(const Table& table, RowNumbers rows) const {
   const Tensor codes = labels_.encode(table, rows);
   if ((codes < 0).any().item<bool>()) {
     Labels more = labels_;
@@ -29,7 +29,7 @@ Batch ClassifierTask::encode(const Table& table, RowNumbers rows) const {
     throw std::invalid_argument(fmt::format("{}: '{}' has the new class '{}'; train again on all the rows",
                                             table.source, labels_.name, more.levels[first_new]));
   }
-  return {inputs_->encode(table, rows), codes.unsqueeze(1).to(at::kFloat)};
+  return {codes.unsqueeze(1).to(at::kFloat)};
 }
 
 TrainSummary ClassifierTask::fit(const Table& table, const Split& split, Session session) {
@@ -44,7 +44,7 @@ void ClassifierTask::update(const EachBatch& each, std::uint64_t seed) {
       parts.push_back(Categorical{logits(answer_encoded(some).log_probs)}.sample(rng));
     return Batch{x, at::cat(parts).unsqueeze(1).to(at::kFloat)};
   };
-  learn_more(*classifier_, collect(each, std::bind_front(&ClassifierTask::encode, this)), seed, 3e-3, draw);
+  learn_more(*classifier_, collect(each), seed, 3e-3, draw);
 }
 
 ClassTask::Answer ClassifierTask::answer_encoded(const Tensor& x) const {

@@ -26,7 +26,7 @@ class ClassifierTask : public ClassTask {
   }
 
   /// Throws `std::invalid_argument` at a class that the model does not have.
-  [[nodiscard]] Batch encode(const Table& table, RowNumbers rows) const;
+  [[nodiscard]] Batch encode_targets(const Table& table, RowNumbers rows) const override;
 
  private:
   [[nodiscard]] Answer answer_encoded(const Tensor& x) const;

@@ -36,14 +36,14 @@ void DensityTask::update(const EachBatch& each, std::uint64_t seed) {
     const Tensor y = at::cat(parts);
     return Batch{x, y, y};
   };
-  learn_more(*model_, collect(each, std::bind_front(&DensityTask::encode, this)), seed, 5e-3, draw);
+  learn_more(*model_, collect(each), seed, 5e-3, draw);
 }
 
-Batch DensityTask::encode(const Table& table, RowNumbers rows) const {
+Batch DensityTask::encode_targets(const Table& table, RowNumbers rows) const {
   const auto [lower, upper] = targets_->interval(targets_->read(table, rows));
   const Tensor low = at::where(lower < -kWildTarget, -HUGE_VAL, lower.clamp_max(kWildTarget));
   const Tensor high = at::where(upper > kWildTarget, HUGE_VAL, upper.clamp_min(-kWildTarget));
-  return {inputs_->encode(table, rows), low.to(at::kFloat), high.to(at::kFloat)};
+  return {low.to(at::kFloat), high.to(at::kFloat)};
 }
 
 Tensor DensityTask::log_prob(const Predictive& answer, const Tensor& y) const {

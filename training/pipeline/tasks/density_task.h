@@ -31,7 +31,7 @@ class DensityTask : public Task {
   [[nodiscard]] std::vector<ScriptMethod> script_methods() const override;
 
  protected:
-  [[nodiscard]] Batch encode(const Table& table, RowNumbers rows) const;
+  [[nodiscard]] Batch encode_targets(const Table& table, RowNumbers rows) const override;
 
  private:
   /// The standard deviations and the mean; `epistemic` may be undefined.

@@ -9,9 +9,12 @@ namespace credence {
 bool are_classes(const std::vector<const Column*>& targets) {
   if (targets.size() != 1) return false;
   std::set<double> seen;
-  for (const double value : targets[0]->values) {
-    if (!std::isnan(value) && seen.insert(value).second && seen.size() > 2) break;
-  }
+  targets[0]->scan([&](std::span<const double> values) {
+    for (const double value : values) {
+      if (seen.size() > 2) break;
+      if (!std::isnan(value)) seen.insert(value);
+    }
+  });
   return targets[0]->kind == ColumnKind::category || seen.size() == 2;
 }
 

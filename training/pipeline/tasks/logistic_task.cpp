@@ -75,7 +75,7 @@ class LogisticTask final : public ClassifierTask {
   }
 
   void update(const EachBatch& each, std::uint64_t seed) override {
-    const Batch data = collect(each, std::bind_front(&LogisticTask::encode, this));
+    const Batch data = collect(each);
     if (choices_.inference == Inference::vi_diagonal) return learn_more(*model_, data, seed, 0.01);
     inputs_->add(data[0]);
     const bool samples = choices_.inference == Inference::nuts;
@@ -112,7 +112,7 @@ class LogisticTask final : public ClassifierTask {
   }
 
  private:
-  TrainSummary fit_exactly(const Batch& data, const Session& session) {
+  TrainSummary fit_exactly(const RowSource& data, const Session& session) {
     const auto start = std::chrono::steady_clock::now();
     model_->to(session.options.device.value_or(at::kCPU));
     const Callbacks& callbacks = session.callbacks;
@@ -133,7 +133,7 @@ class LogisticTask final : public ClassifierTask {
                      {choices_.inference != Inference::laplace, tunes_prior_, /*update=*/false, on_pass}))
       summary.outcome = Outcome::converged;
     if (summary.outcome != Outcome::interrupted && choices_.inference == Inference::nuts)
-      run_nuts({*model_, data}, session, summary);
+      run_nuts({*model_, data.all()}, session, summary);
     if (summary.outcome != Outcome::interrupted && choices_.inference != Inference::nuts)
       check_approximation(data);
     summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -146,6 +146,7 @@ class LogisticTask final : public ClassifierTask {
     const Callbacks& callbacks = session.callbacks;
     McmcOptions options = choices_.nuts;
     options.seed = session.options.seed;
+    options.ranks = session.options.ranks;
     std::atomic<std::int64_t> steps = 0;
     std::mutex turn;
     options.on_step = [&](std::int64_t /*chain*/, std::int64_t /*step*/) {
@@ -165,7 +166,7 @@ class LogisticTask final : public ClassifierTask {
       return;
     }
     model_->set_draws(units.weights_of((*sampled_)["coefficients"]));
-    if (!session.draws.empty()) write_draws(session.draws, sampled_->draws);
+    if (!session.draws.empty() && options.ranks->rank() == 0) write_draws(session.draws, sampled_->draws);
     const Diagnostics& found = sampled_->diagnostics;
     diagnostics_ = {{"r_hat", std::fmax(found.worst_r_hat, 0)},
                     {"ess", std::fmax(found.least_ess, 0)},
@@ -177,11 +178,11 @@ class LogisticTask final : public ClassifierTask {
 
   /// Pareto k costs a pass over the data for each draw. Larger data go without, and have nearly normal
   /// posteriors.
-  void check_approximation(const Batch& data) {
+  void check_approximation(const RowSource& data) {
     constexpr std::int64_t kMostCells = 1'000'000;
     const std::int64_t weights = model_->mean().numel();
-    if ((data[0].size(0) + 2 * weights) * weights > kMostCells) return;
-    LogisticDensity density(*model_, data);
+    if ((data.size() + 2 * weights) * weights > kMostCells) return;
+    LogisticDensity density(*model_, data.all());
     samplers::Random random(0);
     Vector log_ratios(1000), point(weights), gradient(weights);
     for (double& log_ratio : log_ratios) {

@@ -64,7 +64,7 @@ class NaiveBayesTask final : public ClassTask {
     Json features = encoder_.features();
     const Tensor binary = model_->is_binary();
     for (std::int64_t j = 0; Json& feature : features) {
-      if (feature["kind"] == "number")
+      if (feature["kind"] == "number" || feature["kind"] == "date")
         feature["likelihood"] = binary[j++].item<bool>() ? "Bernoulli" : "Gaussian";
     }
     return {{"features", features}, {"targets", Json::array({labels_})}};
@@ -88,8 +88,10 @@ Json describe_naive_bayes(const Roles& roles, RowNumbers /*rows*/, const Json& c
   const auto add = [&](const Column* column, const char* kind) {
     features.push_back({{"name", column->name}, {"kind", kind}});
   };
-  for (const Column* column : roles.features)
+  for (const Column* column : roles.features) {
     add(column, column->kind == ColumnKind::number ? "number" : "category");
+    if (!column->date_orders.empty()) to_json(features.back(), DateReading::fit(*column));
+  }
   for (const Column* column : roles.counts) add(column, "count");
   for (const Column* column : roles.text) add(column, "text");
   return {{"options", options_to_json(options_from_json<NaiveBayesOptions>(chosen))},

@@ -5,10 +5,42 @@
 namespace credence {
 
 TrainSummary Session::train(Trainable& model, const Split& split,
-                            const std::function<Batch(RowNumbers)>& encode) const {
+                            const std::function<RowSource(RowNumbers)>& encode) const {
+  const Ranks& ranks = *options.ranks;
+  // An ensemble shares out its members instead. With fewer rows than ranks, each has them all.
+  const auto share_of = [&](RowNumbers rows) {
+    if (ranks.size() == 1 || !model.members().empty() || std::ssize(rows) < ranks.size()) return encode(rows);
+    std::vector<std::int64_t> own;
+    for (std::size_t i = ranks.rank(); i < rows.size(); i += ranks.size()) own.push_back(rows[i]);
+    return encode(own);
+  };
   Trainer trainer(model, options, callbacks);
   if (resumed) trainer.resume(*resumed);
-  return trainer.fit(encode(split.training), split.validation.empty() ? Batch{} : encode(split.validation));
+  return trainer.fit(share_of(split.training),
+                     split.validation.empty() ? Batch{} : share_of(split.validation).all());
+}
+
+RowSource Task::encode(const Table& table, RowNumbers rows) const {
+  constexpr std::int64_t kFloatsInAPiece = 1 << 20;
+  constexpr std::int64_t kWorthPacking = 1 << 25;
+  const FeatureEncoder& encoder = inputs_->encoder();
+  const std::int64_t count = std::ssize(rows);
+  const bool packs =
+      count * encoder.width() > kWorthPacking && encoder.width() > 2 * encoder.packed_width() + 1;
+  const std::int64_t at_once =
+      16 + kFloatsInAPiece / (4 + (packs ? encoder.packed_width() : inputs_->width()));
+  RowSource source;
+  if (packs) source.expand = std::bind_front(&FeatureEncoder::unpack, &encoder);
+  for (std::int64_t first = 0; first < count; first += at_once) {
+    const RowNumbers some = rows.subspan(first, std::min(at_once, count - first));
+    Batch piece = encode_targets(table, some);
+    piece.insert(piece.begin(), packs ? encoder.pack(table, some) : inputs_->encode(table, some));
+    for (std::size_t i = 0; i < piece.size(); ++i) {
+      if (first == 0) source.held.push_back(piece[i].new_empty({count, piece[i].size(1)}));
+      source.held[i].narrow(0, first, std::ssize(some)).copy_(piece[i]);
+    }
+  }
+  return source;
 }
 
 NamedTensors Task::saved() const {
@@ -34,11 +66,11 @@ void Task::update(const EachBatch& /*each*/, std::uint64_t /*seed*/) {
       "this model cannot be updated, as logistic, bnn and naive-bayes can: train it again on all the rows");
 }
 
-Batch Task::collect(const EachBatch& each, const std::function<Batch(const Table&, RowNumbers)>& encode) {
+Batch Task::collect(const EachBatch& each) const {
   std::vector<Batch> parts;  // for each tensor of a batch
   each([&](const Table& table, RowNumbers rows) {
     if (rows.empty()) return;
-    const Batch batch = encode(table, rows);
+    const Batch batch = encode(table, rows).all();
     parts.resize(batch.size());
     for (std::size_t i = 0; i < batch.size(); ++i) parts[i].push_back(batch[i]);
   });

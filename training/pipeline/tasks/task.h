@@ -13,9 +13,9 @@ struct Session {
   std::filesystem::path draws{};  ///< As in `FitOptions`.
   std::optional<TrainState> resumed{};
 
-  /// Runs the trainer on the two parts of a split, as `encode` gives them.
+  /// Runs the trainer on the two parts of a split, as `encode` gives this rank's share of them.
   TrainSummary train(Trainable& model, const Split& split,
-                     const std::function<Batch(RowNumbers)>& encode) const;
+                     const std::function<RowSource(RowNumbers)>& encode) const;
 };
 
 /// Calls its argument with each batch of a table, and those of its rows that have their targets.
@@ -60,8 +60,12 @@ class Task : public torch::nn::Module {
   [[nodiscard]] virtual Tensor novelty(const Tensor& raw) const;
 
  protected:
+  /// The rest of a batch, after the inputs.
+  [[nodiscard]] virtual Batch encode_targets(const Table& /*table*/, RowNumbers /*rows*/) const { return {}; }
+  /// Rows to train on, in no more memory than they need.
+  [[nodiscard]] RowSource encode(const Table& table, RowNumbers rows) const;
   /// All the rows of an update as one batch.
-  static Batch collect(const EachBatch& each, const std::function<Batch(const Table&, RowNumbers)>& encode);
+  [[nodiscard]] Batch collect(const EachBatch& each) const;
   /// Makes a batch of inputs, with targets that the model draws.
   using Answerer = std::function<Batch(const Tensor& x, Rng&)>;
   /// Trains on new rows, with the posterior as their prior.

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Fuzzes the parsers of tables, IDX files and model files with libFuzzer, AddressSanitizer and UBSan.
+# Usage: tests/stress/fuzz.sh [SECONDS for each], after ./run build and ./run lint, which brings clang.
+# What fails is left in build/fuzz.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/../.."
+root=$PWD work=$PWD/build/fuzz fixtures=$PWD/tests/fixtures/format-1
+mkdir -p "$work"/{objects,table,idx,model}
+clang=("$root/.tools/lint/bin/clang" --driver-mode=g++ --no-default-config -std=c++20 -O1 -g1 '-fsanitize=fuzzer,address,undefined,float-cast-overflow'
+  -fno-sanitize-recover=all -fno-sanitize=vptr "--gcc-install-dir=$(dirname "$(.env/bin/g++ -print-libgcc-file-name)")" "--sysroot=$(echo "$root"/.env/*/sysroot)")
+includes=(-I"$root/build/include" -isystem "$root/.env/include" -isystem "$root/.env/include/torch/csrc/api/include")
+
+# The parsers are instrumented; the rest comes from the ordinary build.
+cd "$work/objects"
+printf '%s\0' "$root"/{tests/stress/fuzz,training/pipeline/model_file,datasets/{dates,table}}.cpp \
+  "$root"/datasets/readers/{bytes,cell,column_builder,idx,layout,line_reader,rows,table_reader,text_source}.cpp |
+  xargs -0 -n1 -P"$(nproc)" "$root/.env/bin/ccache" "${clang[@]}" "${includes[@]}" -c
+"${clang[@]}" ./*.o -Wl,--start-group "$root"/build/*/libcredence_{pipeline,training,samplers,models,datasets,readers,tables}.a -Wl,--end-group \
+  -L"$root/.env/lib" -Wl,-rpath,"$root/.env/lib" -Wl,--allow-shlib-undefined -B"$root/.env/bin" \
+  -ltorch_cpu -lc10 -larrow -lparquet -liconv -lpng -lz -lfmt -lgomp -lcurl -lcrypto -o "$work/fuzz"
+
+cd "$work"
+head -n 9 "$fixtures/rows.csv" >table/rows
+printf 'Title\n\nwhen;"a ""b""";n\r\n25.03.2020 18:00;É;1.234,5\r\n1 Mar 2021;NA;-200\r\n' >table/spreadsheet
+cp "$fixtures/train-images-idx3-ubyte" idx/
+cp "$fixtures/mdn.safetensors" model/
+export ASAN_OPTIONS=detect_leaks=0 CREDENCE_FUZZ_MODEL=$fixtures/auto.safetensors
+for model in "$fixtures"/*.safetensors; do
+  "$root/build/bin/credence" info "$model" --json | tr -d ' \n' >"model/$(basename "$model").json"
+done
+for parser in table idx model; do
+  CREDENCE_FUZZ=$parser ./fuzz -max_total_time="${1:-60}" -timeout=10 -rss_limit_mb=4000 -artifact_prefix="$parser-" "$parser" 2>&1 | tail -n "${LINES_SHOWN:-30}" | grep -v '^#\|^"'
+done
