@@ -1,4 +1,4 @@
-if(NOT cxxopts_FOUND)
+if(NOT CREDENCE_APPS OR NOT cxxopts_FOUND)
   return()
 endif()
 
@@ -17,7 +17,7 @@ function(credence_executable name)
 endfunction()
 
 if(TARGET Credence::readers)
-  credence_executable(credence tool/*.cpp demos/*.cpp job.cpp progress_bar.cpp)
+  credence_executable(credence tool/*.cpp report/*.cpp demos/*.cpp job.cpp progress_bar.cpp)
   target_link_libraries(credence PRIVATE Credence::readers $<TARGET_NAME_IF_EXISTS:Credence::mpi>)
   target_compile_definitions(credence PRIVATE CREDENCE_VERSION="${PROJECT_VERSION}")
   credence_executable(credence-bench bench/*.cpp)
@@ -27,3 +27,8 @@ endif()
 foreach(model mdn logistic flow vae)
   credence_executable(train_${model} examples/train_${model}.cpp)
 endforeach()
+
+add_executable(use_export examples/use_export.cpp)
+credence_defaults(use_export)
+target_link_libraries(use_export PRIVATE torch)
+target_compile_options(use_export PRIVATE -O0)

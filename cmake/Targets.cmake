@@ -25,6 +25,8 @@ function(credence_library name)
   add_library(credence_${name} STATIC ${sources})
   add_library(Credence::${name} ALIAS credence_${name})
   credence_defaults(credence_${name})
+  set_target_properties(credence_${name} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY CREDENCE_LIBRARIES credence_${name})
 endfunction()
 
 # Code on LibTorch shares one precompiled header. Its time is spent inside LibTorch and the kernels, so -O1 runs

@@ -1,6 +1,6 @@
 # Tables and files need no LibTorch, and compile in seconds without it.
 credence_library(tables .)
-target_link_libraries(credence_tables PRIVATE ${CREDENCE_FMT})
+target_link_libraries(credence_tables PRIVATE Threads::Threads ${CREDENCE_FMT})
 
 credence_library(datasets encoding)
 credence_uses_torch(credence_datasets)
@@ -8,13 +8,8 @@ target_link_libraries(credence_datasets PUBLIC Credence::tables nlohmann_json::n
 
 if(TARGET Parquet::parquet_shared)
   credence_library(readers readers)
-  find_package(PNG 1.6.29 REQUIRED)
-  find_package(Iconv REQUIRED)
-  find_package(Threads REQUIRED)
   target_link_libraries(credence_readers PUBLIC Credence::tables
                                          PRIVATE Arrow::arrow_shared Parquet::parquet_shared Iconv::Iconv Threads::Threads PNG::PNG ZLIB::ZLIB ${CREDENCE_FMT})
-  find_package(CURL QUIET)
-  find_package(OpenSSL QUIET COMPONENTS Crypto)
   if(TARGET CURL::libcurl AND TARGET OpenSSL::Crypto)
     target_link_libraries(credence_readers PRIVATE CURL::libcurl OpenSSL::Crypto)
     target_compile_definitions(credence_readers PUBLIC CREDENCE_DOWNLOADS)

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <future>
 #include <utility>
 
 #include <fmt/compile.h>
@@ -60,9 +61,15 @@ void CsvWriter::write(const Table& table) {
   std::vector<std::vector<std::string>> levels;
   levels.reserve(table.columns.size());
   for (const Column& column : table.columns) levels.push_back(escaped(column.levels));
-  constexpr std::int64_t kRows = 4096;
+  constexpr std::int64_t kRows = 16384;
+  // Another thread formats every second piece.
   for (std::int64_t first = 0; first < table.rows(); first += kRows) {
-    file_.write(format_rows(table, levels, first, std::min(first + kRows, table.rows())));
+    const std::int64_t last = std::min(first + kRows, table.rows());
+    const std::int64_t middle = (first + last) / 2;
+    auto later = std::async(last - first > 500 ? std::launch::async : std::launch::deferred,
+                            [&] { return format_rows(table, levels, middle, last); });
+    file_.write(format_rows(table, levels, first, middle));
+    file_.write(later.get());
   }
 }
 

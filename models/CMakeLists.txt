@@ -1,5 +1,6 @@
 add_library(credence_kernels STATIC kernels/cpu/cpu_executor.cpp kernels/cpu/dispatch.cpp)
 credence_defaults(credence_kernels)
+set_property(GLOBAL APPEND PROPERTY CREDENCE_LIBRARIES credence_kernels)
 target_link_libraries(credence_kernels PRIVATE OpenMP::OpenMP_CXX)
 
 function(credence_instruction_set name)

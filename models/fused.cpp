@@ -66,7 +66,8 @@ std::int64_t PlanBuilder::offset_of(const Tensor& parameter) const {
 }
 
 FusedForward::FusedForward(const torch::nn::Module& module, kernels::Plan plan)
-    : plan_(std::move(plan)), executor_(kernels::make_cpu_executor(plan_, at::get_num_threads())) {
+    : plan_(std::move(plan)),
+      executor_(kernels::make_cpu_executor(plan_, at::in_parallel_region() ? 1 : at::get_num_threads())) {
   executor_->write(kernels::Buffer::weights, flatten(module.parameters()).const_data_ptr<float>());
 }
 

@@ -47,6 +47,8 @@ class MdnImpl final : public DensityModel {
   [[nodiscard]] std::unique_ptr<Predictive> predictive(const Tensor& x, at::ScalarType dtype) const override;
 
   [[nodiscard]] const MdnOptions& options() const { return options_; }
+  [[nodiscard]] const DenseStack& network() const { return network_; }
+  [[nodiscard]] const kernels::MixtureLayout& layout() const { return layout_; }
 
  private:
   [[nodiscard]] GaussianMixture head(const Tensor& outputs) const;

@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include "credence/apps/bench/calls.h"
 #include "credence/apps/bench/posteriors.h"
 #include "credence/apps/bench/workloads.h"
 #include "credence/apps/runtime_options.h"
@@ -97,10 +98,12 @@ nlohmann::ordered_json time_steps(const std::string& name, const CommandLine& li
 void bench(Words words) {
   const CommandLine line(
       {"credence-bench",
-       {"steps|posteriors", "[WORKLOAD...]"},
+       {"steps|posteriors|calls", "[WORKLOAD...]"},
        fmt::format(
            "steps: times a training step: warm, at a constant rate, the median of 5 runs.\nWorkloads: {}\n"
-           "posteriors: times NUTS on BayesianNets, whose data.csv and reference.csv are in DIR/WORKLOAD.",
+           "posteriors: times NUTS on BayesianNets, whose data.csv and reference.csv are in DIR/WORKLOAD.\n"
+           "calls MODEL FILE DATA: times the library's calls with a model file, and the fit of MODEL unless "
+           "it is -.",
            fmt::join(workload_names(false), ", ")),
        {{"device", "D", "cpu, cuda or cuda:N (default cpu)"},
         {"json", "", "Print one line of JSON for each workload"},
@@ -112,8 +115,9 @@ void bench(Words words) {
       words);
   apply_threads(line);
   if (line.arguments()[0] == "posteriors") return bench_posteriors(line);
+  if (line.arguments()[0] == "calls") return bench_calls(line);
   if (line.arguments()[0] != "steps")
-    throw std::invalid_argument("the benchmark must be 'steps' or 'posteriors'");
+    throw std::invalid_argument("the benchmark must be steps, posteriors or calls");
   std::vector<std::string> names(line.arguments().begin() + 1, line.arguments().end());
   for (const std::string& name : names.empty() ? workload_names(true) : names) {
     const auto result = time_steps(name, line);

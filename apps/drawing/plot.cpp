@@ -1,5 +1,7 @@
 #include "credence/apps/drawing/plot.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -14,11 +16,16 @@ constexpr double kWidth = kLeft + kSide + 16;
 constexpr double kHeight = kTop + kSide + 72;
 
 std::string text(double x, double y, std::string_view content, std::string_view attributes = "") {
-  std::string escaped;
-  for (const char c : content) {
-    escaped += c == '<' ? "&lt;" : c == '>' ? "&gt;" : c == '&' ? "&amp;" : std::string(1, c);
-  }
-  return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, attributes, escaped);
+  return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, attributes, as_text(content));
+}
+
+/// With the digits that tell it from its neighbours on the axis.
+std::string tick_label(const Axis& axis, double value) {
+  const double size = std::max(std::abs(axis.low), std::abs(axis.high));
+  const int digits = 3 + static_cast<int>(std::log10(size / (axis.high - axis.low)));
+  const int power = value == 0 || size < 1e4 || size >= 1e12 ? 0 : static_cast<int>(std::log10(size) / 3);
+  return fmt::format("{:.{}g}{}", value / std::pow(1000, power), std::max(4, digits),
+                     std::array{"", "k", "M", "G"}.at(power));
 }
 
 double position(const Axis& axis, double value) {
@@ -42,6 +49,45 @@ std::vector<double> ticks(const Axis& axis) {
 }
 
 }  // namespace
+
+Axis axis_over(std::string label, const std::vector<Values>& values) {
+  double low = HUGE_VAL, high = -HUGE_VAL;
+  for (const Values& some : values) {
+    for (const double value : some) {
+      if (!std::isfinite(value)) continue;
+      low = std::min(low, value);
+      high = std::max(high, value);
+    }
+  }
+  if (low > high) low = high = 0;
+  const double margin =
+      std::max(0.03 * high - 0.03 * low, low < high ? 1e-12 * std::abs(high) : 1 + std::abs(high) / 10);
+  return {std::move(label), low - margin, high + margin};
+}
+
+Histogram::Histogram(Values values, const Axis& range, int bins)
+    : heights(2 * static_cast<std::size_t>(bins)) {
+  const double width = (range.high - range.low) / bins;
+  for (int i = 0; i < bins; ++i)
+    edges.insert(edges.end(), {range.low + i * width, range.low + (i + 1) * width});
+  for (const double value : values) {
+    if (!(value >= range.low && value <= range.high)) continue;
+    const std::size_t bin = std::min(bins - 1, static_cast<int>((value - range.low) / width));
+    heights[2 * bin + 1] = heights[2 * bin] += 1 / (width * static_cast<double>(values.size()));
+  }
+}
+
+std::string as_text(std::string_view text) {
+  std::string escaped;
+  for (const unsigned char c : text) {
+    if (std::string_view("<>&'\"").find(static_cast<char>(c)) != std::string_view::npos) {
+      escaped += fmt::format("&#{};", +c);
+    } else {
+      escaped += c < ' ' && c != '\n' ? ' ' : static_cast<char>(c);
+    }
+  }
+  return escaped;
+}
 
 Plot::Plot(std::string title, std::string subtitle, Axis x, Axis y)
     : title_(std::move(title)), subtitle_(std::move(subtitle)), x_(std::move(x)), y_(std::move(y)) {}
@@ -83,6 +129,10 @@ Plot& Plot::band(Values x, Values low, Values high, const Style& style) {
   return add(path, true, style);
 }
 
+Plot& Plot::bars(const Histogram& histogram, const Style& style) {
+  return band(histogram.edges, std::vector<double>(histogram.edges.size()), histogram.heights, style);
+}
+
 Plot& Plot::shade(Values darkness, std::size_t columns, const Style& style) {
   // Translucent layers, each covering the runs of cells above its threshold.
   constexpr int kLayers = 8;
@@ -111,11 +161,11 @@ std::string Plot::axes() const {
   std::string labels;
   for (const double x : ticks(x_)) {
     grid += fmt::format("M{}V0", point(x, y_.low));
-    labels += text(position(x_, x), kSide + 15, fmt::format("{:.4g}", x), "text-anchor='middle'");
+    labels += text(position(x_, x), kSide + 15, tick_label(x_, x), "text-anchor='middle'");
   }
   for (const double y : ticks(y_)) {
     grid += fmt::format("M{}H{}", point(x_.low, y), kSide);
-    labels += text(-6, kSide - position(y_, y) + 4, fmt::format("{:.4g}", y), "text-anchor='end'");
+    labels += text(-6, kSide - position(y_, y) + 4, tick_label(y_, y), "text-anchor='end'");
   }
   return fmt::format(
              "<path stroke='#eaeef2' d='{0}'/><rect width='{1}' height='{1}' fill='none' "

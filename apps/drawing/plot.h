@@ -27,6 +27,19 @@ struct Axis {
   double high = 1;
 };
 
+/// One that holds all the finite values, with a margin.
+Axis axis_over(std::string label, const std::vector<Values>& values);
+
+/// The outline of bars whose area is the share of the values in each.
+struct Histogram {
+  Histogram(Values values, const Axis& range, int bins);
+
+  std::vector<double> edges, heights;
+};
+
+/// Escaped for XML or HTML, within an element or an attribute.
+std::string as_text(std::string_view text);
+
 /// One square plot. Marks take the data's units, and later ones lie on top.
 class Plot {
  public:
@@ -36,6 +49,7 @@ class Plot {
   /// NaN breaks the line.
   Plot& line(Values x, Values y, const Style& style);
   Plot& band(Values x, Values low, Values high, const Style& style);
+  Plot& bars(const Histogram& histogram, const Style& style);
   /// Shades a grid of `columns` that fills the plot, by rows from the bottom: 0 is clear and 1 is darkest.
   Plot& shade(Values darkness, std::size_t columns, const Style& style);
 

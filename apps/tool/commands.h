@@ -11,7 +11,9 @@ void evaluate_command(Words words);
 void predict_command(Words words);
 void sample_command(Words words);
 void update_command(Words words);
+void report_command(Words words);
 void export_command(Words words);
 void info_command(Words words);
+void completion_command(Words words);
 
 }  // namespace credence::apps

@@ -99,8 +99,6 @@ std::string describe_diagnostics(const Json& found) {
   } else if (found.contains("pareto_k")) {
     text = fmt::format("{:<9}Pareto k {:.2f}\n", "checks", found["pareto_k"].get<double>());
   }
-  for (const Json& warning : found.at("warnings"))
-    text += fmt::format("{:<9}{}\n", "WARNING", plain(warning));
   return text;
 }
 
@@ -161,6 +159,20 @@ std::string describe_model(const Json& info) {
   return text + fmt::format("\n{:<9}{} after {:.0f} epochs, with the weights of epoch {:.0f}\n", "training",
                             plain(training["outcome"]), training.value("epochs", 0.0),
                             training.value("best_epoch", 0.0));
+}
+
+std::vector<std::string> warnings_of(const Json& info) {
+  std::vector<std::string> all;
+  for (const char* place : {"/warnings", "/diagnostics/warnings"})
+    std::ranges::transform(info.value(Json::json_pointer(place), Json::array()), std::back_inserter(all),
+                           plain);
+  return all;
+}
+
+std::string describe_warnings(const Json& info) {
+  std::string text;
+  for (const std::string& warning : warnings_of(info)) text += fmt::format("{:<9}{}\n", "WARNING", warning);
+  return text;
 }
 
 std::string describe_coefficients(const Json& info) {

@@ -9,6 +9,9 @@ namespace credence::apps {
 std::string describe_columns(const Json& info);
 /// The model and how it was trained.
 std::string describe_model(const Json& info);
+/// What training found doubtful in the data or the fit.
+std::vector<std::string> warnings_of(const Json& info);
+std::string describe_warnings(const Json& info);
 /// Empty if the model has none.
 std::string describe_coefficients(const Json& info);
 std::string describe_scores(const Json& scores);

@@ -21,13 +21,15 @@ constexpr std::array kCommands{
             predict_command},
     Command{"sample", "Draw from a model", sample_command},
     Command{"update", "Add rows to a Bayesian model", update_command},
+    Command{"report", "Write a page that says whether to trust a model", report_command},
     Command{"export", "Write a model as TorchScript", export_command},
     Command{"info", "Describe a model file", info_command},
+    Command{"completion", "Print the completion script for a shell", completion_command},
 };
 
 std::string overview() {
   std::string text = "Models that answer with a distribution.\n\nUsage: credence COMMAND [options]\n\n";
-  for (const Command& command : kCommands) text += fmt::format("  {:<10}{}\n", command.name, command.summary);
+  for (const Command& command : kCommands) text += fmt::format("  {:<12}{}\n", command.name, command.summary);
   return text +
          "\nFor example:\n"
          "  credence train auto houses.csv --target price --out price.safetensors\n"

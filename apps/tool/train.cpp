@@ -140,7 +140,8 @@ void train_command(Words words) {
   if (!line.has("checkpoint"))
     std::ranges::for_each(checkpoint_files(options.checkpoint),
                           [](const fs::path& file) { fs::remove(file); });
-  fmt::print(stderr, "{}{}", describe_columns(pipeline.info()), describe_model(pipeline.info()));
+  fmt::print(stderr, "{}{}{}", describe_columns(pipeline.info()), describe_model(pipeline.info()),
+             describe_warnings(pipeline.info()));
   if (line.has("verbose"))
     fmt::print(stderr, "{:<9}{}, {} steps in {:.2f} s\n", "path", summary.path, summary.steps,
                summary.seconds);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "credence/apps/report/parts.h"
 #include "credence/apps/runtime_options.h"
 #include "credence/apps/tool/commands.h"
 #include "credence/apps/tool/describe.h"
@@ -97,8 +98,28 @@ void update_command(Words words) {
   Input input(pipeline, line, Input::Purpose::learning);
   const Pipeline updated = pipeline.update([&] { return input.next(); });
   updated.save(line.required("out"));
-  fmt::print(stderr, "{}{}Wrote {}\n", describe_columns(updated.info()), describe_model(updated.info()),
-             line.required("out"));
+  fmt::print(stderr, "{}{}Wrote {}\n", describe_columns(updated.info()),
+             describe_model(updated.info()) + describe_warnings(updated.info()), line.required("out"));
+}
+
+void report_command(Words words) {
+  const CommandLine line(
+      with_file_options({"credence report",
+                         {"FILE", "DATA"},
+                         "Writes one HTML page that says whether to trust the model. Give it rows that the "
+                         "model has not seen. It uses up to 50,000 of them, or 2,000 images.",
+                         {{"out", "HTML", "The page to write (required)"}, kDeviceOption, kThreadsOption}}),
+      words);
+  apply_threads(line);
+  const std::string path = line.required("out");
+  const Pipeline pipeline = load_on_device(line);
+  OutputFile out = output_of(line);
+  Input input(pipeline, line, Input::Purpose::scoring);
+  out.write(report(
+      pipeline, [&] { return input.next(); },
+      std::filesystem::path(line.arguments()[0]).filename().string()));
+  out.commit();
+  fmt::print(stderr, "Wrote {}\n", path);
 }
 
 void export_command(Words words) {
@@ -115,9 +136,9 @@ void info_command(Words words) {
   const CommandLine line(
       {"credence info", {"FILE"}, "Describes a model file or a checkpoint.", {kJsonOption}}, words);
   const Json info = Pipeline::load(line.arguments()[0]).info();
-  fmt::print("{}", line.has("json")
-                       ? info.dump(2) + "\n"
-                       : describe_columns(info) + describe_model(info) + describe_coefficients(info));
+  fmt::print("{}", line.has("json") ? info.dump(2) + "\n"
+                                    : describe_columns(info) + describe_model(info) +
+                                          describe_warnings(info) + describe_coefficients(info));
 }
 
 }  // namespace credence::apps

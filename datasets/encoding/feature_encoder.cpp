@@ -176,22 +176,40 @@ at::Tensor FeatureEncoder::encode(const Table& table, RowNumbers rows, bool pack
   at::parallel_for(0, std::ssize(rows), kBlock, [&](std::int64_t begin, std::int64_t end) {
     for (; begin < end; begin += kBlock) {
       for (std::size_t j = 0; j < features_.size(); ++j)
-        encode_column(j, *sources[j], rows.subspan(begin, std::min(kBlock, end - begin)),
+        encode_column(j, raw_values(j, *sources[j], rows.subspan(begin, std::min(kBlock, end - begin))),
                       result.data_ptr<float>() + begin * result.size(1), packed);
     }
   });
   return result;
 }
 
-void FeatureEncoder::encode_column(std::size_t j, const Column& column, RowNumbers rows, float* to,
+void FeatureEncoder::encode(std::span<const double> raw, std::span<float> inputs) const {
+  if (raw.size() != features_.size())
+    throw std::invalid_argument(
+        fmt::format("the model takes {} features, not {}", features_.size(), raw.size()));
+  std::ranges::fill(inputs, 0);
+  for (std::size_t j = 0; const double value : raw) {
+    const Feature& feature = features_[j];
+    const bool is_code =
+        value >= 0 && value < static_cast<double>(feature.levels.size()) && value == std::floor(value);
+    if (std::isinf(value) || (feature.kind == ColumnKind::category && !is_code && !std::isnan(value)))
+      throw std::invalid_argument(fmt::format("the feature '{}' cannot be {}", feature.name, value));
+    encode_column(j++, {&value, 1}, inputs.data(), /*packed=*/false);
+  }
+}
+
+std::vector<double> FeatureEncoder::raw_values(std::size_t j, const Column& column, RowNumbers rows) const {
+  if (const auto& dates = features_[j].dates) return dates->days(column, rows);
+  return features_[j].kind == ColumnKind::category ? indices_[j].recode(column, rows) : column.at(rows);
+}
+
+void FeatureEncoder::encode_column(std::size_t j, std::span<const double> values, float* to,
                                    bool packed) const {
   const Feature& feature = features_[j];
   const auto [center, scale] = feature.standardization;
   const Places place = places_[j];
   const std::int64_t stride = packed ? packed_width() : width();
-  for (const double value : feature.dates                          ? feature.dates->days(column, rows)
-                            : feature.kind == ColumnKind::category ? indices_[j].recode(column, rows)
-                                                                   : column.at(rows)) {
+  for (const double value : values) {
     float* row = std::exchange(to, to + stride);
     if (std::isnan(value)) {
       if (place.flag >= 0) row[place.flag] = 1;

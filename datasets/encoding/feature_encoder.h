@@ -57,6 +57,8 @@ class FeatureEncoder : public torch::nn::Module {
   [[nodiscard]] std::int64_t packed_width() const { return plain_ + categories_; }
   /// The same from float64 [rows, features], with categories as positions in `levels`. It can be traced.
   [[nodiscard]] at::Tensor encode(const at::Tensor& raw) const;
+  /// The same for one row, after checking it.
+  void encode(std::span<const double> raw, std::span<float> inputs) const;
 
  private:
   /// A feature's first input of each sort, or -1.
@@ -65,7 +67,8 @@ class FeatureEncoder : public torch::nn::Module {
   };
 
   [[nodiscard]] at::Tensor encode(const Table& table, RowNumbers rows, bool packed) const;
-  void encode_column(std::size_t j, const Column& column, RowNumbers rows, float* to, bool packed) const;
+  [[nodiscard]] std::vector<double> raw_values(std::size_t j, const Column& column, RowNumbers rows) const;
+  void encode_column(std::size_t j, std::span<const double> values, float* to, bool packed) const;
 
   std::vector<Feature> features_;
   std::vector<LevelIndex> indices_;

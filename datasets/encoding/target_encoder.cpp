@@ -35,6 +35,10 @@ double coarse_step_of(const Target& target) {
   return target.is_count() || step_of(target) >= 0.01 * spread_of(target) ? step_of(target) : 0;
 }
 
+double decimal_of(const Target& target) {
+  return std::pow(10, std::max(0.0, 4 - std::floor(std::log10(target.ties.grid.value_or(Grid{}).step))));
+}
+
 std::optional<double> least_of(const Target& target) {
   return target.ties.lower_cap || !target.never_negative ? target.ties.lower_cap : 0;
 }
@@ -43,6 +47,21 @@ std::optional<double> least_of(const Target& target) {
 
 bool Target::has_cell_at_zero() const {
   return ties.grid && std::abs(std::remainder(ties.grid->origin / ties.grid->step, 1)) < 0.02;
+}
+
+double Target::summarize(double z) const {
+  const Warp line = warp_or_line(*this);
+  if (warp) {
+    const double w = standardization.center + standardization.scale * z;
+    const double inside = std::clamp(w, std::asinh(line.low), std::asinh(line.high));
+    z = std::sinh(inside) + (w - inside) * std::cosh(inside);
+  }
+  double y = line.origin + line.unit * z;
+  if (const double step = coarse_step_of(*this); step > 0 && ties.grid)
+    y = std::nearbyint((ties.grid->origin + std::nearbyint((y - ties.grid->origin) / step) * step) *
+                       decimal_of(*this)) /
+        decimal_of(*this);
+  return std::clamp(y, least_of(*this).value_or(-HUGE_VAL), ties.upper_cap.value_or(HUGE_VAL)) + 0.0;
 }
 
 Target Target::fit(const Column& column, RowNumbers rows) {
@@ -112,9 +131,7 @@ TargetEncoder::TargetEncoder(std::vector<Target> targets) : targets_(std::move(t
   grid_origin_ = each("grid_origin", [](const Target& t) { return t.ties.grid.value_or(Grid{}).origin; });
   step_ = each("step", step_of);
   coarse_step_ = each("coarse_step", coarse_step_of);
-  decimal_ = each("decimal", [](const Target& t) {
-    return std::pow(10, std::max(0.0, 4 - std::floor(std::log10(t.ties.grid.value_or(Grid{}).step))));
-  });
+  decimal_ = each("decimal", decimal_of);
   lower_cap_ = each("lower_cap", [](const Target& t) { return t.ties.lower_cap.value_or(-INFINITY); });
   upper_cap_ = each("upper_cap", [](const Target& t) { return t.ties.upper_cap.value_or(INFINITY); });
   least_ = each("least", [](const Target& t) { return least_of(t).value_or(-INFINITY); });

@@ -23,6 +23,8 @@ struct Target {
     return never_negative && ties.grid && ties.grid->step == 1 && has_cell_at_zero();
   }
   [[nodiscard]] bool has_cell_at_zero() const;
+  /// `TargetEncoder::summarize` for one number.
+  [[nodiscard]] double summarize(double z) const;
 };
 
 void to_json(Json& json, const Target& target);

@@ -3,10 +3,15 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include <arrow/util/base64.h>
 #include <fmt/format.h>
 #include <png.h>
 
 namespace credence {
+
+std::string png_data_url(std::string_view png) {
+  return "data:image/png;base64," + arrow::util::base64_encode(png);
+}
 
 std::string png_grid(const Images& images, std::int64_t columns) {
   constexpr std::int64_t kGap = 2;

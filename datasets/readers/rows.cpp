@@ -28,7 +28,7 @@ bool move_quoted(LineReader& lines, std::string_view& line, std::string& out) {
       out += take(line, 1);
       continue;
     }
-    out.append(line) += '\n';
+    out.append(std::exchange(line, {})) += '\n';  // Reading on ends the life of this line.
     const auto next = lines.next();
     if (!next) break;
     line = *next;

@@ -1,6 +1,10 @@
 #include "credence/models/bijectors/elementwise.h"
 
-#include "credence/models/kernels/plan.h"
+#include <ATen/Parallel.h>
+
+#include "credence/models/fused.h"
+#include "credence/models/kernels/cpu/kernels.h"
+#include "credence/models/kernels/spline_bin.h"
 
 namespace credence {
 
@@ -15,19 +19,8 @@ Mapped Affine::inverse(const Tensor& y) const {
   return {x, log_scale.defined() ? (-log_scale).expand_as(x) : at::zeros_like(x)};
 }
 
-/// The bin of each input: its corner, its size, and the slopes at its ends.
-struct RationalQuadratic::Bin {
+struct RationalQuadratic::Bin : kernels::SplineBin<Tensor> {
   Tensor clamped;  ///< The input within the knots, so that the unused branch outside them stays finite.
-  Tensor x0, width, y0, height, d0, d1;
-
-  /// The share of the height and the log slope at the share `xi` of the width.
-  [[nodiscard]] Mapped at(const Tensor& xi) const {
-    const Tensor s = height / width;
-    const Tensor cross = xi * (1 - xi);
-    const Tensor denominator = s + (d0 + d1 - 2 * s) * cross;
-    const Tensor steepness = d1 * xi.square() + 2 * s * cross + d0 * (1 - xi).square();
-    return {(s * xi.square() + d0 * cross) / denominator, ((s / denominator).square() * steepness).log()};
-  }
 };
 
 RationalQuadratic::RationalQuadratic(Tensor x_knots, Tensor y_knots, Tensor slopes)
@@ -58,30 +51,43 @@ RationalQuadratic::Bin RationalQuadratic::find(const Tensor& value, const Tensor
   const auto pick = [&](const Tensor& table, int end) {
     return at::broadcast_tensors({table, ends.at(end)})[0].gather(-1, ends.at(end)).squeeze(-1);
   };
-  const Tensor x0 = pick(x_knots_, 0);
-  const Tensor y0 = pick(y_knots_, 0);
-  return {clamped,         x0, pick(x_knots_, 1) - x0, y0, pick(y_knots_, 1) - y0, pick(slopes_, 0),
-          pick(slopes_, 1)};
+  return {{pick(x_knots_, 0), pick(x_knots_, 1), pick(y_knots_, 0), pick(y_knots_, 1), pick(slopes_, 0),
+           pick(slopes_, 1)},
+          clamped};
 }
 
 Mapped RationalQuadratic::forward(const Tensor& x) const {
   const Bin bin = find(x, x_knots_);
-  const Mapped share = bin.at((bin.clamped - bin.x0) / bin.width);
+  const Tensor xi = (bin.clamped - bin.x0) / (bin.x1 - bin.x0);
   const Tensor inside = bin.clamped == x;
-  return {at::where(inside, bin.y0 + bin.height * share.value, x), at::where(inside, share.log_det, 0.0)};
+  return {at::where(inside, bin.value_at(xi), x), at::where(inside, bin.slope_at(xi).log(), 0.0)};
 }
 
 Mapped RationalQuadratic::inverse(const Tensor& y) const {
+  const at::IntArrayRef batch = x_knots_.sizes().slice(0, x_knots_.dim() - 1);
+  const bool lines_up =
+      std::cmp_greater_equal(y.dim(), batch.size()) && y.sizes().slice(y.dim() - batch.size()) == batch;
+  if (runs_fused(y) && runs_fused(x_knots_) && lines_up && x_knots_.is_same_size(y_knots_) &&
+      x_knots_.is_same_size(slopes_))
+    return fused_inverse(y);
   const Bin bin = find(y, y_knots_);
-  // Solved for the odds xi / (1 - xi), whose discriminant is a sum of squares and so cannot cancel.
-  const Tensor eta = (bin.clamped - bin.y0) / bin.height;
-  const Tensor below = 2 * bin.height / bin.width * eta;
-  const Tensor above = 2 * bin.height / bin.width * (1 - eta);
-  const Tensor tilt = (1 - eta) * bin.d0 - eta * bin.d1;
-  const Tensor root = at::where(tilt >= 0, tilt, -tilt) + (tilt.square() + below * above).sqrt();
-  const Tensor xi = at::where(tilt >= 0, below / (below + root), root / (root + above));
+  const Tensor xi = bin.share_of_width(bin.clamped, [](const Tensor& which, const Tensor& a,
+                                                       const Tensor& b) { return at::where(which, a, b); });
   const Tensor inside = bin.clamped == y;
-  return {at::where(inside, bin.x0 + bin.width * xi, y), at::where(inside, -bin.at(xi).log_det, 0.0)};
+  return {at::where(inside, bin.x0 + (bin.x1 - bin.x0) * xi, y),
+          at::where(inside, -bin.slope_at(xi).log(), 0.0)};
+}
+
+Mapped RationalQuadratic::fused_inverse(const Tensor& y) const {
+  const std::array dense{x_knots_.contiguous(), y_knots_.contiguous(), slopes_.contiguous(), y.contiguous()};
+  const auto data = [&](int i) { return dense.at(i).const_data_ptr<float>(); };
+  Mapped x{at::empty_like(dense[3]), at::empty_like(dense[3])};
+  const std::int64_t count = x_knots_.numel() / x_knots_.size(-1);
+  const kernels::cpu::Splines job{
+      count,   y.numel() / count,         static_cast<int>(x_knots_.size(-1)), data(0), data(1), data(2),
+      data(3), x.value.data_ptr<float>(), x.log_det.data_ptr<float>()};
+  at::parallel_for(0, count, 512, std::bind_front(kernels::cpu::select_kernels().invert_splines, job));
+  return x;
 }
 
 }  // namespace credence

@@ -28,6 +28,7 @@ class RationalQuadratic {
  private:
   struct Bin;
   [[nodiscard]] Bin find(const Tensor& value, const Tensor& knots) const;
+  [[nodiscard]] Mapped fused_inverse(const Tensor& y) const;
 
   Tensor x_knots_, y_knots_, slopes_;
 };

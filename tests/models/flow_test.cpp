@@ -64,6 +64,18 @@ TEST(Flow, SplineInverseKeepsItsDigitsInFloat32) {
   EXPECT_TRUE(close(steep.inverse(at::tensor({0.0F, 0.5F, 1.0F})).value / 0.1, f64({0.0, 0.5, 1.0})));
 }
 
+TEST(Flow, FusedSplineInverseIsTheReferences) {
+  Rng rng(0);
+  const Tensor parameters = randn(rng, {37, 2, 23});
+  const Tensor y = 3 * randn(rng, {5, 37, 2});
+  const Mapped exact = RationalQuadratic::from_parameters(parameters, 4).inverse(y);
+  const at::NoGradGuard no_grad;
+  const Mapped fused =
+      RationalQuadratic::from_parameters(parameters.to(at::kFloat), 4).inverse(y.to(at::kFloat));
+  EXPECT_TRUE(close(fused.value, exact.value, 1e-4));
+  EXPECT_TRUE(close(fused.log_det, exact.log_det, 1e-3));
+}
+
 TEST(Flow, SummariesAgreeWithDraws) {
   for (const std::int64_t d : {1, 2}) {
     Rng rng(1);

@@ -15,7 +15,7 @@ cd "$work/objects"
 printf '%s\0' "$root"/{tests/stress/fuzz,training/pipeline/model_file,datasets/{dates,table}}.cpp \
   "$root"/datasets/readers/{bytes,cell,column_builder,idx,layout,line_reader,rows,table_reader,text_source}.cpp |
   xargs -0 -n1 -P"$(nproc)" "$root/.env/bin/ccache" "${clang[@]}" "${includes[@]}" -c
-"${clang[@]}" ./*.o -Wl,--start-group "$root"/build/*/libcredence_{pipeline,training,samplers,models,datasets,readers,tables}.a -Wl,--end-group \
+"${clang[@]}" ./*.o -Wl,--start-group "$root"/build/*/libcredence_{pipeline,training,samplers,models,kernels,datasets,readers,tables}.a -Wl,--end-group \
   -L"$root/.env/lib" -Wl,-rpath,"$root/.env/lib" -Wl,--allow-shlib-undefined -B"$root/.env/bin" \
   -ltorch_cpu -lc10 -larrow -lparquet -liconv -lpng -lz -lfmt -lgomp -lcurl -lcrypto -o "$work/fuzz"
 
@@ -24,7 +24,8 @@ head -n 9 "$fixtures/rows.csv" >table/rows
 printf 'Title\n\nwhen;"a ""b""";n\r\n25.03.2020 18:00;É;1.234,5\r\n1 Mar 2021;NA;-200\r\n' >table/spreadsheet
 cp "$fixtures/train-images-idx3-ubyte" idx/
 cp "$fixtures/mdn.safetensors" model/
-export ASAN_OPTIONS=detect_leaks=0 CREDENCE_FUZZ_MODEL=$fixtures/auto.safetensors
+# GCC and clang give an empty member of the JSON library different sizes, which is no fault.
+export ASAN_OPTIONS=detect_leaks=0:new_delete_type_mismatch=0 CREDENCE_FUZZ_MODEL=$fixtures/auto.safetensors
 for model in "$fixtures"/*.safetensors; do
   "$root/build/bin/credence" info "$model" --json | tr -d ' \n' >"model/$(basename "$model").json"
 done

@@ -139,5 +139,45 @@ TEST(Fit, NamesWhatIsWrong) {
   EXPECT_THAT(refusal([] { return fit_mdn({{{"y", {1, 1, 1}}}}); }), HasSubstr("same value"));
 }
 
+TEST(DensityTask, OneRowHasTheQuantilesOfATable) {
+  Table table = mixed_table(400, 0);
+  const Tensor y = matrix(table, {"y"}) / 1000 - 5;
+  table.columns.push_back(number_column("count", y.exp().round()));
+  table.columns.push_back(number_column("capped", y.exp().clamp_max(6)));
+  const std::vector<std::pair<const char*, FitOptions>> cases{
+      {"mdn", {.targets = {"y"}}},
+      {"mdn", {.targets = {"count", "capped"}, .model = {{"covariance", "diagonal"}}}},
+      {"mdn", {.targets = {"y", "capped"}, .model = {{"covariance", "isotropic"}}}},
+      {"mdn", {.targets = {"y", "count"}}},
+      {"flow", {.targets = {"capped"}}}};
+  for (auto [model, options] : cases) {
+    options.features = {"time", "size", "color"};
+    options.training.epochs = 10;
+    const Pipeline pipeline = fit(model, table, options).pipeline;
+    const auto colors = pipeline.info()["features"][2]["levels"].get<std::vector<std::string>>();
+    const Table rows = table.slice(0, 30);
+    const std::vector<double> codes = LevelIndex(colors).recode(*rows.find("color"), all_rows(30));
+    std::vector<std::string> names;
+    for (const std::string& target : options.targets)
+      names.insert(names.end(), {target + "_q0.01", target + "_q0.97"});
+    const Tensor expected = matrix(pipeline.predict(rows, {.quantiles = {0.01, 0.97}}), names);
+    const RowQuantiles one = pipeline.row_quantiles({0.01, 0.97});
+    for (int i = 0; i < 30; ++i) {
+      const auto found = one(std::array{rows.columns[0].values[i], rows.columns[1].values[i], codes[i]});
+      EXPECT_TRUE(close(at::tensor(at::ArrayRef(found.data(), found.size())), expected[i], 1e-4))
+          << names[0] << " of row " << i;
+    }
+    EXPECT_THAT(refusal([&] { return one(std::array{0.0, 0.0, 3.0}); }), HasSubstr("'color' cannot be 3"));
+  }
+}
+
+TEST(DensityTask, ScoresOfRowsAverageToThoseOfTheTableAndHaveEvenLevels) {
+  const Pipeline pipeline = fit_mdn(mixed_table(3000, 0));
+  const Table rows = mixed_table(9000, 1);
+  const Table scored = pipeline.score_rows(rows);
+  EXPECT_NEAR(number(matrix(scored, {"nll"}).mean()), pipeline.evaluate(rows)["nll"], 1e-6);
+  EXPECT_TRUE(close(std::get<0>(matrix(scored, {"y_pit"}).flatten().sort()), at::linspace(0, 1, 9000), 0.03));
+}
+
 }  // namespace
 }  // namespace credence::test

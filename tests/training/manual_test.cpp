@@ -16,12 +16,15 @@ TEST(Manual, MdnFromTensors) {
   Mdn mdn(MdnOptions{.inputs = 4, .targets = 2}, Rng(0));
   const TrainSummary trained = Trainer(*mdn, {.batch_size = 256}).fit({x, y});
   const GaussianMixture mixture = mdn(x);
+  const Tensor log_density = mixture.log_prob(y);
   const Tensor interval = quantile(marginals(mixture), at::tensor({0.05, 0.95}));
+  const Modes answers = modes(mixture);
 
+  EXPECT_NEAR(number(log_density.mean()), -2 * (std::log(0.3) + 1.4189), 0.1);
   EXPECT_EQ(trained.outcome, Outcome::converged);
   EXPECT_NEAR(number(((y > interval.select(2, 0)) & (y < interval.select(2, 1))).to(at::kDouble).mean()), 0.9,
               0.03);
-  EXPECT_LT(number((modes(mixture).location.select(1, 0) - x.slice(1, 0, 2)).abs().mean()), 0.1);
+  EXPECT_LT(number((answers.location.select(1, 0) - x.slice(1, 0, 2)).abs().mean()), 0.1);
 }
 
 TEST(Manual, AModelOfYourOwn) {

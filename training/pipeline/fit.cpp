@@ -65,6 +65,21 @@ Split split_table(const std::vector<std::int64_t>& usable, const TrainOptions& o
   return split;
 }
 
+/// Up to 200 of the checks, with the last.
+Json curve_of(const std::vector<Check>& history) {
+  Json curve;
+  const std::size_t step = 1 + history.size() / 200;
+  for (std::size_t i = (history.size() - 1) % step; i < history.size(); i += step) {
+    const auto brief = [](double value) { return std::round(value * 1e4) / 1e4; };
+    if (!std::isfinite(history[i].training_loss)) continue;
+    curve["epoch"].push_back(brief(history[i].epoch));
+    curve["training_loss"].push_back(brief(history[i].training_loss));
+    if (!std::isnan(history[i].validation_loss))
+      curve["validation_loss"].push_back(brief(history[i].validation_loss));
+  }
+  return curve;
+}
+
 /// `about` goes into the description.
 Fitted fit_columns(const Family& family, const Table& table, const Roles& roles, const FitOptions& options,
                    const Json& about) {
@@ -122,6 +137,8 @@ Fitted fit_columns(const Family& family, const Table& table, const Roles& roles,
   description["training"].update({{"outcome", kOutcomeNames.at(static_cast<std::size_t>(summary.outcome))},
                                   {"epochs", summary.epochs},
                                   {"best_epoch", summary.best.epoch}});
+  if (summary.history.size() > 2 && summary.history[0].learning_rate > 0)
+    description["curve"] = curve_of(summary.history);
   description.update(task->learned());
   return {Pipeline(description, task), summary};
 }
@@ -149,7 +166,8 @@ Fitted fit_forecast(const Family& family, const Table& table, const ColumnChoice
     if (std::ranges::count(forecast.timeline.columns, column["name"].get<std::string>()) == 0)
       skipped.push_back(column);
   }
-  return fit_columns(family, examples, roles, options, {{"skipped", skipped}, {"forecast", forecast}});
+  return fit_columns(family, examples, roles, options,
+                     {{"skipped", skipped}, {"warnings", columns.warnings}, {"forecast", forecast}});
 }
 
 }  // namespace
@@ -164,9 +182,9 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& chosen)
   }
   check_roles(family, options);
   const ColumnChoice columns = choose_columns(table, options);
-  return options.forecast
-             ? fit_forecast(family, table, columns, options, *options.forecast)
-             : fit_columns(family, table, columns.roles, options, {{"skipped", columns.skipped}});
+  return options.forecast ? fit_forecast(family, table, columns, options, *options.forecast)
+                          : fit_columns(family, table, columns.roles, options,
+                                        {{"skipped", columns.skipped}, {"warnings", columns.warnings}});
 }
 
 }  // namespace credence

@@ -71,6 +71,10 @@ struct EvaluateOptions {
   std::uint64_t seed = 0;
 };
 
+/// From one row's features, as an export takes them, to its quantiles: [targets, levels], until the next
+/// call.
+using RowQuantiles = std::function<std::span<const double>(std::span<const double> features)>;
+
 /// For numeric targets.
 struct PredictOptions {
   std::vector<double> quantiles{0.05, 0.5, 0.95};

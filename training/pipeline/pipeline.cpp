@@ -1,5 +1,6 @@
 #include "credence/training/pipeline/pipeline.h"
 
+#include <ATen/Parallel.h>
 #include <fmt/format.h>
 
 #include "credence/datasets/encoding/forecast_json.h"
@@ -19,6 +20,24 @@ void for_each_chunk(RowNumbers rows, std::int64_t size, const auto& body) {
     body(rows.subspan(first, std::min(size, std::ssize(rows) - first)));
     first += size;
   } while (first < std::ssize(rows));
+}
+
+/// The same on all the threads, which gains more than sharing out each small operation. Returns what `body`
+/// does.
+auto map_chunks(const Task& task, RowNumbers rows, bool side_by_side, const auto& body) {
+  constexpr std::int64_t kWorthAThread = 256;
+  const std::int64_t count = std::ssize(rows);
+  const std::int64_t threads =
+      side_by_side ? std::clamp<std::int64_t>(count / kWorthAThread, 1, at::get_num_threads()) : 1;
+  const std::int64_t chunks =
+      threads * (1 + std::max<std::int64_t>(count - 1, 0) / (threads * task.rows_at_once()));
+  std::vector<decltype(body(rows))> results(chunks);
+  at::parallel_for(0, chunks, chunks / threads, [&](std::int64_t begin, std::int64_t end) {
+    const at::NoGradGuard no_grad;
+    for (std::int64_t i = begin; i < end; ++i)
+      results[i] = body(rows.subspan(count * i / chunks, count * (i + 1) / chunks - count * i / chunks));
+  });
+  return results;
 }
 
 void append(Table& all, Table more) {
@@ -145,13 +164,37 @@ void Pipeline::each_example(const Visitor& visit, const std::function<void(const
 Table Pipeline::predict(const Table& table, const PredictOptions& options) const {
   check_options(options);
   if (auto lagger = lagger_for(table)) return predict(lagger->origins(table), options);
-  Table result;
-  for_each_chunk(all_rows(table.rows()), task_->rows_at_once(), [&](RowNumbers rows) {
+  const auto answer = [&](RowNumbers rows) {
     Table more = task_->predict(table, rows, options);
     if (description_.contains("novelty"))
       more.columns.push_back(number_column("novelty", task_->novelty(table, rows)));
+    return more;
+  };
+  Table result;
+  for (Table& more : map_chunks(*task_, all_rows(table.rows()), !generates_images(), answer))
     append(result, std::move(more));
-  });
+  return result;
+}
+
+RowQuantiles Pipeline::row_quantiles(const std::vector<double>& levels) const {
+  check_options({levels});
+  return [alive = task_, call = task_->row_quantiles(levels)](std::span<const double> features) {
+    return call(features);
+  };
+}
+
+Table Pipeline::score_rows(const Table& table, const EvaluateOptions& options) const {
+  if (auto lagger = lagger_for(table)) return score_rows(lagger->examples(table), options);
+  const std::vector<std::int64_t> complete = rows_with_targets(*task_, table);
+  if (complete.empty())
+    throw std::invalid_argument("no row has a value for the target, so there is nothing to score");
+  const auto score = [&](RowNumbers rows) {
+    Rng rng(kernels::derive(options.seed, rows[0]));
+    return task_->score_rows(table, rows, options, rng);
+  };
+  Table result;
+  for (Table& more : map_chunks(*task_, complete, !generates_images(), score))
+    append(result, std::move(more));
   return result;
 }
 
@@ -204,11 +247,11 @@ Json Pipeline::evaluate_each(const Visitor& visit, const EvaluateOptions& option
     seen += table.rows();
     scored += std::ssize(complete);
     if (complete.empty()) return;
-    for_each_chunk(complete, task_->rows_at_once(), [&](RowNumbers rows) {
-      for (const auto& [name, sum] : task_->score(table, rows, options, rng)) {
-        sums[name] = sums.contains(name) ? sums[name] + sum : sum;
-      }
-    });
+    // Only images are scored with noise.
+    const auto score = [&](RowNumbers rows) { return task_->score(table, rows, options, rng); };
+    for (const NamedTensors& more : map_chunks(*task_, complete, !generates_images(), score)) {
+      for (const auto& [name, sum] : more) sums[name] = sums.contains(name) ? sums[name] + sum : sum;
+    }
   });
   if (scored == 0)
     throw std::invalid_argument("no row has a value for the target, so there is nothing to evaluate");

@@ -37,6 +37,11 @@ class Pipeline {
   /// One row for each row of the table. The targets need not be there. Images give their latents.
   [[nodiscard]] Table predict(const Table& table, const PredictOptions& options = {}) const;
 
+  /// For serving one row at a time. A single `mdn` of one target, or of diagonal covariance, then needs no
+  /// tensor operation. Each thread must ask for a function of its own.
+  [[nodiscard]] RowQuantiles row_quantiles(
+      const std::vector<double>& levels = PredictOptions{}.quantiles) const;
+
   /// `count` draws for the table's first row, then for its second, and so on.
   [[nodiscard]] Table sample(const Table& table, std::int64_t count, Rng& rng) const;
   /// For a model without features.
@@ -48,6 +53,10 @@ class Pipeline {
   /// Scores the rows that have their targets: "rows", "nll", and more by the kind of target.
   [[nodiscard]] Json evaluate(const Table& table, const EvaluateOptions& options = {}) const;
   [[nodiscard]] Json evaluate(const Batches& next, const EvaluateOptions& options = {}) const;
+
+  /// For each row that has its targets: "nll", and for a number `y` "y_pit", the level at which it fell,
+  /// drawn within its cell or cap.
+  [[nodiscard]] Table score_rows(const Table& table, const EvaluateOptions& options = {}) const;
 
   /// The model after more rows. For logistic and bnn its posterior is their prior, and naive-bayes counts on.
   [[nodiscard]] Pipeline update(const Table& table) const;

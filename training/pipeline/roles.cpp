@@ -45,6 +45,42 @@ std::optional<std::string> reason_to_skip(const Table& table, std::size_t positi
   return std::nullopt;
 }
 
+/// A whole number such as -999 that recurs far below all the others, as a mark for a missing cell would.
+std::optional<double> likely_mark(const Column& column) {
+  double least = HUGE_VAL, second = HUGE_VAL, greatest = -HUGE_VAL;
+  std::int64_t count = 0;
+  column.scan([&](std::span<const double> values) {
+    for (const double value : values) {
+      if (value < least) count = 0;
+      if (value <= least) ++count;
+      if (value != least && value < second) second = std::max(value, least);
+      if (value < least) least = value;
+      if (value > greatest) greatest = value;
+    }
+  });
+  const bool apart = greatest > second && second - least > (greatest - second) / 2;
+  return count >= 5 && least <= -9 && least == std::round(least) && apart ? std::optional(least)
+                                                                          : std::nullopt;
+}
+
+std::vector<std::string> warnings_for(const Roles& roles) {
+  std::map<double, std::vector<std::string>> marked;
+  for (const auto& columns : {roles.targets, roles.features}) {
+    for (const Column* column : columns) {
+      if (const auto mark = likely_mark(*column)) marked[*mark].push_back(column->name);
+    }
+  }
+  std::vector<std::string> warnings;
+  warnings.reserve(marked.size());
+  for (const auto& [mark, names] : marked) {
+    warnings.push_back(fmt::format(
+        "{0} recurs far below all other values in '{1}'{2}. If it marks a missing cell, train with --missing "
+        "{0}.",
+        mark, names[0], names.size() > 1 ? fmt::format(" and {} more columns", names.size() - 1) : ""));
+  }
+  return warnings;
+}
+
 /// For a joint density.
 void make_all_targets(ColumnChoice& choice, const std::string& source) {
   for (const Column* column : std::exchange(choice.roles.features, {})) {
@@ -103,6 +139,7 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
     }
   }
   if (options.targets.empty()) make_all_targets(choice, table.source);
+  choice.warnings = warnings_for(choice.roles);
   return choice;
 }
 

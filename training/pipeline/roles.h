@@ -7,6 +7,7 @@ namespace credence {
 struct ColumnChoice {
   Roles roles;
   Json skipped = Json::array();  ///< The name and reason of each column that was left out unasked.
+  std::vector<std::string> warnings{};
 };
 
 /// Which columns are targets and features. Unless `options.features` names them, it leaves out columns that

@@ -109,6 +109,15 @@ struct LogisticPosterior {
       *precision;  ///< The matrices are row-major, and `root` is lower triangular.
 };
 
+/// `count` splines, each to be inverted at `points` values.
+struct Splines {
+  std::int64_t count, points;
+  int knots;
+  const float *x_knots, *y_knots, *slopes;  ///< [count, knots]
+  const float* y;                           ///< [points, count], as the results are.
+  float *x, *log_det;
+};
+
 struct Kernels {
   const char* name;
   int panel;
@@ -121,6 +130,7 @@ struct Kernels {
   /// The log density of `z`, and its gradient. The last two are working memory of the same size.
   double (*logistic_posterior)(const LogisticPosterior&, const double* z, double* gradient, float* weights,
                                double* by_weight);
+  void (*invert_splines)(const Splines&, std::int64_t begin, std::int64_t end);
 };
 
 /// The kernels of that name, or the best that this processor runs.

@@ -53,6 +53,13 @@ NamedTensors ClassTask::score(const Table& table, RowNumbers rows, const Evaluat
           {"overconfidence", at::zeros({kBins}, at::kDouble).index_add_(0, bin, confidence - right)}};
 }
 
+Table ClassTask::score_rows(const Table& table, RowNumbers rows, const EvaluateOptions& /*options*/,
+                            Rng& /*rng*/) const {
+  const Tensor codes = labels_.encode(table, rows).unsqueeze(1);
+  return {{number_column(
+      "nll", at::where(codes >= 0, -answer(table, rows).log_probs.gather(1, codes.clamp_min(0)), NAN))}};
+}
+
 Json ClassTask::scores(const NamedTensors& sums, std::int64_t rows) const {
   const auto known = sums.at("known").item<std::int64_t>();
   if (known == 0)

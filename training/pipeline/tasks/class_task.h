@@ -13,6 +13,8 @@ class ClassTask : public Task {
   [[nodiscard]] Table sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const final;
   [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options,
                                    Rng& rng) const final;
+  [[nodiscard]] Table score_rows(const Table& table, RowNumbers rows, const EvaluateOptions& options,
+                                 Rng& rng) const final;
   [[nodiscard]] Json scores(const NamedTensors& sums, std::int64_t rows) const final;
   [[nodiscard]] std::vector<ScriptMethod> script_methods() const final;
 

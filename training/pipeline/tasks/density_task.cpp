@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "credence/models/mdn_row.h"
+
 namespace credence {
 namespace {
 
@@ -148,6 +150,38 @@ NamedTensors DensityTask::score(const Table& table, RowNumbers rows, const Evalu
           {"squared_error", (y - spread(*quick).mean).square().sum(0)},
           {"crps", crps(*quick, y).sum(0)},
           {"coverage", covered(*quick, lower, upper).sum(0)}};
+}
+
+Table DensityTask::score_rows(const Table& table, RowNumbers rows, const EvaluateOptions& /*options*/,
+                              Rng& rng) const {
+  const Tensor y = targets_->read(table, rows);
+  const auto answer = model_->predictive(inputs_->encode(table, rows), at::kDouble);
+  const auto [lower, upper] = targets_->interval(y);
+  const Tensor level = at::lerp(answer->cdf(lower), answer->cdf(upper), rng.uniform_like(y));
+  Table result{{number_column("nll", -log_prob(*answer, y))}};
+  for (std::int64_t j = 0; const Target& target : targets_->targets())
+    result.columns.push_back(number_column(target.name + "_pit", level.select(1, j++)));
+  return result;
+}
+
+RowQuantiles DensityTask::row_quantiles(const std::vector<double>& levels) const {
+  const auto* mdn = dynamic_cast<const MdnImpl*>(model_.get());
+  const auto quick = mdn != nullptr && MdnRow::suits(*mdn) ? std::make_shared<MdnRow>(*mdn, levels) : nullptr;
+  return [=, this, inputs = std::vector<float>(inputs_->width()),
+          answer = std::vector<double>()](std::span<const double> features) mutable {
+    inputs_->encoder().encode(features, inputs);
+    if (!quick) {
+      const at::NoGradGuard no_grad;
+      answer = number_column("", quantile(*model_->predictive(at::tensor(inputs).unsqueeze(0), at::kFloat),
+                                          at::tensor(levels, at::kDouble)))
+                   .values;
+      return std::span<const double>(answer);
+    }
+    answer.clear();
+    for (const float z : quick->quantiles(inputs.data()))
+      answer.push_back(targets_->targets()[answer.size() / levels.size()].summarize(z));
+    return std::span<const double>(answer);
+  };
 }
 
 Json DensityTask::scores(const NamedTensors& sums, std::int64_t rows) const {

@@ -27,6 +27,9 @@ class DensityTask : public Task {
                              Rng& rng) const override;
   [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options,
                                    Rng& rng) const override;
+  [[nodiscard]] RowQuantiles row_quantiles(const std::vector<double>& levels) const override;
+  [[nodiscard]] Table score_rows(const Table& table, RowNumbers rows, const EvaluateOptions& options,
+                                 Rng& rng) const override;
   [[nodiscard]] Json scores(const NamedTensors& sums, std::int64_t rows) const override;
   [[nodiscard]] std::vector<ScriptMethod> script_methods() const override;
 

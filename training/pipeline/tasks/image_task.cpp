@@ -59,6 +59,13 @@ NamedTensors ImageTask::score(const Table& table, RowNumbers rows, const Evaluat
   return sums;
 }
 
+Table ImageTask::score_rows(const Table& table, RowNumbers rows, const EvaluateOptions& options,
+                            Rng& rng) const {
+  return {
+      {number_column("nll", -model_->log_prob(on_device(pixels_of(table, rows, shape_)),
+                                              options.samples.value_or(model_->default_samples()), rng))}};
+}
+
 Json ImageTask::scores(const NamedTensors& sums, std::int64_t rows) const {
   const auto nll = (sums.at("nll") / rows).item<double>();
   Json result{{"nll", nll}, {"nll_kind", "upper bound"}};

@@ -26,6 +26,8 @@ class ImageTask final : public Task {
   [[nodiscard]] Table decode(const Table& latents, RowNumbers rows) const override;
   [[nodiscard]] NamedTensors score(const Table& table, RowNumbers rows, const EvaluateOptions& options,
                                    Rng& rng) const override;
+  [[nodiscard]] Table score_rows(const Table& table, RowNumbers rows, const EvaluateOptions& options,
+                                 Rng& rng) const override;
   [[nodiscard]] Json scores(const NamedTensors& sums, std::int64_t rows) const override;
   [[nodiscard]] std::vector<ScriptMethod> script_methods() const override;
 

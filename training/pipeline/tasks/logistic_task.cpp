@@ -50,6 +50,26 @@ double linear_range_of(const Json& description) {
   return description.at("options").value("standardize", true) ? 100 : 1e30;
 }
 
+/// Up to 100 draws of four chains, for the three coefficients with the fewest effective draws.
+Json worst_traces(const Posterior& posterior) {
+  const std::vector<Marginal>& marginals = posterior.diagnostics.marginals;
+  std::vector<std::int64_t> order = all_rows(std::ssize(marginals));
+  std::ranges::stable_sort(order, {}, [&](std::int64_t j) { return std::fmax(marginals[j].ess_bulk, 0); });
+  order.resize(std::min<std::size_t>(order.size(), 3));
+  const Tensor draws = at::arange(0, posterior.draws.length(), 1 + (posterior.draws.length() - 1) / 100);
+  const Tensor chains = posterior["coefficients"]
+                            .unflatten(0, {-1, posterior.draws.length()})
+                            .slice(0, 0, 4)
+                            .index_select(1, draws);
+  Json traces = Json::array();
+  for (const std::int64_t j : order) {
+    traces.push_back({{"name", marginals[j].name}, {"draws", vector_of(draws + 1)}});
+    for (const Tensor& chain : chains.select(2, j).unbind())
+      traces.back()["chains"].push_back(vector_of(chain));
+  }
+  return traces;
+}
+
 class LogisticTask final : public ClassifierTask {
  public:
   LogisticTask(const Json& description, Rng rng)
@@ -171,7 +191,8 @@ class LogisticTask final : public ClassifierTask {
     diagnostics_ = {{"r_hat", std::fmax(found.worst_r_hat, 0)},
                     {"ess", std::fmax(found.least_ess, 0)},
                     {"divergences", found.divergences},
-                    {"warnings", found.warnings}};
+                    {"warnings", found.warnings},
+                    {"traces", worst_traces(*sampled_)}};
     summary.path = "NUTS";
     summary.steps = steps;
   }

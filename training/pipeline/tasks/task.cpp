@@ -120,6 +120,10 @@ Table Task::decode(const Table& /*latents*/, RowNumbers /*rows*/) const {
   throw std::invalid_argument("only a model of images has latents to decode");
 }
 
+RowQuantiles Task::row_quantiles(const std::vector<double>& /*levels*/) const {
+  throw std::invalid_argument("only a model of numbers has quantiles");
+}
+
 Column number_column(std::string name, const Tensor& values) {
   const Tensor dense = values.to(at::kCPU, at::kDouble).contiguous();
   const auto* first = dense.const_data_ptr<double>();

@@ -48,9 +48,14 @@ class Task : public torch::nn::Module {
   /// The images of latents. Only models of images have any.
   [[nodiscard]] virtual Table decode(const Table& latents, RowNumbers rows) const;
 
-  /// Sums over the rows, and the scores that follow from such sums.
+  /// It may refer to the task.
+  [[nodiscard]] virtual RowQuantiles row_quantiles(const std::vector<double>& levels) const;
+
+  /// Sums over the rows, each row's own scores, and the scores that follow from the sums.
   [[nodiscard]] virtual NamedTensors score(const Table& table, RowNumbers rows,
                                            const EvaluateOptions& options, Rng& rng) const = 0;
+  [[nodiscard]] virtual Table score_rows(const Table& table, RowNumbers rows, const EvaluateOptions& options,
+                                         Rng& rng) const = 0;
   [[nodiscard]] virtual Json scores(const NamedTensors& sums, std::int64_t rows) const = 0;
 
   [[nodiscard]] virtual std::vector<ScriptMethod> script_methods() const = 0;

@@ -1,0 +1,157 @@
+"""Time every command and its library call beside the fastest peer, and print the ratios.
+
+    python operations.py BIN_FOLDER [--models mdn,flow] [--rows 100,10000] [--keep DIR]
+
+It needs numpy, pyarrow, jax, optax, torch, zuko, ngboost and scikit-learn. A run is stopped after two minutes.
+A peer's whole process is the sum of its start, its reading, its first call and its writing. Above 10,000 rows
+both sides answer with the model of 10,000. With --keep, what was timed before is not timed again.
+"""
+
+import argparse
+import json
+import os
+import pickle
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.csv
+from peer_models import PEERS
+
+LIMIT, MOST_TO_ANSWER_WITH = 120, 10_000
+Times = dict[str, float]
+
+
+def table_of(folder: Path, model: str, rows: int, seed: int = 0) -> Path:
+    of_classes = model in ("logistic", "naive-bayes")
+    path = folder / f"{'classes' if of_classes else 'numbers'}-{rows}-{seed}.csv"
+    if not path.exists():
+        rng = np.random.default_rng(seed)
+        x = rng.standard_normal((11, rows))
+        y = np.tanh(2 * x[0]) + 0.5 * x[1] * x[2] + x[3:7].sum(0) / 4 + 0.25 * np.exp(x[7] / 3) * rng.standard_normal(rows)
+        y = (y + rng.logistic(size=rows) / 3 > 0.3).astype(int) if of_classes else y.round(6)
+        pyarrow.csv.write_csv(pyarrow.table({f"x{j}": row.round(4) for j, row in enumerate(x)} | {"y": y}), path)
+    return path
+
+
+def read(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    *x, y = (column.to_numpy() for column in pyarrow.csv.read_csv(path).columns)
+    return np.array(x).T, y
+
+
+def time_call(name: str, call: Callable[[], Any]) -> Any:
+    """Prints the first call's time and, as `credence-bench calls` finds it, a warm one's."""
+    times: list[float] = []
+    # The first call may have compiled, so it is repeated unless it is long, and does not count towards the rest.
+    while sum(times) < 15 if len(times) < 2 else sum(times[1:]) < 0.2:
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+        print(json.dumps({f"first {name}": times[0], name: min(times)}), flush=True)
+    return result
+
+
+def be_peer(model: str, job: str, data: Path, test: Path, saved: Path, launched: float) -> None:
+    peer = PEERS[model] if job == "fit" else pickle.loads(saved.read_bytes())
+    print(json.dumps({"start": time.time() - launched}), flush=True)
+    x, y = time_call("read", partial(read, data))
+    if job == "fit":
+        time_call("fit", partial(peer.fit, x, y))
+        saved.write_bytes(pickle.dumps(peer))
+        return print(json.dumps({"nll": -float(peer.density(*read(test)).mean())}))
+    
+    answer = time_call("predict", partial(peer.predict, x))
+    columns = {str(j): column.astype(float) for j, column in enumerate(answer.T)}
+    time_call("write", partial(pyarrow.csv.write_csv, pyarrow.table(columns), "/dev/null"))
+    time_call("density", partial(peer.density, x, y))
+    time_call("sample", partial(peer.sample, x))
+    if len(x) == MOST_TO_ANSWER_WITH:
+        time_call("one row", partial(peer.predict, x[:1]))
+
+
+def run(*command: object) -> Times:
+    """The lines of JSON that it prints within the limit, and the time of the whole if it ends."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    start = time.perf_counter()
+    words = ["timeout", "--signal=KILL", *map(str, (LIMIT, *command))]
+    done = subprocess.run(words, capture_output=True, env=environment, text=True, check=False)
+    assert done.returncode in (0, -9, 137), done.stderr
+    times = {"whole": time.perf_counter() - start} if done.returncode == 0 else {}
+    text = done.stdout if "--json" not in command else done.stdout.replace("\n", "")
+    return times | {key: value for line in text.splitlines() if line[:1] == "{" for key, value in json.loads(line).items()}
+
+
+def by_peer(model: str, rows: int, folder: Path) -> Times:
+    def child(job: str, trained_on: int) -> Times:
+        files = table_of(folder, model, rows), table_of(folder, model, 10_000, 1), folder / f"{model}-{trained_on}.pickle"
+        return run(sys.executable, "-B", __file__, "--child", model, job, *files, time.time())
+
+    fitting, using = child("fit", rows), child("use", min(rows, MOST_TO_ANSWER_WITH))
+    times = fitting | using
+    for command, source, *calls in ("train", fitting, "fit"), ("predict", using, "predict", "write"), ("evaluate", using, "density"), ("sample", using, "sample"):
+        times[f"credence {command}"] = source["start"] + sum(source.get(f"first {call}", np.nan) for call in ("read", *calls))
+    return times
+
+
+def by_credence(model: str, rows: int, folder: Path, tools: Path) -> Times:
+    data, fitted, used = table_of(folder, model, rows), folder / f"{model}-{rows}", folder / f"{model}-{min(rows, MOST_TO_ANSWER_WITH)}"
+    tool = partial(run, tools / "credence")
+    times = {"credence train": tool("train", model, data, "--target", "y", "--out", fitted).get("whole", np.nan)}
+    if not np.isnan(times["credence train"]):
+        times |= {"fit": times["credence train"], "nll": tool("evaluate", fitted, table_of(folder, model, 10_000, 1), "--json")["nll"]}
+    for command, *options in ("predict", "--modes", 0, "--out", "/dev/null"), ("evaluate",), ("sample", "--out", "/dev/null"):
+        times[f"credence {command}"] = tool(command, used, data, *options).get("whole", np.nan)
+    # A long fit is not repeated: its whole process stands for it.
+    return times | run(tools / "credence-bench", "calls", model if times["credence train"] < 10 else "-", used, data)
+
+
+def kept(path: Path, measure: Callable[[], Times]) -> Times:
+    if not path.exists():
+        path.write_text(json.dumps(measure()))
+    return json.loads(path.read_text())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("bin", type=Path)
+    parser.add_argument("--models", default=",".join(PEERS))
+    parser.add_argument("--rows", default="100,10000,1000000")
+    parser.add_argument("--keep", type=Path)
+    args = parser.parse_args()
+    groups = {
+        "whole processes": [f"credence {command}" for command in ("train", "predict", "evaluate", "sample")],
+        "warm calls": ["read", "fit", "density", "predict", "sample", "write", "one row"],
+    }
+    names = [name for group in groups.values() for name in group]
+    ratios: dict[str, list[float]] = {name: [] for name in names}
+    print("| Model | Rows | NLL | The peer's |", " | ".join(names), "|\n" + "|---" * (4 + len(names)) + "|")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = args.keep or Path(scratch)
+        for model in args.models.split(","):
+            for rows in map(int, args.rows.split(",")):
+                ours = kept(folder / f"ours-{model}-{rows}.json", partial(by_credence, model, rows, folder, args.bin))
+                peer = kept(folder / f"peer-{model}-{rows}.json", partial(by_peer, model, rows, folder))
+                cells = [f"{side['nll']:.3f}" if "nll" in side else "" for side in (ours, peer)]
+                for name in names:
+                    own, other = ours.get(name, np.nan), peer.get(name, np.nan)
+                    bounded = np.isnan(other) and name in ("fit", "credence train")
+                    ratio = (LIMIT if bounded else other) / own
+                    cells.append("" if np.isnan(ratio) else f"{'>' * bounded}{ratio:.{0 if ratio > 10 else 1}f}")
+                    ratios[name] += [] if np.isnan(ratio) else [ratio]
+                print(f"| `{model}` | {rows:,} |", " | ".join(cells), "|", flush=True)
+    for title, group in groups.items():
+        print(f"Geometric mean of {title}: {statistics.geometric_mean(r for name in group for r in ratios[name]):.1f}")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--child"]:
+        be_peer(sys.argv[2], sys.argv[3], Path(sys.argv[4]), Path(sys.argv[5]), Path(sys.argv[6]), float(sys.argv[7]))
+    else:
+        main()

@@ -1,0 +1,105 @@
+// A model of classes: its reliability, and what it confuses.
+
+#include <fmt/format.h>
+
+#include "credence/apps/report/parts.h"
+#include "credence/datasets/encoding/labels.h"
+
+namespace credence::apps {
+namespace {
+
+/// Of always answering with the classes' shares.
+Json scores_of_shares(const Tensor& truth, std::int64_t classes) {
+  const Tensor shares =
+      truth.masked_select(truth >= 0).bincount({}, classes).to(at::kDouble).div_((truth >= 0).sum());
+  return {{"nll", -at::xlogy(shares, shares).sum().item<double>()},
+          {"accuracy", shares.max().item<double>()},
+          {"brier", (1 - shares.square().sum().item<double>()) / (classes == 2 ? 2 : 1)}};
+}
+
+Plot reliability_of(const Claims& claims, const std::string& label) {
+  const Column chance{"", claims.chance};
+  Numbers said, found, across, ends;
+  for (const Group& group : groups_of(chance, std::clamp<std::int64_t>(chance.size() / 25, 3, 12))) {
+    const double x = said.emplace_back(mean_of(picked(claims.chance, group.rows)));
+    const double error = 2 * std::sqrt(x * (1 - x) / static_cast<double>(group.rows.size()));
+    found.push_back(mean_of(picked(claims.held, group.rows)));
+    across.insert(across.end(), {x, x, NAN});
+    ends.insert(ends.end(), {x - error, x + error, NAN});
+  }
+  Plot plot("Reliability", "Groups of rows should lie on the diagonal", {label, -0.02, 1.02},
+            {"how often it was so", -0.02, 1.02});
+  plot.line(Numbers{0, 1}, Numbers{0, 1}, {kGrey, 1, 0.6}).line(across, ends, {kGrey, 5, 0.3, "by chance"});
+  return plot.dots(said, found, {kBlue, 3.5, 1, "rows"});
+}
+
+Plot confidence_of(const Claims& right) {
+  Numbers when_right, when_wrong;
+  for (std::size_t i = 0; i < right.held.size(); ++i)
+    (right.held[i] > 0 ? when_right : when_wrong).push_back(right.chance[i]);
+  const Axis range{"probability of the predicted class",
+                   std::floor(10 * std::min(0.5, std::ranges::min(right.chance))) / 10, 1};
+  const Histogram good(when_right, range, 10), bad(when_wrong, range, 10);
+  Plot plot("Confidence", "Mistakes should come with doubt", range,
+            {"density", 0, 1.05 * std::max(std::ranges::max(good.heights), std::ranges::max(bad.heights))});
+  return plot.bars(good, {kBlue, 0, 0.45, "when right"})
+      .line(bad.edges, bad.heights, {kRed, 2, 1, "when wrong"});
+}
+
+void add_confusion(Page& page, const std::vector<std::string>& levels, const Tensor& truth,
+                   const Tensor& predicted) {
+  const std::int64_t classes = std::ssize(levels);
+  if (classes > 12) return;
+  const Tensor counts =
+      (truth * classes + predicted).masked_select(truth >= 0).bincount({}, classes * classes);
+  page.section("Predicted classes",
+               "Each line counts the rows of one true class by their most probable one.");
+  std::vector<std::vector<std::string>> table{{"true class"}};
+  for (std::int64_t i = 0; i < classes; ++i) {
+    table[0].push_back(short_name(levels[i]));
+    table.push_back({short_name(levels[i])});
+    for (std::int64_t j = 0; j < classes; ++j)
+      table.back().push_back(std::to_string(counts[i * classes + j].item<std::int64_t>()));
+  }
+  page.table(table);
+}
+
+Numbers numbers_of(const Tensor& values) {
+  const Tensor dense = values.to(at::kDouble).contiguous();
+  return {dense.const_data_ptr<double>(), dense.const_data_ptr<double>() + dense.numel()};
+}
+
+}  // namespace
+
+void add_classes(Page& page, const Study& study, const std::vector<Importance>& features) {
+  const auto labels = study.model.info().at("targets").at(0).get<Labels>();
+  const Tensor truth = labels.encode(study.rows, all_rows(study.size()));
+  std::vector<Tensor> columns;
+  columns.reserve(labels.levels.size());
+  for (const std::string& level : labels.levels)
+    columns.push_back(at::tensor(study[labels.name + "_p_" + level], at::kDouble));
+  const auto [confidence, predicted] = at::stack(columns, 1).max(1);
+  add_scores(page, study, scores_of_shares(truth, std::ssize(columns)), "ignoring the features");
+
+  const Claims right{"the predicted class is right", numbers_of(predicted == truth), numbers_of(confidence)};
+  const double said = mean_of(right.chance), found = mean_of(right.held);
+  const double noise =
+      std::sqrt((confidence * (1 - confidence)).sum().item<double>() + 1) / static_cast<double>(study.size());
+  const std::string sentence = fmt::format(
+      "The model expects to be right for {:.1f}% of the rows, and is for {:.1f}%", 100 * said, 100 * found);
+  std::abs(said - found) < std::max(0.02, 3 * noise)
+      ? page.assure(sentence + ".")
+      : page.warn(sentence + (said > found ? ": it is too sure." : ": it is too cautious."));
+
+  page.section("Calibration",
+               "If the model is right, what it gives a chance of 70% happens in 70% of such rows.");
+  page.plots({columns.size() == 2
+                  ? reliability_of({"", numbers_of(truth == 1), numbers_of(columns[1])},
+                                   "probability that " + short_name(labels.name + " is " + labels.levels[1]))
+                  : reliability_of(right, "probability of the predicted class"),
+              confidence_of(right)});
+  add_confusion(page, labels.levels, truth, predicted);
+  add_regions(page, right, usual_regions(study, features));
+}
+
+}  // namespace credence::apps

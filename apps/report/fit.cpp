@@ -1,0 +1,92 @@
+// What the model file itself says: coefficients, chains, the learning curve and the columns.
+
+#include <fmt/format.h>
+
+#include "credence/apps/report/parts.h"
+#include "credence/apps/tool/describe.h"
+
+namespace credence::apps {
+namespace {
+
+void add_coefficients(Page& page, const Json& info) {
+  constexpr std::size_t kMostShown = 40;
+  std::map<std::string, double> scales;
+  for (const Json& feature : info.at("features")) scales[feature.at("name")] = feature.value("scale", 1.0);
+  std::vector<Page::Bar> bars;
+  for (const Json& own : info["coefficients"]) {
+    const std::string name = own.at("name");
+    const auto number = [&](const char* key) { return own.at(key).get<double>(); };
+    const double scale = scales.contains(name) ? scales[name] : 1;
+    if (name == "intercept" && !scales.contains(name)) continue;
+    bars.push_back(
+        {own.contains("class") ? fmt::format("{} (for {})", name, own["class"].get<std::string>()) : name,
+         fmt::format("{:.3g} ± {:.2g}", number("mean"), number("std")), scale * number("mean"),
+         scale * number("lower_95"), scale * number("upper_95")});
+  }
+  const auto clearness = [](const Page::Bar& bar) { return std::abs(bar.value) / (bar.high - bar.low); };
+  std::ranges::stable_sort(bars, std::greater{}, clearness);
+  const std::string shown = bars.size() > kMostShown
+                                ? fmt::format(" These are the {} clearest of {}.", kMostShown, bars.size())
+                                : "";
+  bars.resize(std::min(bars.size(), kMostShown));
+  page.section("Coefficients",
+               "The 95% credible interval of the change in the logit for one standard deviation of a number, "
+               "or for a category. The figures are for one of the data's own units." +
+                   shown);
+  page.bars(bars);
+}
+
+void add_chains(Page& page, const Json& found) {
+  constexpr std::array kColors{kBlue, kRed, kGreen, kGrey};
+  page.section("Chains", fmt::format("R-hat is at most {:.3f}, each coefficient has at least {:.0f} "
+                                     "effective draws, and {} steps diverged. These mix the worst.",
+                                     found.at("r_hat").get<double>(), found.at("ess").get<double>(),
+                                     found.at("divergences").dump()));
+  std::vector<Plot> plots;
+  for (const Json& trace : found.value("traces", Json::array())) {
+    const auto chains = trace.at("chains").get<std::vector<Numbers>>();
+    const auto draws = trace.at("draws").get<Numbers>();
+    Plot& plot = plots.emplace_back(short_name(trace.at("name").get<std::string>()),
+                                    "The chains should overlap, with no drift", axis_over("draw", {draws}),
+                                    axis_over("coefficient", {chains.begin(), chains.end()}));
+    for (std::size_t i = 0; i < chains.size(); ++i)
+      plot.line(draws, chains[i], {kColors.at(i % kColors.size()), 1, 0.7});
+  }
+  page.plots(plots);
+}
+
+void add_curve(Page& page, const Json& curve) {
+  const auto epochs = curve.at("epoch").get<Numbers>();
+  const auto training = curve.at("training_loss").get<Numbers>();
+  const auto validation = curve.value("validation_loss", Numbers{});
+  if (epochs.size() < 3) return;
+  // The first checks would squeeze all the others together.
+  const auto later = [](const Numbers& losses) { return Values(losses).subspan(losses.size() / 10); };
+  page.section("Learning",
+               "The loss in standardized units, for an ensemble that of its first network. With held-out "
+               "rows, the model has the weights of their lowest point.");
+  Plot plot("Learning curve", "It should have flattened", axis_over("epoch", {epochs}),
+            axis_over("loss", {later(training), later(validation)}));
+  plot.line(epochs, training, {kGrey, 1.5, 0.8, "training"});
+  if (!validation.empty()) plot.line(epochs, validation, {kBlue, 2, 1, "held out"});
+  page.plots({plot});
+  if (!validation.empty() && validation[validation.size() * 3 / 4] - validation.back() >
+                                 std::max(0.03, 0.005 * std::abs(validation.back())))
+    page.warn("The held-out loss was still falling when training ended. More epochs would help.");
+}
+
+}  // namespace
+
+void add_fit(Page& page, const Study& study) {
+  const Json& info = study.model.info();
+  if (!info.at("training").contains("outcome"))
+    page.warn("This is a checkpoint of a run that had not ended.");
+  for (const std::string& warning : warnings_of(info)) page.warn(warning);
+  if (info.contains("coefficients")) add_coefficients(page, info);
+  if (info.contains(Json::json_pointer("/diagnostics/r_hat"))) add_chains(page, info["diagnostics"]);
+  if (info.contains("curve")) add_curve(page, info["curve"]);
+  page.section("The model", "How it reads each column, and how it was trained.");
+  page.preformatted(describe_columns(info) + describe_model(info));
+}
+
+}  // namespace credence::apps

@@ -1,0 +1,174 @@
+// A model of numbers: its calibration, and its answers over the data.
+
+#include <fmt/format.h>
+
+#include "credence/apps/report/parts.h"
+
+namespace credence::apps {
+namespace {
+
+constexpr std::size_t kMostTargetsShown = 3;
+
+Json unconditional_scores(const Study& study, const std::vector<const Column*>& targets) {
+  Table alone;
+  for (const Column* target : targets) alone.columns.push_back(*target);
+  const Json shape{{"components", study.model.features().empty() ? 1 : 3},
+                   {"hidden", Json::array()},
+                   {"covariance", "diagonal"}};
+  const TrainChoices briefly{.epochs = 3 + 200'000 / std::max<std::int64_t>(study.size(), 128),
+                             .learning_rate = 0.02,
+                             .validation = 0,
+                             .schedule = Schedule::cosine};
+  try {
+    return fit("mdn", alone, {.targets = alone.names(), .model = shape, .training = briefly})
+        .pipeline.evaluate(alone);
+  } catch (const std::invalid_argument&) {  // A target is constant in these rows.
+    return {};
+  }
+}
+
+/// The data's range, widened to what the model adds, but for its few wildest values.
+Axis axis_for(const std::string& name, const Numbers& seen, Numbers added) {
+  std::erase_if(added, [](double value) { return std::isnan(value); });
+  std::ranges::sort(added);
+  const std::size_t wild = added.size() / 100;
+  return axis_over(short_name(name), {seen, Values(added).subspan(wild, added.size() - 2 * wild)});
+}
+
+Plot calibration_of(Page& page, const std::string& name, const Numbers& pit, double coverage) {
+  const auto rows = static_cast<double>(pit.size());
+  const double off = (coverage - 0.9) / std::max(0.02, 3 * 0.3 / std::sqrt(rows));
+  const std::string found =
+      fmt::format("The 90% intervals of {} hold {:.1f}% of the rows", name, 100 * coverage);
+  std::abs(off) < 1
+      ? page.assure(found + ".")
+      : page.warn(found + (off < 0 ? ": they are too narrow." : ": they are wider than they need be."));
+  const double below =
+      static_cast<double>(std::ranges::count_if(pit, [](double level) { return level < 0.5; })) / rows;
+  if (std::abs(below - 0.5) > std::max(0.05, 3 * 0.5 / std::sqrt(rows)))
+    page.warn(fmt::format("The answers for {} are too {}: {:.0f}% of the rows lie below their median.", name,
+                          below > 0.5 ? "high" : "low", 100 * below));
+
+  const int bins = rows < 500 ? 10 : 20;
+  const Histogram found_levels(pit, {"", 0, 1}, bins);
+  const double noise = 2 * std::sqrt((bins - 1) / rows);
+  Plot plot("Calibration of " + short_name(name), "Flat is right; a U is too sure, a hump too cautious",
+            {"where the value fell in its distribution", 0, 1},
+            {"density", 0, std::max(2.0, 1.05 * std::ranges::max(found_levels.heights))});
+  plot.band(Numbers{0, 1}, Numbers(2, 1 - noise), Numbers(2, 1 + noise), {kGrey, 0, 0.25, "by chance"});
+  return plot.bars(found_levels, {kBlue, 0, 0.55, "rows"});
+}
+
+/// Rows in order of `x`. A band joins them if the answer depends on nothing else; otherwise each has a line.
+Plot intervals_over(const Study& study, const Column& target, const Column& x, std::vector<std::int64_t> rows,
+                    bool joined) {
+  std::erase_if(rows, [&](std::int64_t i) { return std::isnan(x.values[i]); });
+  std::ranges::stable_sort(rows, {}, [&](std::int64_t i) { return x.values[i]; });
+  const auto level = [&](const char* suffix) { return picked(study[target.name + suffix], rows); };
+  const Numbers along = picked(x.values, rows), seen = picked(target.values, rows), low = level("_q0.05"),
+                high = level("_q0.95");
+  Numbers both = low;
+  both.insert(both.end(), high.begin(), high.end());
+  Plot plot("Intervals of " + short_name(target.name), fmt::format("{} rows", rows.size()),
+            axis_over(short_name(x.name), {along}), axis_for(target.name, seen, both));
+  if (joined) {
+    plot.band(along, low, high, {kBlue, 0, 0.2, "90%"})
+        .band(along, level("_q0.25"), level("_q0.75"), {kBlue, 0, 0.4, "50%"});
+  } else {
+    Numbers across, ends;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      across.insert(across.end(), {along[i], along[i], NAN});
+      ends.insert(ends.end(), {low[i], high[i], NAN});
+    }
+    plot.line(across, ends, {kBlue, 1.5, 0.35, "90%"});
+  }
+  return plot.dots(along, seen, {"#1f2328", 1.3, 0.8, "observed"});
+}
+
+Plot density_of(const Column& target, const Column& drawn) {
+  const Axis range = axis_for(target.name, target.values, drawn.values);
+  const int bins = std::clamp(static_cast<int>(std::sqrt(target.size())), 12, 40);
+  const Histogram seen(target.values, range, bins), expected(drawn.values, range, bins);
+  Plot plot(
+      "All values of " + short_name(target.name), "Draws for these rows should look like the data", range,
+      {"density", 0, 1.08 * std::max(std::ranges::max(seen.heights), std::ranges::max(expected.heights))});
+  return plot.bars(seen, {kGrey, 0, 0.35, "observed"})
+      .line(expected.edges, expected.heights, {kBlue, 2, 1, "model"});
+}
+
+Plot scatter_of(const Column& x, const Column& y, const Numbers& drawn_x, const Numbers& drawn_y,
+                RowNumbers rows) {
+  const Numbers seen_x = picked(x.values, rows), seen_y = picked(y.values, rows);
+  Plot plot("Draws beside the data", "Both should have one shape", axis_for(x.name, seen_x, drawn_x),
+            axis_for(y.name, seen_y, drawn_y));
+  return plot.dots(drawn_x, drawn_y, {kRed, 1.5, 0.55, "model"})
+      .dots(seen_x, seen_y, {kBlue, 1.5, 0.55, "observed"});
+}
+
+std::vector<Plot> answers_of(const Study& study, const std::vector<const Column*>& targets,
+                             const std::vector<Importance>& features) {
+  Rng rng(0);
+  const Table many = study.model.sample(study.rows.take(study.some(5000)),
+                                        1 + 20'000 / std::min<std::int64_t>(study.size(), 5000), rng);
+  const std::vector<std::int64_t> some = study.some(1000);
+  const Table few = study.model.sample(study.rows.take(some), 1, rng);
+  const auto leading = std::ranges::find(features, ColumnKind::number,
+                                         [](const Importance& feature) { return feature.column->kind; });
+  std::vector<Plot> plots;
+  for (std::size_t j = 0; j < targets.size(); ++j) {
+    const Column& target = *targets[j];
+    if (study.model.forecast()) {
+      const Column order{"example", {study.numbers.begin(), study.numbers.end()}};
+      const std::vector<std::int64_t> all = all_rows(study.size());
+      plots.push_back(intervals_over(study, target, order,
+                                     {all.end() - std::min<std::int64_t>(150, study.size()), all.end()},
+                                     /*joined=*/true));
+    } else if (features.size() == 1 && leading != features.end()) {
+      plots.push_back(intervals_over(study, target, *leading->column, some, /*joined=*/true));
+    } else if (!study.model.features().empty()) {
+      plots.push_back(intervals_over(study, target, {"predicted median", study[target.name + "_q0.5"]},
+                                     study.some(150), /*joined=*/false));
+    }
+    plots.push_back(density_of(target, many.columns[j]));
+  }
+  if (targets.size() > 1) {
+    plots.push_back(scatter_of(*targets[0], *targets[1], few.columns[0].values, few.columns[1].values, some));
+  } else if (leading != features.end()) {
+    plots.push_back(scatter_of(*leading->column, *targets[0], picked(leading->column->values, some),
+                               few.columns[0].values, some));
+  }
+  return plots;
+}
+
+}  // namespace
+
+void add_numbers(Page& page, const Study& study, const std::vector<Importance>& features) {
+  std::vector<const Column*> targets = require_columns(study.rows, study.model.targets());
+  add_scores(page, study, unconditional_scores(study, targets),
+             study.model.features().empty() ? "one bell curve for each column" : "ignoring the features");
+  const bool several = targets.size() > 1;
+  targets.resize(std::min(targets.size(), kMostTargetsShown));
+
+  page.section(
+      "Calibration and answers",
+      "If the model is right, each value falls anywhere in its predicted distribution with equal chance.");
+  std::vector<Plot> plots;
+  plots.reserve(targets.size());
+  for (const Column* target : targets)
+    plots.push_back(
+        calibration_of(page, target->name, study[target->name + "_pit"],
+                       (several ? study.scores["targets"][target->name] : study.scores)["coverage_90"]));
+  std::ranges::move(answers_of(study, targets, features), std::back_inserter(plots));
+  page.plots(plots);
+
+  if (study.model.features().empty()) return;
+  const std::string& name = targets[0]->name;
+  Claims claims{fmt::format("the 90% interval holds {}", name), study[name + "_pit"],
+                Numbers(study.size(), 0.9)};
+  for (double& level : claims.held) level = level >= 0.05 && level <= 0.95 ? 1 : 0;
+  std::vector<Column> regions = usual_regions(study, features);
+  regions.insert(regions.begin(), {"the predicted median", study[name + "_q0.5"]});
+  add_regions(page, claims, regions);
+}
+
+}  // namespace credence::apps
