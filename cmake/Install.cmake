@@ -19,6 +19,11 @@ if(TARGET credence)
   install(FILES ${PROJECT_BINARY_DIR}/completion DESTINATION share/bash-completion/completions RENAME credence)
 endif()
 
+if(TARGET credence-mpi)
+  set_target_properties(credence-mpi PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS credence-mpi DESTINATION lib)
+endif()
+
 set(CPACK_GENERATOR TGZ)
 set(CPACK_PACKAGE_FILE_NAME credence-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Models that answer with a distribution")

@@ -43,9 +43,11 @@ void lower_other_letters(std::string& text) {
 
 std::vector<double> Column::at(std::span<const std::int64_t> rows) const {
   std::vector<double> found(rows.size());
-  stored
-      ? stored->read(rows, found.data())
-      : void(std::ranges::transform(rows, found.begin(), [&](std::int64_t row) { return values.at(row); }));
+  if (stored) {
+    stored->read(rows, found.data());
+  } else {
+    std::ranges::transform(rows, found.begin(), [&](std::int64_t row) { return values.at(row); });
+  }
   return found;
 }
 

@@ -1,6 +1,9 @@
 #include "credence/models/dense_stack.h"
 
+#include <map>
 #include <stdexcept>
+
+#include <ATen/Parallel.h>
 
 namespace credence {
 namespace {
@@ -78,12 +81,38 @@ Tensor DenseStackImpl::expand(const Tensor& x) const {
                  -1);
 }
 
+/// Executors that hold the weights already, by their threads. Each serves one caller at a time.
+struct DenseStackImpl::Kernels {
+  kernels::Plan plan;
+  kernels::Slot out{};
+  std::mutex mutex;
+  std::multimap<int, FusedForward> idle;
+};
+
 Tensor DenseStackImpl::fused_forward(const Tensor& x) const {
-  PlanBuilder builder(*this);
-  const kernels::Slot out = plan(builder, builder.input(x.size(-1)));
+  const auto make = [this] {
+    PlanBuilder builder(*this);
+    auto made = std::make_shared<Kernels>();
+    made->out = plan(builder, builder.input(inputs_));
+    made->plan = builder.plan();
+    return made;
+  };
+  // Weights that are still being trained may change in ways that no version shows.
+  const auto kept =
+      layers_.front().weight.requires_grad() ? make() : kernels_.get(parameters(/*recurse=*/false), make);
+  const int threads = at::in_parallel_region() ? 1 : at::get_num_threads();
+  std::unique_lock lock(kept->mutex);
+  const auto found = kept->idle.find(threads);
+  auto own = kept->idle.extract(
+      found != kept->idle.end() ? found : kept->idle.emplace(threads, FusedForward(*this, kept->plan)));
+  lock.unlock();
   std::vector<std::int64_t> shape = x.sizes().vec();
-  shape.back() = out.width;
-  return FusedForward(*this, builder.plan())({x.reshape({-1, x.size(-1)})}, out).view(shape);
+  shape.back() = kept->out.width;
+  const Tensor result = x.dim() == 2 ? own.mapped()({x}, kept->out)
+                                     : own.mapped()({x.reshape({-1, inputs_})}, kept->out).view(shape);
+  lock.lock();
+  kept->idle.insert(std::move(own));
+  return result;
 }
 
 kernels::Slot DenseStackImpl::plan(PlanBuilder& builder, kernels::Slot in,

@@ -2,6 +2,7 @@
 
 #include <torch/nn/pimpl.h>
 
+#include "credence/models/derived.h"
 #include "credence/models/fused.h"
 
 namespace credence {
@@ -44,6 +45,8 @@ class DenseStackImpl final : public torch::nn::Module {
   std::int64_t inputs_;
   Ramps ramps_;
   std::vector<Layer> layers_;
+  struct Kernels;
+  Derived<Kernels> kernels_;
 };
 TORCH_MODULE(DenseStack);
 

@@ -25,7 +25,7 @@ class FlowPredictive final : public Predictive {
         standard_(zeros_, log_stddev(zeros_)) {}
 
   [[nodiscard]] Tensor log_prob(const Tensor& y) const override {
-    return flow_->log_prob(y.type_as(zeros_), context_);
+    return flow_->log_prob(y.type_as(zeros_), context_, &memo_);
   }
 
   [[nodiscard]] bool integrates_exactly() const override {
@@ -76,12 +76,13 @@ class FlowPredictive final : public Predictive {
  private:
   /// For one target. Infinities stay as they are.
   [[nodiscard]] Tensor to_base(const Tensor& y) const {
-    return at::where(y.isinf(), y, flow_->forward(y.nan_to_num(0, 0, 0).type_as(zeros_), context_).value);
+    return at::where(y.isinf(), y,
+                     flow_->forward(y.nan_to_num(0, 0, 0).type_as(zeros_), context_, &memo_).value);
   }
 
   /// The same points [count, d] of the base for every row.
   [[nodiscard]] Mapped from_base(const Tensor& z) const {
-    return flow_->inverse(z.type_as(zeros_).unsqueeze(1) + zeros_, context_);
+    return flow_->inverse(z.type_as(zeros_).unsqueeze(1) + zeros_, context_, &memo_);
   }
 
   [[nodiscard]] const Cloud& cloud() const {
@@ -101,6 +102,7 @@ class FlowPredictive final : public Predictive {
   Tensor context_;
   Tensor zeros_;  // [rows, d]
   Normal standard_;
+  mutable CouplingFlowImpl::Memo memo_;
   mutable std::optional<Cloud> cloud_;
 };
 

@@ -19,7 +19,17 @@ LogitCases quadrature(const Tensor& mean, const Tensor& std) {
   constexpr double kReach = 6;
   constexpr double kFinest = 0.1;
   const bool adapts = !torch::jit::tracer::isTracing() && std.numel() > 0;
-  const double step = adapts ? std::clamp(1.2 / (std.max().item<double>() + 1e-9), kFinest, 1.0) : kFinest;
+  const double widest = adapts ? std.max().item<double>() : HUGE_VAL;
+  if (widest < 0.3) {  // Five points of Gauss and Hermite are then as exact.
+    const Tensor rule = at::tensor({-2.8569700138728056, -1.3556261799742659, 0.0, 1.3556261799742659,
+                                    2.8569700138728056, 0.011257411327720689, 0.22207592200561265, 8.0 / 15,
+                                    0.22207592200561265, 0.011257411327720689},
+                                   at::kDouble)
+                            .to(std)
+                            .view({2, 5, 1});
+    return {at::addcmul(mean.t(), rule[0], std.t()).t().unsqueeze(-1), rule[1].log().squeeze(1)};
+  }
+  const double step = std::clamp(1.2 / widest, kFinest, 1.0);
   const auto half = std::llround(kReach / step);
   const Tensor z = step * (std.new_ones({2 * half + 1}).cumsum(0) - (half + 1));
   return {(mean + std * z).unsqueeze(-1), (-0.5 * z * z).log_softmax(0)};
@@ -156,7 +166,9 @@ LogitCases LogisticImpl::cases(const Tensor& design, const Tensor& mean, const T
   const Tensor center = design.mm(mean.t());
   if (!root.defined()) return {center.unsqueeze(1), center.new_zeros({1})};
   if (options_.classes == 2)
-    return quadrature(center, (root.dim() == 1 ? design * root : design.mm(root)).norm(2, {1}, true));
+    return quadrature(
+        center,
+        (root.dim() == 1 ? design * root : design.mm(root)).square().mm(at::ones_like(mean).t()).sqrt());
   // Draws in opposite pairs, so that their mean is exact.
   const Tensor noise = noise_.type_as(root);
   const Tensor offsets = (root.dim() == 1 ? noise * root : noise.mm(root.t())).view({-1, mean_.sizes()[1]});

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include <torch/csrc/jit/frontend/tracer.h>
+
 namespace credence {
 namespace {
 
@@ -37,9 +39,8 @@ void NaiveBayesImpl::insert_class(std::int64_t index) {
 
 void NaiveBayesImpl::update(const Evidence& evidence, const Tensor& labels) {
   const std::int64_t classes = class_rows_.size(0);
-  const auto by_class = [&](const Tensor& cells) {
-    return cells.new_zeros({classes, cells.size(1)}).index_add_(0, labels, cells).t();
-  };
+  const Tensor membership = at::one_hot(labels, classes).to(at::kDouble);
+  const auto by_class = [&](const Tensor& cells) { return cells.t().mm(membership); };
   class_rows_ += labels.bincount({}, classes);
 
   // This batch's moments, merged as by Chan et al. (1979), which loses no digits to a large offset.
@@ -55,15 +56,14 @@ void NaiveBayesImpl::update(const Evidence& evidence, const Tensor& labels) {
   seen_ += seen;
   other_values_ += ((x * (x - 1)).abs() > 0).sum(0);
 
-  const Tensor membership = at::one_hot(labels, classes).to(at::kDouble);
   for (std::size_t j = 0; j < counts_.size(); ++j) {
-    const Tensor fresh = evidence.counts.at(j).t().mm(membership);
+    const Tensor fresh = by_class(evidence.counts.at(j));
     counts_[j].set_data(fresh +
                         at::constant_pad_nd(counts_[j], {0, 0, 0, fresh.size(0) - counts_[j].size(0)}));
   }
 }
 
-NaiveBayesImpl::Surprise NaiveBayesImpl::surprise_of_numbers(const Tensor& x) const {
+NaiveBayesImpl::Terms NaiveBayesImpl::make_terms() const {
   const Tensor seen = seen_.sum(1, true).clamp_min(1);
   const Tensor center = (seen_ * mean_).sum(1, true) / seen;
   const Tensor within = squares_.sum(1, true) / seen;
@@ -73,24 +73,47 @@ NaiveBayesImpl::Surprise NaiveBayesImpl::surprise_of_numbers(const Tensor& x) co
   const Tensor variance = at::where(seen_ > 0, (squares_ + within) / (seen_ + 1) + 1e-9 * overall, overall);
   const Tensor mean = at::where(seen_ > 0, mean_, center);
 
-  const Tensor cell = x.unsqueeze(-1);
   const Tensor ones = ((seen_ * mean_ + smoothing_) / (seen_ + 2 * smoothing_)).nan_to_num(0.5).clamp(0, 1);
   const Tensor rarer = at::minimum(ones, 1 - ones);
   const Tensor log_odds = safe_log(1 - rarer) - safe_log(rarer);
-  const Tensor counts = varies.logical_and(cell.isnan().logical_not());
   const auto either = [&](const Tensor& bernoulli, const Tensor& gaussian) {
-    return at::where(counts, at::where(is_binary().unsqueeze(1), bernoulli, gaussian), 0.0);
+    return at::where(varies, at::where(is_binary().unsqueeze(1), bernoulli, gaussian), 0.0);
   };
-  return {either(2 * log_odds * ((cell > 0.5) != (ones > 0.5)),
-                 ((cell - mean).square() / variance).clamp_max(1e300)),
-          either(2 * log_odds * rarer, at::ones_like(variance)),
-          either((1 - rarer).log(), -0.5 * variance.log())};
+  Terms made{is_binary(),
+             either((ones > 0.5).to(at::kDouble), mean).t().contiguous().unsqueeze(1),
+             either(2 * log_odds, variance.reciprocal().clamp_max(1e300)).t().contiguous().unsqueeze(2),
+             either(2 * log_odds * rarer, at::ones_like(variance)),
+             either((1 - rarer).log(), -0.5 * variance.log()),
+             safe_log(class_rows_)};
+  for (const Tensor& counts : counts_) {
+    const Tensor smoothed = counts + smoothing_;
+    made.log_shares.push_back(safe_log(smoothed / smoothed.sum(0).clamp_min(1e-300)));
+  }
+  return made;
+}
+
+std::shared_ptr<NaiveBayesImpl::Terms> NaiveBayesImpl::terms() const {
+  const auto make = [this] { return std::make_shared<Terms>(make_terms()); };
+  return at::GradMode::is_enabled() || torch::jit::tracer::isTracing()
+             ? make()
+             : terms_.get(buffers(/*recurse=*/false), make);
+}
+
+std::pair<Tensor, Tensor> NaiveBayesImpl::sum_over_numbers(const Tensor& x, const Terms& terms,
+                                                           const Tensor& term) {
+  // Most tables have neither gaps nor Bernoulli columns, but a trace must allow for both.
+  const bool plain = !torch::jit::tracer::isTracing() && !terms.binary.any().item<bool>() &&
+                     !std::isnan(x.sum().item<double>());
+  const Tensor cells = plain ? x : at::where(terms.binary.logical_and(x == x), (x > 0.5).to(at::kDouble), x);
+  const Tensor gaps = cells - terms.mean;
+  const Tensor excess =
+      (gaps * gaps).nan_to_num(0, 1e300).bmm(terms.precision).squeeze(2).t().clamp_max(1e300);
+  return {excess, plain ? term.sum(0) : (x == x).to(at::kDouble).mm(term)};
 }
 
 Tensor NaiveBayesImpl::novelty(const Evidence& evidence) const {
-  const Surprise of_numbers = surprise_of_numbers(evidence.numbers);
-  Tensor excess = of_numbers.excess.sum(1);
-  Tensor usual = of_numbers.usual.sum(1);
+  const std::shared_ptr<Terms> known = terms();
+  auto [excess, usual] = sum_over_numbers(evidence.numbers, *known, known->usual);
   for (std::size_t j = 0; j < counts_.size(); ++j) {
     if (counts_[j].sizes()[0] == 0) continue;
     const Tensor& cells = evidence.counts.at(j);
@@ -109,13 +132,13 @@ Tensor NaiveBayesImpl::novelty(const Evidence& evidence) const {
 }
 
 Tensor NaiveBayesImpl::forward(const Evidence& evidence) const {
-  const Surprise of_numbers = surprise_of_numbers(evidence.numbers);
-  Tensor log_joint = safe_log(class_rows_) + (of_numbers.peak - 0.5 * of_numbers.excess).sum(1);
+  const std::shared_ptr<Terms> known = terms();
+  const auto [excess, peak] = sum_over_numbers(evidence.numbers, *known, known->peak);
+  Tensor log_joint = at::sub(known->log_prior + peak, excess, 0.5);
   for (std::size_t j = 0; j < counts_.size(); ++j) {
-    const Tensor smoothed = counts_[j] + smoothing_;
-    log_joint = log_joint + evidence.counts.at(j).mm(safe_log(smoothed / smoothed.sum(0).clamp_min(1e-300)));
+    if (counts_[j].sizes()[0] > 0) log_joint = log_joint + evidence.counts.at(j).mm(known->log_shares[j]);
   }
-  return log_joint.log_softmax(-1);
+  return log_joint.t().log_softmax(0).t();  // LibTorch is slow along a short last axis.
 }
 
 }  // namespace credence

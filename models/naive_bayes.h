@@ -3,6 +3,7 @@
 #include <torch/nn/module.h>
 #include <torch/nn/pimpl.h>
 
+#include "credence/models/derived.h"
 #include "credence/models/rng.h"
 
 namespace credence {
@@ -48,13 +49,22 @@ class NaiveBayesImpl final : public torch::nn::Module {
   [[nodiscard]] Tensor is_binary() const { return other_values_ == 0; }
 
  private:
-  /// Each is [rows, numbers, classes] or broadcasts to it: twice a cell's surprise beyond that of the
-  /// likeliest value, its expectation, and the log density of that value.
-  struct Surprise {
-    Tensor excess, usual, peak;
+  /// What scoring needs of the statistics. A cell's excess, twice its surprise beyond that of the likeliest
+  /// value, is precision (cell - mean)^2, for a Bernoulli column too once the cell is rounded to 0 or 1.
+  struct Terms {
+    Tensor binary;           ///< [numbers]
+    Tensor mean, precision;  ///< [classes, 1, numbers] and [classes, numbers, 1]
+    Tensor usual, peak;      ///< [numbers, classes]: the expected excess, and the log density at the mean.
+    Tensor log_prior;
+    std::vector<Tensor> log_shares{};  ///< Of each multinomial's outcomes.
   };
-  [[nodiscard]] Surprise surprise_of_numbers(const Tensor& x) const;
+  [[nodiscard]] Terms make_terms() const;
+  [[nodiscard]] std::shared_ptr<Terms> terms() const;
+  /// Summed over the numbers that are not missing, [rows, classes]: the excess, and a term [numbers,
+  /// classes].
+  static std::pair<Tensor, Tensor> sum_over_numbers(const Tensor& x, const Terms& terms, const Tensor& term);
 
+  Derived<Terms> terms_;
   double smoothing_;
   // The last axis is the class.
   Tensor class_rows_;

@@ -6,7 +6,7 @@ target_compile_options(credence_samplers PRIVATE -fopenmp-simd -fno-math-errno -
 if(TARGET MPI::MPI_CXX)
   credence_library(mpi mpi)
   target_link_libraries(credence_mpi PRIVATE MPI::MPI_CXX)
-  target_compile_definitions(credence_mpi PUBLIC CREDENCE_MPI)
+  
 endif()
 
 credence_library(training . inference)

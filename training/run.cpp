@@ -79,7 +79,8 @@ Outcome Run::advance(const Callbacks& callbacks) {
   std::int64_t stride =
       1;  // Grows until a call is long enough to cost nothing, yet short enough to interrupt.
   while (true) {
-    if (!options_.epochs && plateau_.stalls >= options_.stalls) return Outcome::converged;
+    if (!options_.epochs && (plateau_.stalls >= options_.stalls || has_overfitted()))
+      return Outcome::converged;
     if (step_ >= last_step_) return Outcome::completed;
     if (ranks.any(callbacks.interrupt != nullptr && *callbacks.interrupt)) return Outcome::interrupted;
 
@@ -103,6 +104,15 @@ Outcome Run::advance(const Callbacks& callbacks) {
       since_checkpoint = {};
     }
   }
+}
+
+/// A lower rate would not bring back a run that has long been far worse than its early best.
+bool Run::has_overfitted() const {
+  if (best_check_ < 0 || plateau_.stalls == 0) return false;
+  const Check& best = history_[best_check_];
+  return latest().step > 4 * best.step &&
+         latest().validation_loss > best.validation_loss + 300 * options_.tolerance &&
+         latest().training_loss < best.training_loss;
 }
 
 std::int64_t Run::next_check() const {

@@ -27,6 +27,7 @@ class Run {
   [[nodiscard]] bool keeps_checkpoints(const Callbacks& callbacks) const {
     return callbacks.on_checkpoint && options_.ranks->rank() == 0;
   }
+  [[nodiscard]] bool has_overfitted() const;
   [[nodiscard]] std::int64_t next_check() const;
   void take_steps(std::int64_t count);
   /// False if the loss is not finite.

@@ -36,14 +36,14 @@ void bench_calls(const CommandLine& line) {
   if (words[1] != "-")
     time_call("fit", [&] { fit(words[1], table, {.targets = {model.targets().at(0).name}}); });
   time_call("density", [&] { static_cast<void>(model.score_rows(table)); });
-  time_call("predict", [&] { answer = model.predict(table, {.modes = 0}); });
+  time_call("predict", [&] { answer = model.predict(table, {.brief = true}); });
   Rng rng(0);
   time_call("sample", [&] { static_cast<void>(model.sample(table, 1, rng)); });
   time_call("write", [&] { write_csv("/dev/null", answer); });
 
   const Table first = table.slice(0, 1);
   if (model.info().at("targets").at(0).contains("levels"))
-    return time_call("one row", [&] { static_cast<void>(model.predict(first)); });
+    return time_call("one row", [&] { static_cast<void>(model.predict(first, {.brief = true})); });
   const RowQuantiles quantiles = model.row_quantiles();
   std::vector<double> features;
   for (const Column* column : require_columns(first, model.features())) features.push_back(column->values[0]);

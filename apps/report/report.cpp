@@ -123,7 +123,7 @@ std::vector<Column> usual_regions(const Study& study, const std::vector<Importan
   if (study.model.info().contains("novelty")) columns.push_back(study.answers.columns.back());
   for (const Importance& feature : features) {
     const Column& column = *feature.column;
-    if (columns.size() < 3 && column.date_orders.empty() && 10 * std::ssize(column.levels) < study.size())
+    if (columns.size() < 4 && column.date_orders.empty() && 10 * std::ssize(column.levels) < study.size())
       columns.push_back(column);
   }
   return columns;

@@ -40,6 +40,7 @@ std::vector<std::int64_t> kept_of(std::vector<std::int64_t> positions, const aut
 
 Study::Study(const Pipeline& pipeline, const Pipeline::Batches& next) : model(pipeline) {
   const std::int64_t most = model.generates_images() ? 2000 : 50'000;
+  options.pit = true;
   if (model.generates_images()) options.samples = model.info().at("model") == "vae" ? 100 : 1;
   for (std::uint64_t step = 1; const std::optional<Table> batch = next(); seen += batch->rows()) {
     const auto known =

@@ -56,13 +56,14 @@ void predict_command(Words words) {
            "A forecast is made at its row, for a later one. Images give their latents.",
            {{"quantiles", "P,Q", "Levels between 0 and 1 (default 0.05,0.5,0.95)"},
             {"modes", "K", "How many modes, the most probable first (default 1)"},
+            {"brief", "", "Only the quantiles, or the classes' probabilities, which is faster"},
             {"keep", "A,B", "Columns of DATA to copy to the output, such as an identifier"},
             {"out", "CSV", "Write there (default: standard output)"},
             kDeviceOption,
             kThreadsOption}}),
       words);
   apply_threads(line);
-  PredictOptions options;
+  PredictOptions options{.brief = line.has("brief")};
   if (line.has("quantiles")) options.quantiles = line.numbers("quantiles");
   options.modes = line.integer("modes", 0).value_or(options.modes);
   const Pipeline pipeline = load_on_device(line);

@@ -129,8 +129,9 @@ EvidenceEncoder::Encoded EvidenceEncoder::encode(const Table& table, RowNumbers 
   for (std::size_t j = 0; j < sources_.size(); ++j) {
     if (sources_[j].has_levels()) encoded.second.push_back(sources_[j].count(*found[j], rows, with_unknown));
   }
-  const at::Tensor negative =
-      (encoded.second.emplace_back(matrix_of(found, counts_, rows).nan_to_num(0)) < 0).nonzero();
+  const at::Tensor& counts = encoded.second.emplace_back(matrix_of(found, counts_, rows));
+  if (counts_.empty()) return encoded;
+  const at::Tensor negative = (counts.nan_to_num_(0) < 0).nonzero();
   if (negative.size(0) > 0) {
     const std::string& name = sources_[counts_[negative[0][1].item<std::int64_t>()]].name;
     throw std::invalid_argument(fmt::format("{}: column '{}' holds a negative count", table.source, name));

@@ -209,6 +209,16 @@ void FeatureEncoder::encode_column(std::size_t j, std::span<const double> values
   const auto [center, scale] = feature.standardization;
   const Places place = places_[j];
   const std::int64_t stride = packed ? packed_width() : width();
+  if (place.number >= 0 && place.flag < 0 && feature.periods.empty()) {  // the usual column, in a tight loop
+    for (const double value : values) {
+      const double z = (value - center) * (1 / scale);
+      std::exchange(to, to + stride)[place.number] =
+          static_cast<float>(std::abs(z) <= linear_range_ ? z
+                             : std::isnan(value)          ? 0
+                                                          : standardize(value, center, scale, linear_range_));
+    }
+    return;
+  }
   for (const double value : values) {
     float* row = std::exchange(to, to + stride);
     if (std::isnan(value)) {

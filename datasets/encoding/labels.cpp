@@ -14,14 +14,24 @@ namespace {
 Column categories_of(const Column& column, RowNumbers rows) {
   Column result{column.name, {}, ColumnKind::category};
   std::unordered_map<double, double> codes;
-  for (const double value : column.at(rows)) {
+  result.values = column.at(rows);
+  std::array<double, 16> few{};  // Hashing would take longer than all else. A code here is one too high.
+  for (double& value : result.values) {
+    double* quick = value >= 0 && value < few.size() && value == std::floor(value)
+                        ? &few.at(static_cast<std::size_t>(value))
+                        : nullptr;
+    if (quick != nullptr && *quick > 0) {
+      value = *quick - 1;
+      continue;
+    }
     const auto [code, is_new] = codes.try_emplace(value, result.levels.size());
+    if (quick != nullptr) *quick = code->second + 1;
     if (is_new) {
       const bool is_number = column.kind == ColumnKind::number;
       result.levels.push_back(is_number ? fmt::format("{}", value)
                                         : column.levels.at(static_cast<std::size_t>(value)));
     }
-    result.values.push_back(code->second);
+    value = code->second;
   }
   return result;
 }

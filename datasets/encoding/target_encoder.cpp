@@ -172,6 +172,10 @@ at::Tensor TargetEncoder::unwarp(const at::Tensor& z) const {
 }
 
 TargetEncoder::Interval TargetEncoder::interval(const at::Tensor& y) const {
+  if (!has_ties_) {
+    const at::Tensor z = standardize(y);
+    return {z, z};
+  }
   const at::Tensor above = y >= upper_cap_;
   const at::Tensor below = (y <= lower_cap_).logical_or(y == open_cell_);
   return {standardize(at::where(above, upper_edge_, at::where(below, -HUGE_VAL, y - 0.5 * step_))),
@@ -179,6 +183,7 @@ TargetEncoder::Interval TargetEncoder::interval(const at::Tensor& y) const {
 }
 
 at::Tensor TargetEncoder::log_jacobian(const at::Tensor& y, const Interval& interval) const {
+  if (!has_ties_ && !has_warp_) return -(unit_ * scale_).log().sum();
   const at::Tensor width = interval.upper - interval.lower;
   const at::Tensor inside = ((y - origin_) / unit_).clamp(low_, high_);
   const at::Tensor slope =

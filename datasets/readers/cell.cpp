@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <limits>
 #include <system_error>
+#include <utility>
 
 #include "credence/datasets/table.h"
 
@@ -43,14 +45,25 @@ std::string_view strip(std::string_view text, const std::array<std::string_view,
   return text;
 }
 
-std::optional<double> parse_plain(std::string_view text) {
-  double value = 0;
-  const char* const begin = std::to_address(text.begin());
-  const auto [end, error] = std::from_chars(begin, begin + text.size(), value);
-  if (error == std::errc::invalid_argument || end != begin + text.size()) return std::nullopt;
-  if (error == std::errc{}) return value;
-  const bool underflow = text.find('-', 1) != std::string_view::npos;
-  return underflow ? 0 : std::numeric_limits<double>::infinity();
+/// Most cells are a few digits around a point. Up to 15 are exact as a double, and one division rounds
+/// correctly.
+std::optional<double> parse_short(std::string_view text) {
+  static constexpr std::array kPowers{1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
+                                      1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
+  const bool negative = text.starts_with('-');
+  text.remove_prefix(negative ? 1 : 0);
+  if (text.empty() || text.size() > kPowers.size() || text == ".") return std::nullopt;
+  std::int64_t digits = 0;
+  std::size_t point = SIZE_MAX;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (const auto digit = static_cast<unsigned char>(text[i] - '0'); digit < 10) {
+      digits = 10 * digits + digit;
+    } else if (text[i] != '.' || std::exchange(point, i) != SIZE_MAX) {
+      return std::nullopt;
+    }
+  }
+  return std::copysign(static_cast<double>(digits) / kPowers[point == SIZE_MAX ? 0 : text.size() - 1 - point],
+                       negative ? -1.0 : 1.0);
 }
 
 // Rewrites a number in the form that `std::from_chars` reads.
@@ -88,6 +101,17 @@ bool is_number(std::string_view cell) {
 
 }  // namespace
 
+std::optional<double> parse_plain(std::string_view text) {
+  if (const auto value = parse_short(text)) return value;
+  double value = 0;
+  const char* const begin = std::to_address(text.begin());
+  const auto [end, error] = std::from_chars(begin, begin + text.size(), value);
+  if (error == std::errc::invalid_argument || end != begin + text.size()) return std::nullopt;
+  if (error == std::errc{}) return value;
+  const bool underflow = text.find('-', 1) != std::string_view::npos;
+  return underflow ? 0 : std::numeric_limits<double>::infinity();
+}
+
 std::string_view trim(std::string_view cell) {
   const auto visible = [](char c) { return c > ' ' && c <= '~'; };
   return cell.empty() || (visible(cell.front()) && visible(cell.back())) ? cell : strip(cell, kSpaces);
@@ -114,6 +138,7 @@ std::optional<DecimalMark> proven_mark(std::string_view cell) {
 }
 
 CellKind classify(std::string_view cell) {
+  if (const auto value = parse_plain(cell); value && !std::isnan(*value)) return CellKind::number;
   const std::string folded = fold(cell);
   if (std::ranges::find(kMissing, folded) != kMissing.end()) return CellKind::missing;
   if (folded == "none" || folded == ".") return CellKind::placeholder;

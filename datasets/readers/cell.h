@@ -23,6 +23,9 @@ std::string_view trim(std::string_view cell);
 /// The cell in quotes, shortened to fit into a message.
 std::string shown(std::string_view cell);
 
+/// The value of a number as a program writes it, which may be "nan" or "inf".
+std::optional<double> parse_plain(std::string_view text);
+
 /// The value of a number such as -1.5e3 or 1,234.5 (with a decimal point) or 1.234,5 (with a comma).
 std::optional<double> parse_number(std::string_view cell, DecimalMark mark);
 

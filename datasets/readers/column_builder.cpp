@@ -53,12 +53,34 @@ ColumnBuilder::ColumnBuilder(ColumnRequest request, bool inferred, const CellRul
       date_order_(rules.date_order) {}
 
 void ColumnBuilder::append(std::span<const std::string_view> cells, std::span<const std::int64_t> lines) {
+  if (rules_->missing_words.empty() && kind_ != ColumnKind::category && levels_.empty() &&
+      append_plain(cells, lines))
+    return;
   if (!kind_) choose_kind(cells);
   const bool numeric = kind_ == ColumnKind::number;
   if (numeric && !mark_) choose_mark(cells, lines);
   for (std::size_t i = 0; i < cells.size(); ++i) {
     values_.push_back(numeric ? number(cells[i], lines[i]) : category(cells[i], lines[i]));
   }
+}
+
+/// The usual case in one pass: nothing but numbers with decimal points. Otherwise it adds none.
+bool ColumnBuilder::append_plain(std::span<const std::string_view> cells,
+                                 std::span<const std::int64_t> lines) {
+  const std::size_t before = values_.size();
+  values_.resize(before + cells.size());
+  double* to = values_.data() + before;
+  const auto converts = [&](std::string_view cell) {
+    return std::isfinite(*to++ = parse_plain(cell).value_or(kMissingValue));
+  };
+  const bool plain = std::ranges::all_of(cells, converts);
+  if (plain && !mark_) choose_mark(cells, lines);
+  if (!plain || mark_ == DecimalMark::comma) {
+    values_.resize(before);
+    return false;
+  }
+  kind_ = ColumnKind::number;
+  return true;
 }
 
 void ColumnBuilder::append(std::span<const double> numbers, std::span<const std::int64_t> lines) {

@@ -47,6 +47,7 @@ class ColumnBuilder {
 
  private:
   [[nodiscard]] CellKind kind_of(std::string_view cell) const;
+  bool append_plain(std::span<const std::string_view> cells, std::span<const std::int64_t> lines);
   void choose_kind(std::span<const std::string_view> cells);
   void choose_mark(std::span<const std::string_view> cells, std::span<const std::int64_t> lines);
   [[nodiscard]] double number(std::string_view cell, std::int64_t line) const;

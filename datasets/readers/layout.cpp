@@ -140,6 +140,21 @@ Sample take_sample(LineReader& lines, Dialect dialect, std::int64_t lines_above,
   return sample;
 }
 
+// Whether a sample could hold it at all. An open quote may carry a row over any number of lines.
+bool occurs(LineReader& lines, char separator) {
+  lines.rewind();
+  for (std::size_t rows = 0, bytes = 0;
+       rows <= kSampleRows && (bytes <= kSampleBytes || rows <= kMinSampleRows);) {
+    const auto line = lines.next();
+    if (!line) break;
+    if (line->find(separator) != std::string_view::npos || std::ranges::count(*line, '"') % 2 == 1)
+      return true;
+    rows += trim(*line).empty() ? 0 : 1;
+    bytes += line->size();
+  }
+  return false;
+}
+
 Sample choose_separator(LineReader& lines, bool header) {
   // Excel's "sep=;".
   if (const auto first = lines.next(); first && first->size() == 5 && fold(first->substr(0, 4)) == "sep=") {
@@ -149,6 +164,7 @@ Sample choose_separator(LineReader& lines, bool header) {
   std::optional<Sample> best;
   const auto score = [](const Sample& sample) { return std::pair(sample.splits(), sample.regular_rows()); };
   for (const char separator : kSeparators) {
+    if (!occurs(lines, separator)) continue;
     const bool quoting = separator != '\t' || !has_literal_quotes(lines);
     Sample sample = take_sample(lines, {.separator = separator, .quoting = quoting}, 0, header);
     if ((sample.splits() || sample.mostly_splits()) && (!best || score(sample) > score(*best)))

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 #include <numeric>
 #include <set>
 
@@ -47,6 +48,7 @@ class ParquetSource final : public Source {
 
   std::span<const std::int64_t> next_block(std::span<const std::size_t> wanted) override {
     if (!batches_) start(wanted);
+    texts_.clear();
     check(batches_->ReadNext(&batch_));
     if (batch_) check(batch_->ValidateFull());
     lines_.resize(batch_ ? batch_->num_rows() : 0);
@@ -60,8 +62,10 @@ class ParquetSource final : public Source {
   }
 
   std::vector<std::string_view> text(std::size_t column) override {
-    text_ = cast(column, arrow::large_utf8(), arrow::compute::CastOptions::Safe());
-    const auto& strings = static_cast<const arrow::LargeStringArray&>(*text_);
+    const auto converted = cast(column, arrow::large_utf8(), arrow::compute::CastOptions::Safe());
+    const auto& strings = static_cast<const arrow::LargeStringArray&>(*converted);
+    const std::scoped_lock lock(mutex_);
+    texts_.push_back(converted);
     std::vector<std::string_view> cells(lines_.size());
     for (std::int64_t i = 0; i < strings.length(); ++i)
       cells[i] = strings.IsNull(i) ? "" : trim(strings.GetView(i));
@@ -114,7 +118,8 @@ class ParquetSource final : public Source {
   std::unique_ptr<arrow::RecordBatchReader> batches_;
   std::vector<int> places_;  // of the wanted columns in a batch
   std::shared_ptr<arrow::RecordBatch> batch_;
-  std::shared_ptr<arrow::Array> text_;
+  std::vector<std::shared_ptr<arrow::Array>> texts_;
+  std::mutex mutex_;
   std::vector<std::int64_t> lines_;
   std::int64_t rows_ = 0;
 };

@@ -18,7 +18,7 @@ class Source {
   /// Whether that was the last block.
   [[nodiscard]] virtual bool at_end() const = 0;
 
-  /// A column's trimmed cells, valid until the next call.
+  /// A column's trimmed cells, valid within the block. Several threads may ask at once.
   virtual std::vector<std::string_view> text(std::size_t column) = 0;
   /// Its values, if the file itself says that they are numbers.
   virtual std::optional<std::vector<double>> numbers(std::size_t /*column*/) { return std::nullopt; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <limits>
 #include <stdexcept>
 #include <unordered_map>
@@ -46,10 +47,20 @@ class TableFile {
     const std::span<const std::int64_t> lines = file_->next_block(positions_);
     if (lines.empty()) return 0;
     if (std::exchange(last_row_line_, lines.back()) == 0) rules_.mark = file_->mark();
-    for (std::size_t i = 0; ColumnBuilder& builder : builders_) {
-      const std::size_t position = positions_[i++];
-      const auto numbers = builder.takes_numbers() ? file_->numbers(position) : std::nullopt;
-      numbers ? builder.append(*numbers, lines) : builder.append(file_->text(position), lines);
+    const auto convert = [&](std::size_t begin, std::size_t end) {
+      for (std::size_t i = begin; i < end; ++i) {
+        const auto numbers = builders_[i].takes_numbers() ? file_->numbers(positions_[i]) : std::nullopt;
+        numbers ? builders_[i].append(*numbers, lines)
+                : builders_[i].append(file_->text(positions_[i]), lines);
+      }
+    };
+    // An error in the first half comes first.
+    const std::size_t half = builders_.size() / 2;
+    auto second = std::async(lines.size() * half > 5000 ? std::launch::async : std::launch::deferred, convert,
+                             half, builders_.size());
+    convert(0, half);
+    second.get();
+    for (ColumnBuilder& builder : builders_) {
       if (spill_) builder.spill(spill_);
     }
     return lines.size();

@@ -45,10 +45,16 @@ CouplingFlowImpl::CouplingFlowImpl(std::int64_t size, std::int64_t context, cons
   last_ = register_parameter("last", rng.parameter({2 * size}, 0));
 }
 
-CouplingFlowImpl::Maps CouplingFlowImpl::maps(std::size_t layer, const Tensor& kept,
-                                              const Tensor& context) const {
+CouplingFlowImpl::Maps CouplingFlowImpl::maps(std::size_t layer, const Tensor& kept, const Tensor& context,
+                                              Memo* memo) const {
   if (context.defined() != (context_ > 0)) {
     throw std::invalid_argument(context_ > 0 ? "this flow needs a context" : "this flow takes no context");
+  }
+  if (memo != nullptr && size_ == 1) {
+    memo->resize(networks_.size());
+    std::shared_ptr<Maps>& own = memo->at(layer);
+    if (!own) own = std::make_shared<Maps>(maps(layer, kept, context, nullptr));
+    return *own;
   }
   Tensor input = kept;
   if (size_ == 1) {
@@ -77,7 +83,7 @@ Affine CouplingFlowImpl::last_map(const Tensor& like) const {
   return {last.narrow(0, 0, size_), bounded(last.narrow(0, size_, size_), kLogScaleBound)};
 }
 
-Mapped CouplingFlowImpl::forward(const Tensor& y, const Tensor& context) const {
+Mapped CouplingFlowImpl::forward(const Tensor& y, const Tensor& context, Memo* memo) const {
   const Affine last = last_map(y);
   std::array halves{y.slice(-1, 0, size_, 2), y.slice(-1, 1, size_, 2)};
   Tensor log_det = at::zeros_like(y.select(-1, 0));
@@ -88,7 +94,7 @@ Mapped CouplingFlowImpl::forward(const Tensor& y, const Tensor& context) const {
   };
   for (std::size_t layer = 0; layer < networks_.size(); ++layer) {
     const int half = mapped_half(layer);
-    const auto [affine, spline] = maps(layer, halves.at(1 - half), context);
+    const auto [affine, spline] = maps(layer, halves.at(1 - half), context, memo);
     apply(affine, halves.at(half));
     if (spline) apply(*spline, halves.at(half));
   }
@@ -97,7 +103,7 @@ Mapped CouplingFlowImpl::forward(const Tensor& y, const Tensor& context) const {
   return {z, log_det};
 }
 
-Mapped CouplingFlowImpl::inverse(const Tensor& z, const Tensor& context) const {
+Mapped CouplingFlowImpl::inverse(const Tensor& z, const Tensor& context, Memo* memo) const {
   const Affine last = last_map(z);
   Tensor log_det = at::zeros_like(z.select(-1, 0));
   const auto undo = [&](const auto& map, Tensor& value) {
@@ -110,7 +116,7 @@ Mapped CouplingFlowImpl::inverse(const Tensor& z, const Tensor& context) const {
   std::array halves{both.slice(-1, 0, half_size(0)), both.slice(-1, half_size(0))};
   for (std::size_t layer = networks_.size(); layer-- > 0;) {
     const int half = mapped_half(layer);
-    const auto [affine, spline] = maps(layer, halves.at(1 - half), context);
+    const auto [affine, spline] = maps(layer, halves.at(1 - half), context, memo);
     if (spline) undo(*spline, halves.at(half));
     undo(affine, halves.at(half));
   }
@@ -119,8 +125,8 @@ Mapped CouplingFlowImpl::inverse(const Tensor& z, const Tensor& context) const {
   return {pairs.flatten(-2).narrow(-1, 0, size_), log_det};
 }
 
-Tensor CouplingFlowImpl::log_prob(const Tensor& y, const Tensor& context) const {
-  const auto [z, log_det] = forward(y, context);
+Tensor CouplingFlowImpl::log_prob(const Tensor& y, const Tensor& context, Memo* memo) const {
+  const auto [z, log_det] = forward(y, context, memo);
   return base_log_prob(z) + log_det;
 }
 

@@ -41,12 +41,17 @@ class CouplingFlowImpl final : public torch::nn::Module {
  public:
   CouplingFlowImpl(std::int64_t size, std::int64_t context, const CouplingOptions& options, Rng& rng);
 
+  struct Maps;
+  /// A lone coordinate's maps depend on the context alone. Calls with one context and dtype can share them
+  /// here.
+  using Memo = std::vector<std::shared_ptr<Maps>>;
+
   /// From the data to the base and back. `log_det` has no last axis. The networks run in their own dtype, and
   /// everything else in that of the input.
-  [[nodiscard]] Mapped forward(const Tensor& y, const Tensor& context = {}) const;
-  [[nodiscard]] Mapped inverse(const Tensor& z, const Tensor& context = {}) const;
+  [[nodiscard]] Mapped forward(const Tensor& y, const Tensor& context = {}, Memo* memo = nullptr) const;
+  [[nodiscard]] Mapped inverse(const Tensor& z, const Tensor& context = {}, Memo* memo = nullptr) const;
 
-  [[nodiscard]] Tensor log_prob(const Tensor& y, const Tensor& context = {}) const;
+  [[nodiscard]] Tensor log_prob(const Tensor& y, const Tensor& context = {}, Memo* memo = nullptr) const;
   /// The base's log density, summed over the last axis; its quantiles; and its draws, in the shape of `like`.
   [[nodiscard]] Tensor base_log_prob(const Tensor& z) const;
   [[nodiscard]] Tensor base_quantile(const Tensor& level) const;
@@ -60,11 +65,10 @@ class CouplingFlowImpl final : public torch::nn::Module {
   [[nodiscard]] const CouplingOptions& options() const { return options_; }
 
  private:
-  struct Maps;
   /// Which half a layer maps: 0 for the even coordinates.
   [[nodiscard]] int mapped_half(std::size_t layer) const { return size_ > 1 && layer % 2 == 0 ? 1 : 0; }
   [[nodiscard]] int half_size(int half) const { return static_cast<int>(size_ + 1 - half) / 2; }
-  [[nodiscard]] Maps maps(std::size_t layer, const Tensor& kept, const Tensor& context) const;
+  [[nodiscard]] Maps maps(std::size_t layer, const Tensor& kept, const Tensor& context, Memo* memo) const;
   [[nodiscard]] Affine last_map(const Tensor& like) const;
 
   std::int64_t size_;

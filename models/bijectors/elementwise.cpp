@@ -29,24 +29,27 @@ RationalQuadratic::RationalQuadratic(Tensor x_knots, Tensor y_knots, Tensor slop
 RationalQuadratic RationalQuadratic::from_parameters(const Tensor& parameters, double bound) {
   const std::int64_t bins = (parameters.sizes().back() + 1) / 3;
   constexpr double kLeast = kernels::Spline::kLeastShare;
+  // The bins come first while they are worked on, since LibTorch is slow along a short last axis.
+  const Tensor by_bin = parameters.movedim(-1, 0).contiguous();
+  const Tensor edge = at::zeros_like(by_bin.narrow(0, 0, 1));
   const auto knots = [&](std::int64_t first) {
     const Tensor shares =
-        kLeast + (1 - static_cast<double>(bins) * kLeast) * parameters.narrow(-1, first, bins).softmax(-1);
-    const Tensor inner = bound * (2 * shares.narrow(-1, 0, bins - 1).cumsum(-1) - 1);
-    return at::constant_pad_nd(at::constant_pad_nd(inner, {1, 0}, -bound), {0, 1}, bound);
+        2 * bound *
+        (kLeast + (1 - static_cast<double>(bins) * kLeast) * by_bin.narrow(0, first, bins).softmax(0));
+    std::vector<Tensor> all{edge - bound};
+    for (std::int64_t k = 0; k + 1 < bins; ++k) all.push_back(all.back() + shares.narrow(0, k, 1));
+    all.push_back(edge + bound);
+    return at::cat(all).movedim(0, -1);
   };
-  const Tensor log_slopes =
-      bounded(parameters.narrow(-1, 2 * bins, bins - 1), kernels::Spline::kLogSlopeBound);
-  return {knots(0), knots(bins), at::constant_pad_nd(log_slopes, {1, 1}).exp()};
+  const Tensor log_slopes = bounded(by_bin.narrow(0, 2 * bins, bins - 1), kernels::Spline::kLogSlopeBound);
+  return {knots(0), knots(bins), at::cat({edge, log_slopes, edge}).exp().movedim(0, -1)};
 }
 
 RationalQuadratic::Bin RationalQuadratic::find(const Tensor& value, const Tensor& knots) const {
   const Tensor first = knots.select(-1, 0).detach();
   const Tensor last = knots.select(-1, -1).detach();
   const Tensor clamped = at::where(value < first, first, at::where(value > last, last, value));
-  Tensor index = at::zeros_like(clamped, at::kLong);
-  for (std::int64_t k = 1; k + 1 < knots.sizes().back(); ++k)
-    index = index + (clamped >= knots.select(-1, k));
+  const Tensor index = (clamped.unsqueeze(-1) >= knots.slice(-1, 1, -1)).sum(-1);
   const std::array ends{index.unsqueeze(-1), index.unsqueeze(-1) + 1};
   const auto pick = [&](const Tensor& table, int end) {
     return at::broadcast_tensors({table, ends.at(end)})[0].gather(-1, ends.at(end)).squeeze(-1);

@@ -23,7 +23,10 @@ Categorical::Categorical(const Logits& logits) {
   if (values.dim() == 0 || values.sizes().back() == 0) {
     throw std::invalid_argument(c10::str("Categorical: expected logits [batch..., K], got ", values.sizes()));
   }
-  log_probs_ = values.log_softmax(-1);
+  // Along a short last axis LibTorch's kernel is several times slower than along the first.
+  const bool turns =
+      values.dim() == 2 && values.sizes()[1] < 16 && values.is_cpu() && !at::GradMode::is_enabled();
+  log_probs_ = turns ? values.t().log_softmax(0).t() : values.log_softmax(-1);
 }
 
 Tensor Categorical::log_prob(const Tensor& value) const {

@@ -41,6 +41,13 @@ class Categorical {
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
 
+  /// The same for each entry of a new last axis of the batch.
+  [[nodiscard]] Categorical with_axis(std::int64_t size) const {
+    Categorical wider = *this;
+    wider.log_probs_ = credence::with_axis(log_probs_, -2, size);
+    return wider;
+  }
+
   /// Both [batch..., K].
   [[nodiscard]] Tensor log_probs() const { return log_probs_; }
   [[nodiscard]] Tensor probs() const { return log_probs_.exp(); }

@@ -17,7 +17,7 @@ template <class Component>
 Tensor log_heights(const Mixture<Component>& mixture) {
   const Shape event = mixture.event_shape();
   const double d = event.empty() ? 1 : static_cast<double>(event[0]);
-  return mixture.weights().log_probs() + 0.5 * d - mixture.components().entropy();
+  return (0.5 * d - mixture.components().entropy()) + mixture.weights().log_probs();
 }
 
 /// Calls `search(some of the rows, first row)` on LibTorch's threads.
@@ -143,7 +143,7 @@ Peaks reference_peaks(const GaussianMixture& mixture, const Tensor& precision, c
 
 Mixture<Normal> marginals(const GaussianMixture& mixture) {
   const Normal parts = mixture.components().marginals();
-  return {Categorical{logits(with_axis(mixture.weights().log_probs(), -2, mixture.event_shape()[0]))},
+  return {mixture.weights().with_axis(mixture.event_shape()[0]),
           Normal{parts.mean().mT().contiguous(), log_stddev(parts.log_std().mT().contiguous())}};
 }
 

@@ -70,7 +70,9 @@ void MultivariateNormal::check_value(const Tensor& value) const {
 
 Tensor MultivariateNormal::log_prob(const Tensor& value) const {
   check_value(value);
-  return conditional_.log_prob(is_diagonal() ? value : value - times(regression_, value - mean())).sum(-1);
+  const Tensor each =
+      conditional_.log_prob(is_diagonal() ? value : value - times(regression_, value - mean()));
+  return each.sizes().back() == 1 ? each.squeeze(-1) : each.sum(-1);
 }
 
 Tensor MultivariateNormal::log_prob_between(const Tensor& lower, const Tensor& upper) const {

@@ -56,7 +56,7 @@ def test_commands_run(code, houses, tmp_path):
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub("(?s)```.*?```", "", page.read_text())):
             found = page.parent / target if target else page
             assert found.exists(), (page, target)
             assert not heading or f" {heading.replace('-', ' ')}\n" in found.read_text().lower().replace("`", "").replace("-", " ")

@@ -174,7 +174,7 @@ TEST(DensityTask, OneRowHasTheQuantilesOfATable) {
 TEST(DensityTask, ScoresOfRowsAverageToThoseOfTheTableAndHaveEvenLevels) {
   const Pipeline pipeline = fit_mdn(mixed_table(3000, 0));
   const Table rows = mixed_table(9000, 1);
-  const Table scored = pipeline.score_rows(rows);
+  const Table scored = pipeline.score_rows(rows, {.pit = true});
   EXPECT_NEAR(number(matrix(scored, {"nll"}).mean()), pipeline.evaluate(rows)["nll"], 1e-6);
   EXPECT_TRUE(close(std::get<0>(matrix(scored, {"y_pit"}).flatten().sort()), at::linspace(0, 1, 9000), 0.03));
 }

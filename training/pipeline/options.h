@@ -69,6 +69,7 @@ struct Diverged : std::runtime_error {
 struct EvaluateOptions {
   std::optional<std::int64_t> samples{};  ///< Importance samples for each image.
   std::uint64_t seed = 0;
+  bool pit = false;  ///< For `score_rows`.
 };
 
 /// From one row's features, as an export takes them, to its quantiles: [targets, levels], until the next
@@ -79,6 +80,7 @@ using RowQuantiles = std::function<std::span<const double>(std::span<const doubl
 struct PredictOptions {
   std::vector<double> quantiles{0.05, 0.5, 0.95};
   std::int64_t modes = 1;
+  bool brief = false;  ///< Gives only the quantiles, or for classes only their probabilities.
 };
 
 }  // namespace credence

@@ -12,32 +12,27 @@ namespace {
 
 constexpr std::int64_t kMaxOutputs = 1000;
 
-/// Calls `body` once even without rows, so that an empty result has its columns.
-void for_each_chunk(RowNumbers rows, std::int64_t size, const auto& body) {
-  const at::NoGradGuard no_grad;
-  std::int64_t first = 0;
-  do {
-    body(rows.subspan(first, std::min(size, std::ssize(rows) - first)));
-    first += size;
-  } while (first < std::ssize(rows));
-}
-
-/// The same on all the threads, which gains more than sharing out each small operation. Returns what `body`
-/// does.
-auto map_chunks(const Task& task, RowNumbers rows, bool side_by_side, const auto& body) {
+/// Cuts the rows into chunks for so many `threads`, which gains more than sharing out each small operation,
+/// and returns what `body` does for each. Even no rows are a chunk, so that an empty result has its columns.
+auto map_chunks(RowNumbers rows, std::int64_t size, std::int64_t threads, const auto& body) {
   constexpr std::int64_t kWorthAThread = 256;
   const std::int64_t count = std::ssize(rows);
-  const std::int64_t threads =
-      side_by_side ? std::clamp<std::int64_t>(count / kWorthAThread, 1, at::get_num_threads()) : 1;
+  threads = std::clamp<std::int64_t>(count / std::min(kWorthAThread, size), 1, threads);
   const std::int64_t chunks =
-      threads * (1 + std::max<std::int64_t>(count - 1, 0) / (threads * task.rows_at_once()));
+      std::min(std::max<std::int64_t>(count, 1),
+               threads * (1 + std::max<std::int64_t>(count - 1, 0) / (threads * size)));
   std::vector<decltype(body(rows))> results(chunks);
-  at::parallel_for(0, chunks, chunks / threads, [&](std::int64_t begin, std::int64_t end) {
-    const at::NoGradGuard no_grad;
+  at::parallel_for(0, chunks, threads > 1 ? 1 : chunks, [&](std::int64_t begin, std::int64_t end) {
+    const c10::InferenceMode no_grad;
     for (std::int64_t i = begin; i < end; ++i)
       results[i] = body(rows.subspan(count * i / chunks, count * (i + 1) / chunks - count * i / chunks));
   });
   return results;
+}
+
+/// The operations on images are large enough to use the threads themselves.
+std::int64_t threads_for(const Pipeline& pipeline) {
+  return pipeline.generates_images() ? 1 : at::get_num_threads();
 }
 
 void append(Table& all, Table more) {
@@ -51,6 +46,12 @@ void append(Table& all, Table more) {
     std::vector<double>& values = all.columns[j].values;
     values.insert(values.end(), more.columns[j].values.begin(), more.columns[j].values.end());
   }
+}
+
+Table joined(std::vector<Table> parts) {
+  Table all;
+  for (Table& part : parts) append(all, std::move(part));
+  return all;
 }
 
 void check_options(const PredictOptions& options) {
@@ -166,14 +167,11 @@ Table Pipeline::predict(const Table& table, const PredictOptions& options) const
   if (auto lagger = lagger_for(table)) return predict(lagger->origins(table), options);
   const auto answer = [&](RowNumbers rows) {
     Table more = task_->predict(table, rows, options);
-    if (description_.contains("novelty"))
+    if (!options.brief && description_.contains("novelty"))
       more.columns.push_back(number_column("novelty", task_->novelty(table, rows)));
     return more;
   };
-  Table result;
-  for (Table& more : map_chunks(*task_, all_rows(table.rows()), !generates_images(), answer))
-    append(result, std::move(more));
-  return result;
+  return joined(map_chunks(all_rows(table.rows()), task_->rows_at_once(), threads_for(*this), answer));
 }
 
 RowQuantiles Pipeline::row_quantiles(const std::vector<double>& levels) const {
@@ -192,24 +190,24 @@ Table Pipeline::score_rows(const Table& table, const EvaluateOptions& options) c
     Rng rng(kernels::derive(options.seed, rows[0]));
     return task_->score_rows(table, rows, options, rng);
   };
-  Table result;
-  for (Table& more : map_chunks(*task_, complete, !generates_images(), score))
-    append(result, std::move(more));
-  return result;
+  return joined(map_chunks(complete, task_->rows_at_once(), threads_for(*this), score));
 }
 
 Table Pipeline::sample(const Table& table, std::int64_t count, Rng& rng) const {
   if (count < 1)
     throw std::invalid_argument(fmt::format("the number of draws must be positive, but is {}", count));
   if (auto lagger = lagger_for(table)) return sample(lagger->origins(table), count, rng);
-  Table result;
   const std::int64_t most = task_->rows_at_once();
-  for_each_chunk(all_rows(table.rows()), std::max<std::int64_t>(1, most / count), [&](RowNumbers rows) {
-    for (std::int64_t done = 0; done < count; done += most) {
-      append(result, task_->sample(table, rows, std::min(most, count - done), rng));
-    }
-  });
-  return result;
+  const auto draw = [&, key = rng.key()](RowNumbers rows) {
+    Rng own(kernels::derive(key, rows.empty() ? 0 : rows[0]));
+    Table some;
+    for (std::int64_t done = 0; done < count; done += most)
+      append(some, task_->sample(table, rows, std::min(most, count - done), own));
+    return some;
+  };
+  // Cut alike for any number of threads, so that one seed gives the same draws.
+  return joined(map_chunks(all_rows(table.rows()), std::max<std::int64_t>(1, most / count),
+                           generates_images() ? 1 : 2, draw));
 }
 
 Table Pipeline::sample(std::int64_t count, Rng& rng) const {
@@ -221,10 +219,8 @@ Table Pipeline::sample(std::int64_t count, Rng& rng) const {
 }
 
 Table Pipeline::decode(const Table& latents) const {
-  Table result;
-  for_each_chunk(all_rows(latents.rows()), task_->rows_at_once(),
-                 [&](RowNumbers rows) { append(result, task_->decode(latents, rows)); });
-  return result;
+  return joined(map_chunks(all_rows(latents.rows()), task_->rows_at_once(), 1,
+                           [&](RowNumbers rows) { return task_->decode(latents, rows); }));
 }
 
 Json Pipeline::evaluate(const Table& table, const EvaluateOptions& options) const {
@@ -249,7 +245,7 @@ Json Pipeline::evaluate_each(const Visitor& visit, const EvaluateOptions& option
     if (complete.empty()) return;
     // Only images are scored with noise.
     const auto score = [&](RowNumbers rows) { return task_->score(table, rows, options, rng); };
-    for (const NamedTensors& more : map_chunks(*task_, complete, !generates_images(), score)) {
+    for (const NamedTensors& more : map_chunks(complete, task_->rows_at_once(), threads_for(*this), score)) {
       for (const auto& [name, sum] : more) sums[name] = sums.contains(name) ? sums[name] + sum : sum;
     }
   });

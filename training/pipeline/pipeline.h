@@ -54,8 +54,8 @@ class Pipeline {
   [[nodiscard]] Json evaluate(const Table& table, const EvaluateOptions& options = {}) const;
   [[nodiscard]] Json evaluate(const Batches& next, const EvaluateOptions& options = {}) const;
 
-  /// For each row that has its targets: "nll", and for a number `y` "y_pit", the level at which it fell,
-  /// drawn within its cell or cap.
+  /// For each row that has its targets: "nll". With `pit`, a number `y` adds "y_pit": the level at which it
+  /// fell, drawn within its cell or cap.
   [[nodiscard]] Table score_rows(const Table& table, const EvaluateOptions& options = {}) const;
 
   /// The model after more rows. For logistic and bnn its posterior is their prior, and naive-bayes counts on.

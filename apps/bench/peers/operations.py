@@ -106,7 +106,7 @@ def by_credence(model: str, rows: int, folder: Path, tools: Path) -> Times:
     times = {"credence train": tool("train", model, data, "--target", "y", "--out", fitted).get("whole", np.nan)}
     if not np.isnan(times["credence train"]):
         times |= {"fit": times["credence train"], "nll": tool("evaluate", fitted, table_of(folder, model, 10_000, 1), "--json")["nll"]}
-    for command, *options in ("predict", "--modes", 0, "--out", "/dev/null"), ("evaluate",), ("sample", "--out", "/dev/null"):
+    for command, *options in ("predict", "--out", "/dev/null"), ("evaluate",), ("sample", "--out", "/dev/null"):
         times[f"credence {command}"] = tool(command, used, data, *options).get("whole", np.nan)
     # A long fit is not repeated: its whole process stands for it.
     return times | run(tools / "credence-bench", "calls", model if times["credence train"] < 10 else "-", used, data)
@@ -141,7 +141,7 @@ def main() -> None:
                 cells = [f"{side['nll']:.3f}" if "nll" in side else "" for side in (ours, peer)]
                 for name in names:
                     own, other = ours.get(name, np.nan), peer.get(name, np.nan)
-                    bounded = np.isnan(other) and name in ("fit", "credence train")
+                    bounded = bool(np.isnan(other)) and name in ("fit", "credence train")
                     ratio = (LIMIT if bounded else other) / own
                     cells.append("" if np.isnan(ratio) else f"{'>' * bounded}{ratio:.{0 if ratio > 10 else 1}f}")
                     ratios[name] += [] if np.isnan(ratio) else [ratio]

@@ -49,9 +49,7 @@ def jax_functions() -> dict[str, Any]:
             below = (weight[..., None] * jax.scipy.special.erf((middle[:, None] - mean[..., None]) / std[..., None] / 2**0.5)).sum(1) < 2 * LEVELS - 1
             return jnp.where(below, middle, ends[0]), jnp.where(below, ends[1], middle)
 
-        center = (weight * mean).sum(1, keepdims=True)
-        spread = jnp.sqrt((weight * (std**2 + (mean - center) ** 2)).sum(1, keepdims=True))
-        return jnp.concatenate([center, spread, jax.lax.fori_loop(0, 20, halve, (own.min(1), own.max(1)))[0]], 1)
+        return jax.lax.fori_loop(0, 20, halve, (own.min(1), own.max(1)))[0]
 
     def sample(layers: Any, x: Any) -> Any:
         log_weight, mean, std = pooled(layers, x)
@@ -133,8 +131,6 @@ class Jax(Network):
 
 
 class Zuko(Network):
-    """It gives quantiles by its inverse, and no mean."""
-
     def trainer(self, x: np.ndarray, y: np.ndarray) -> Any:
         import torch
         import zuko
@@ -177,8 +173,7 @@ class NgBoost:
         return self.model.pred_dist(x).logpdf(y)
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        normal = self.model.pred_dist(x)
-        return np.column_stack([normal.loc, normal.scale, normal.ppf(LEVELS[:, None]).T])
+        return self.model.pred_dist(x).ppf(LEVELS[:, None]).T
 
     def sample(self, x: np.ndarray) -> np.ndarray:
         return self.model.pred_dist(x).sample(1).T

@@ -18,15 +18,16 @@ Column ClassTask::class_column(std::string name, const Tensor& codes) const {
   return column;
 }
 
-Table ClassTask::predict(const Table& table, RowNumbers rows, const PredictOptions& /*options*/) const {
+Table ClassTask::predict(const Table& table, RowNumbers rows, const PredictOptions& options) const {
   const auto [log_probs, information] = answer(table, rows);
   const Tensor probs = log_probs.exp();
-  Table result{{class_column(labels_.name + "_predicted", probs.argmax(1))}};
+  Table result;
+  if (!options.brief) result.columns.push_back(class_column(labels_.name + "_predicted", probs.argmax(1)));
   for (std::int64_t k = 0; const std::string& level : labels_.levels) {
     result.columns.push_back(number_column(labels_.name + "_p_" + level, probs.select(1, k++)));
   }
-  if (information.defined())
-    result.columns.push_back(number_column(labels_.name + "_mutual_information", information));
+  if (information && !options.brief)
+    result.columns.push_back(number_column(labels_.name + "_mutual_information", information()));
   return result;
 }
 
@@ -93,9 +94,9 @@ std::vector<ScriptMethod> ClassTask::script_methods() const {
       {"log_prob", {x, classes_argument(labels_.levels.size())}, [this](const Batch& in) {
          return Batch{answer(in[0]).log_probs.gather(1, in[1].to(at::kLong)).squeeze(1)};
        }}};
-  if (answer(x.example).mutual_information.defined()) {
+  if (answer(x.example).mutual_information) {
     methods.push_back(
-        of_x("mutual_information", [](const Answer& given) { return given.mutual_information; }));
+        of_x("mutual_information", [](const Answer& given) { return given.mutual_information(); }));
   }
   return methods;
 }

@@ -21,8 +21,8 @@ class ClassTask : public Task {
  protected:
   struct Answer {
     Tensor log_probs;  ///< float64 [rows, classes]
-    Tensor
-        mutual_information{};  ///< [rows], between the class and the weights, if the model has a posterior.
+    /// [rows], between the class and the weights, if the model has a posterior.
+    std::function<Tensor()> mutual_information{};
   };
 
   explicit ClassTask(const Json& description) : labels_(description.at("targets").at(0).get<Labels>()) {}

@@ -49,10 +49,21 @@ void ClassifierTask::update(const EachBatch& each, std::uint64_t seed) {
 
 ClassTask::Answer ClassifierTask::answer_encoded(const Tensor& x) const {
   const LogitCases cases = classifier_->forward(x.to(dtype_));
-  const Tensor each = cases.log_probs().mT().contiguous();  // [rows, classes, cases]
-  const Tensor log_probs = (each + cases.log_weight).logsumexp(2);
-  const Tensor divergence = (each.exp() * (each - log_probs.unsqueeze(2))).sum(1);
-  return {log_probs, divergence.mv(cases.log_weight.exp()).clamp_min(0)};
+  // In float64 a probability lasts down to a logit of -700, so no sum need be taken in logs.
+  const Tensor weight = cases.log_weight.exp();
+  const Tensor logits = cases.logits.permute({2, 0, 1});
+  Tensor each;  // [classes, rows, cases]
+  if (logits.sizes()[0] == 1) {
+    const Tensor odds = (-logits[0].clamp(-690, 690)).exp();
+    const Tensor second = (1 + odds).reciprocal();
+    each = at::stack({odds * second, second});
+  } else {
+    each = logits.softmax(0).clamp_min(1e-300);
+  }
+  const Tensor probs = each.matmul(weight);
+  const Tensor log_probs = probs.log();
+  return {log_probs.t(),
+          [=] { return ((each * each.log()).matmul(weight) - probs * log_probs).sum(0).clamp_min(0); }};
 }
 
 }  // namespace credence

@@ -90,7 +90,7 @@ Modes DensityTask::modes(const Predictive& answer) const {
 
 Table DensityTask::predict(const Table& table, RowNumbers rows, const PredictOptions& options) const {
   const auto answer = model_->predictive(inputs_->encode(table, rows), at::kFloat);
-  const auto [mean, std, epistemic] = spread(*answer);
+  const auto [mean, std, epistemic] = options.brief ? Spread{} : spread(*answer);
   const Tensor quantiles = quantile(*answer, at::tensor(options.quantiles, at::kDouble));
   const std::vector<Target>& targets = targets_->targets();
   Table result;
@@ -98,14 +98,15 @@ Table DensityTask::predict(const Table& table, RowNumbers rows, const PredictOpt
     result.columns.push_back(number_column(targets[j].name + "_" + suffix, all.select(1, j)));
   };
   for (std::int64_t j = 0; j < std::ssize(targets); ++j) {
-    add(j, "mean", mean);
-    add(j, "std", std);
-    if (epistemic.defined()) add(j, "std_epistemic", epistemic);
+    for (const auto& [suffix, values] :
+         {std::pair{"mean", mean}, {"std", std}, {"std_epistemic", epistemic}}) {
+      if (values.defined()) add(j, suffix, values);
+    }
     for (std::int64_t q = 0; q < std::ssize(options.quantiles); ++q) {
       add(j, fmt::format("q{}", options.quantiles[q]), quantiles.select(2, q));
     }
   }
-  if (options.modes == 0) return result;
+  if (options.modes == 0 || options.brief) return result;
   const Modes found = modes(*answer);
   const std::int64_t extra = options.modes - found.weight.size(1);
   const Tensor location = at::constant_pad_nd(found.location, {0, 0, 0, extra}, NAN);
@@ -152,13 +153,14 @@ NamedTensors DensityTask::score(const Table& table, RowNumbers rows, const Evalu
           {"coverage", covered(*quick, lower, upper).sum(0)}};
 }
 
-Table DensityTask::score_rows(const Table& table, RowNumbers rows, const EvaluateOptions& /*options*/,
+Table DensityTask::score_rows(const Table& table, RowNumbers rows, const EvaluateOptions& options,
                               Rng& rng) const {
   const Tensor y = targets_->read(table, rows);
   const auto answer = model_->predictive(inputs_->encode(table, rows), at::kDouble);
+  Table result{{number_column("nll", -log_prob(*answer, y))}};
+  if (!options.pit) return result;
   const auto [lower, upper] = targets_->interval(y);
   const Tensor level = at::lerp(answer->cdf(lower), answer->cdf(upper), rng.uniform_like(y));
-  Table result{{number_column("nll", -log_prob(*answer, y))}};
   for (std::int64_t j = 0; const Target& target : targets_->targets())
     result.columns.push_back(number_column(target.name + "_pit", level.select(1, j++)));
   return result;
@@ -171,7 +173,7 @@ RowQuantiles DensityTask::row_quantiles(const std::vector<double>& levels) const
           answer = std::vector<double>()](std::span<const double> features) mutable {
     inputs_->encoder().encode(features, inputs);
     if (!quick) {
-      const at::NoGradGuard no_grad;
+      const c10::InferenceMode no_grad;
       answer = number_column("", quantile(*model_->predictive(at::tensor(inputs).unsqueeze(0), at::kFloat),
                                           at::tensor(levels, at::kDouble)))
                    .values;

@@ -1,6 +1,7 @@
 #include <chrono>
 #include <mutex>
 
+#include <ATen/Parallel.h>
 #include <fmt/format.h>
 
 #include "credence/models/logistic_density.h"
@@ -203,13 +204,16 @@ class LogisticTask final : public ClassifierTask {
     constexpr std::int64_t kMostCells = 1'000'000;
     const std::int64_t weights = model_->mean().numel();
     if ((data.size() + 2 * weights) * weights > kMostCells) return;
-    LogisticDensity density(*model_, data.all());
-    samplers::Random random(0);
-    Vector log_ratios(1000), point(weights), gradient(weights);
-    for (double& log_ratio : log_ratios) {
-      std::ranges::generate(point, [&] { return random.normal(); });
-      log_ratio = density(point, gradient) + 0.5 * samplers::dot(point, point);
-    }
+    const LogisticDensity shared(*model_, data.all());
+    Vector log_ratios(1000);
+    at::parallel_for(0, std::ssize(log_ratios), 100, [&](std::int64_t begin, std::int64_t end) {
+      LogisticDensity density = shared;
+      Vector point(weights), gradient(weights);
+      for (std::int64_t i = begin; i < end; ++i) {
+        std::ranges::generate(point, [random = samplers::Random(i)]() mutable { return random.normal(); });
+        log_ratios[i] = density(point, gradient) + 0.5 * samplers::dot(point, point);
+      }
+    });
     Diagnostics found;
     found.add_pareto_k(log_ratios);
     diagnostics_ = {{"pareto_k", std::min(found.pareto_k.value_or(0), 99.0)}, {"warnings", found.warnings}};
