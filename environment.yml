@@ -17,6 +17,7 @@ dependencies:
   - gtest=1.18
   - nlohmann_json=3.12
   - zlib=1.3
+  - freetype=2.14
   - libpng=1.6
   - libcurl=8
   - openssl=3

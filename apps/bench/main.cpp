@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "credence/apps/bench/calls.h"
+#include "credence/apps/bench/glyphs.h"
 #include "credence/apps/bench/posteriors.h"
 #include "credence/apps/bench/workloads.h"
 #include "credence/apps/runtime_options.h"
@@ -98,12 +99,13 @@ nlohmann::ordered_json time_steps(const std::string& name, const CommandLine& li
 void bench(Words words) {
   const CommandLine line(
       {"credence-bench",
-       {"steps|posteriors|calls", "[WORKLOAD...]"},
+       {"steps|posteriors|calls|glyphs", "[WORKLOAD...]"},
        fmt::format(
            "steps: times a training step: warm, at a constant rate, the median of 5 runs.\nWorkloads: {}\n"
            "posteriors: times NUTS on BayesianNets, whose data.csv and reference.csv are in DIR/WORKLOAD.\n"
            "calls MODEL FILE DATA: times the library's calls with a model file, and the fit of MODEL unless "
-           "it is -.",
+           "it is -.\n"
+           "glyphs MODEL UNPAIRED TRAINING_STYLES TEST_STYLES PNG: scores a style-vae on new styles.",
            fmt::join(workload_names(false), ", ")),
        {{"device", "D", "cpu, cuda or cuda:N (default cpu)"},
         {"json", "", "Print one line of JSON for each workload"},
@@ -115,9 +117,10 @@ void bench(Words words) {
       words);
   apply_threads(line);
   if (line.arguments()[0] == "posteriors") return bench_posteriors(line);
+  if (line.arguments()[0] == "glyphs") return bench_glyphs(line);
   if (line.arguments()[0] == "calls") return bench_calls(line);
   if (line.arguments()[0] != "steps")
-    throw std::invalid_argument("the benchmark must be steps, posteriors or calls");
+    throw std::invalid_argument("the benchmark must be steps, posteriors, calls or glyphs");
   std::vector<std::string> names(line.arguments().begin() + 1, line.arguments().end());
   for (const std::string& name : names.empty() ? workload_names(true) : names) {
     const auto result = time_steps(name, line);

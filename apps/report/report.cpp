@@ -84,6 +84,7 @@ void add_scores(Page& page, const Study& study, const Json& baseline, const std:
   static const std::vector<std::pair<std::string, std::string>> meanings{
       {"nll", "Negative log likelihood, nats"},
       {"bits_per_dim", "Bits for each pixel"},
+      {"pixel_error", "Error of a pixel (RMSE)"},
       {"rmse", "Error of the mean (RMSE)"},
       {"crps", "Error of the distribution (CRPS)"},
       {"coverage_90", "Share in the 90% intervals"},

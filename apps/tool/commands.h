@@ -10,6 +10,7 @@ void sweep_command(Words words);
 void evaluate_command(Words words);
 void predict_command(Words words);
 void sample_command(Words words);
+void write_command(Words words);
 void update_command(Words words);
 void report_command(Words words);
 void export_command(Words words);

@@ -120,6 +120,13 @@ std::string describe_columns(const Json& info) {
     lines.push_back({"images", plain(image.at("width")) + " x " + plain(image.at("height")),
                      image.at("channels") == 1 ? "grey" : "colour"});
   }
+  if (info.contains("characters")) {
+    lines.push_back(
+        {"glyphs",
+         fmt::format("{} characters in {} styles", info["characters"].size(), info.at("styles").size()),
+         info.at("knows_radicals") ? "with radicals and strokes"
+                                   : "without radicals and strokes, which --unihan gives"});
+  }
   const Json& features = info.at("features");
   for (std::size_t j = 0; j < std::min(features.size(), kMostColumnsShown); ++j) {
     lines.push_back({"feature", plain(features[j].at("name")), reading_of(features[j])});

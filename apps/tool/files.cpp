@@ -4,6 +4,7 @@
 
 #include "credence/apps/runtime_options.h"
 #include "credence/datasets/readers/image_reader.h"
+#include "credence/training/pipeline/writing.h"
 
 namespace credence::apps {
 namespace {
@@ -38,13 +39,20 @@ ReadOptions file_options(const CommandLine& line) {
           .date_order = line.choice<DateOrder>("date-order")};
 }
 
+GlyphOptions glyph_options_of(const Pipeline& model) {
+  const std::u32string characters = characters_known(model);
+  return {.size = model.info().at("image").at("width"), .characters = characters, .unihan = {}};
+}
+
 Input::Input(const Pipeline& pipeline, const CommandLine& line, Purpose purpose)
     : pipeline_(pipeline), purpose_(purpose) {
   const std::string& path = line.arguments()[1];
   if (pipeline.info().contains("image") && line.has("keep"))
     throw std::invalid_argument("images have no columns to keep");
   if (pipeline.info().contains("image")) {
-    images_ = read_images(path, purpose == Purpose::learning ? Part::training : Part::test);
+    images_ = pipeline.info().contains("characters")
+                  ? read_glyphs(path, glyph_options_of(pipeline))
+                  : read_images(path, purpose == Purpose::learning ? Part::training : Part::test);
     return;
   }
   std::vector<ColumnRequest> columns = pipeline.features();

@@ -3,6 +3,7 @@
 
 #include "credence/apps/command_line.h"
 #include "credence/datasets/output_file.h"
+#include "credence/datasets/readers/glyph_reader.h"
 #include "credence/datasets/readers/table_reader.h"
 #include "credence/training/pipeline/pipeline.h"
 
@@ -11,6 +12,9 @@ namespace credence::apps {
 /// The usage with the options that say how a file is written, and what they say.
 Usage with_file_options(Usage usage);
 ReadOptions file_options(const CommandLine& line);
+
+/// How a style-vae's glyphs are read.
+GlyphOptions glyph_options_of(const Pipeline& model);
 
 /// A data file in batches, read as the training data were. A series is lagged. A data set of
 /// images gives its test part, unless it is to be learned from.

@@ -6,6 +6,7 @@
 
 #include "credence/apps/runtime_options.h"
 #include "credence/apps/tool/files.h"
+#include "credence/datasets/characters.h"
 
 namespace credence::apps {
 namespace {
@@ -101,6 +102,15 @@ Usage with_fit_options(Usage usage, Words words) {
     return option != "--device" && std::ranges::count(families(), word, &Family::name) > 0;
   });
   if (before != words.end()) add_model_options(before[1], usage.options);
+  if (before != words.end() && std::ranges::any_of(families(), [&](const Family& family) {
+        return family.name == before[1] && family.takes == Takes::glyphs;
+      })) {
+    add("Glyph",
+        {{"size", "N", "Pixels along a glyph's side (default 32)"},
+         {"commonest", "N", "Learn so many of the commonest characters (default 3000)"},
+         {"characters", "TEXT", "Learn just these"},
+         {"unihan", "DIR", "Unicode's Unihan files, for radicals and strokes (default /usr/share/unicode)"}});
+  }
   return usage;
 }
 
@@ -146,6 +156,17 @@ ReadOptions read_options(const CommandLine& line, const Family& family, const Fi
   }
   if (options.forecast) reading.only.clear();  // The time may be in any column.
   return reading;
+}
+
+Table read_pictures(const CommandLine& line, const Family& family, const std::string& path, Part part) {
+  if (family.takes != Takes::glyphs) return read_images(path, part);
+  const GlyphOptions usual;
+  if (line.has("unihan") && !std::filesystem::is_directory(line.required("unihan")))
+    throw std::invalid_argument("--unihan must name a folder");
+  return read_glyphs(
+      path, {std::min<std::int64_t>(line.integer("size", 8).value_or(usual.size), 1024),
+             characters_of(line.text("characters").value_or("")),
+             line.integer("commonest", 4).value_or(usual.most), line.text("unihan").value_or(usual.unihan)});
 }
 
 void log_checks(const std::filesystem::path& path, bool append, Callbacks& callbacks) {

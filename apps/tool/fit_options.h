@@ -2,6 +2,7 @@
 // The options that `train` and `sweep` share.
 
 #include "credence/apps/command_line.h"
+#include "credence/datasets/readers/image_reader.h"
 #include "credence/datasets/readers/table_reader.h"
 #include "credence/training/pipeline/registry.h"
 
@@ -15,5 +16,8 @@ ReadOptions read_options(const CommandLine& line, const Family& family, const Fi
 
 /// Makes the callbacks write each check as a line of JSON.
 void log_checks(const std::filesystem::path& path, bool append, Callbacks& callbacks);
+
+/// The images or glyphs that the family learns from.
+Table read_pictures(const CommandLine& line, const Family& family, const std::string& path, Part part);
 
 }  // namespace credence::apps

@@ -20,6 +20,7 @@ constexpr std::array kCommands{
     Command{"predict", "Write each row's distribution: mean, quantiles and modes, or classes",
             predict_command},
     Command{"sample", "Draw from a model", sample_command},
+    Command{"write", "Write a text in the style of a few glyphs", write_command},
     Command{"update", "Add rows to a Bayesian model", update_command},
     Command{"report", "Write a page that says whether to trust a model", report_command},
     Command{"export", "Write a model as TorchScript", export_command},

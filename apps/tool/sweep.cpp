@@ -47,7 +47,7 @@ std::vector<Labels> grid_of(const CommandLine& line, const Usage& usage) {
 std::pair<Table, Table> read_both(const CommandLine& line, const Family& family) {
   const ReadOptions reading = read_options(line, family, fit_options(line, family));
   const auto read = [&](const std::string& path, Part part) {
-    return family.takes_images() ? read_images(path, part) : read_table(path, reading);
+    return family.takes_images() ? read_pictures(line, family, path, part) : read_table(path, reading);
   };
   Table data = read(line.arguments()[1], Part::training);
   if (const auto test = line.text("test")) return {std::move(data), read(*test, Part::test)};

@@ -41,7 +41,7 @@ Fitted read_and_fit(const CommandLine& line, const Family& family, FitOptions op
     if (!family.counts) stop_training_on_signals();
     return fit(family.name, table, options);
   };
-  if (family.takes_images()) return fit_to(read_images(path));
+  if (family.takes_images()) return fit_to(read_pictures(line, family, path, Part::training));
 
   // The notes let later commands read alike.
   ReadOptions reading = read_options(line, family, options);

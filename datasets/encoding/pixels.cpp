@@ -36,4 +36,16 @@ at::Tensor pixels_of(const Table& table, RowNumbers rows, const ImageShape& shap
   return pixels.to(at::kFloat);
 }
 
+Table images_of(const at::Tensor& levels, const ImageShape& shape) {
+  const at::Tensor pixels = levels.nan_to_num(0).round().to(at::kCPU, at::kByte).contiguous();
+  const auto* first = pixels.const_data_ptr<std::uint8_t>();
+  return {.columns = {}, .images = Images{shape, {first, first + pixels.numel()}}};
+}
+
+at::Tensor latents_of(const Table& table, RowNumbers rows, std::int64_t count, std::string_view suffix) {
+  std::vector<ColumnRequest> requests(count);
+  for (std::int64_t j = 0; j < count; ++j) requests[j].name = fmt::format("z{}{}", j + 1, suffix);
+  return number_matrix(require_columns(table, requests), rows);
+}
+
 }  // namespace credence

@@ -11,4 +11,10 @@ void from_json(const Json& json, ImageShape& shape);
 /// images of that shape.
 at::Tensor pixels_of(const Table& table, RowNumbers rows, const ImageShape& shape);
 
+/// The other way, from levels of any dtype and device.
+Table images_of(const at::Tensor& levels, const ImageShape& shape);
+
+/// The columns z1, z2, ... of a model of images, as float64 [rows, count].
+at::Tensor latents_of(const Table& table, RowNumbers rows, std::int64_t count, std::string_view suffix = "");
+
 }  // namespace credence

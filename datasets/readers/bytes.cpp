@@ -16,8 +16,8 @@
 namespace credence::readers {
 namespace {
 
-Read open_gzip(const std::string& source) {
-  const std::shared_ptr codec = unwrap(arrow::util::Codec::Create(arrow::Compression::GZIP), source);
+Read open_compressed(const std::string& source, arrow::Compression::type kind) {
+  const std::shared_ptr codec = unwrap(arrow::util::Codec::Create(kind), source);
   const auto file = unwrap(arrow::io::ReadableFile::Open(source), source);
   const auto stream = unwrap(arrow::io::CompressedInputStream::Make(codec.get(), file), source);
   return [codec, stream, source](char* out, std::size_t size) {
@@ -62,7 +62,11 @@ Read decoded(Read raw, const std::string& source, const std::string& encoding) {
 }  // namespace
 
 Read open_bytes(const std::filesystem::path& path, const std::string& source, const std::string& encoding) {
-  Read raw = fold(path.extension().string()) == ".gz" ? open_gzip(source) : open_plain(path, source);
+  const std::string extension = fold(path.extension().string());
+  Read raw =
+      extension == ".gz" || extension == ".bz2"
+          ? open_compressed(source, extension == ".gz" ? arrow::Compression::GZIP : arrow::Compression::BZ2)
+          : open_plain(path, source);
   return encoding.empty() ? raw : decoded(std::move(raw), source, encoding);
 }
 

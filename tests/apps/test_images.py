@@ -1,6 +1,7 @@
 import gzip
 import json
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -61,3 +62,30 @@ def test_a_bnn_classifies_images_and_doubts_strange_ones(folder, tmp_path):
     assert odd["novelty"].min() > 1 >= usual["novelty"].max()
     assert odd["label_mutual_information"].mean() > 3 * usual["label_mutual_information"].mean()
     assert "no labels" in run("train", "bnn", folder, "--out", tmp_path / "m", status=2).stderr
+
+
+def test_style_vae_writes_a_text_and_goes_between_styles(tmp_path):
+    def png(rows):
+        parts = [
+            b"IHDR" + struct.pack(">2I5B", len(rows[0]), len(rows), 8, 0, 0, 0, 0),
+            b"IDAT" + zlib.compress(b"".join(b"\0" + bytes(row) for row in rows)),
+            b"IEND",
+        ]
+        return b"\x89PNG\r\n\x1a\n" + b"".join(struct.pack(">I", len(p) - 4) + p + struct.pack(">I", zlib.crc32(p)) for p in parts)
+
+    styles, model, out = tmp_path / "styles", tmp_path / "m", tmp_path / "text.png"
+    for weight in 1, 2, 3:
+        (styles / str(weight)).mkdir(parents=True)
+        for top, character in enumerate("一二三四五", 2):
+            rows = [[0 if top <= y < top + weight and 1 < x < 10 else 255 for x in range(12)] for y in range(12)]
+            (styles / str(weight) / f"{character}.png").write_bytes(png(rows))
+    assert "5 characters in 3 styles" in run("train", "style-vae", styles, "--size", 16, "--epochs", 40, "--out", model).stderr
+    assert json.loads(run("evaluate", model, styles, "--json").stdout)["pixel_error"] < 0.2
+    run("write", model, styles / "1" / "一.png", styles / "1" / "二.png", "--text", "五 四\n三", "--out", out)
+    assert png_size(out) == (3 * 16, 2 * 20)
+    run("write", model, styles / "1", "--text", "五四", "--towards", styles / "3", "--out", out)
+    assert png_size(out) == (2 * 16, 5 * 20)
+    assert "'六'" in run("write", model, styles / "1", "--text", "六", "--out", out, status=2).stderr
+    run("report", model, styles, "--out", tmp_path / "report.html")
+    run(styles, styles / "2", "四三二一", out, "--epochs", 1, program="train_style_vae")
+    assert png_size(out) == (4 * 32, 40)

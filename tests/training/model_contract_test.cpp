@@ -5,6 +5,7 @@
 #include "credence/datasets/problems.h"
 #include "credence/tests/training/tables.h"
 #include "credence/training/pipeline/registry.h"
+#include "credence/training/pipeline/writing.h"
 
 namespace credence::test {
 namespace {
@@ -70,6 +71,7 @@ std::vector<ModelCase> model_cases() {
                {"importance_samples", 2}}),
        100},
       {"flow", bars, images({{"layers", 2}, {"hidden", {16}}}), 900},
+      {"style-vae", glyph_table, with({}, {{"filters", 4}, {"latents", 2}}, 12), 18, false},
   };
 }
 
@@ -171,6 +173,16 @@ TEST_P(ModelContract, ExportScoresAsEvaluateDoes) {
     script.to(device);
     const Tensor x = (seven.images ? matrix(seven) : coded(pipeline.info()["features"])).to(device);
     const Tensor nll = f64(pipeline.evaluate(seven)["nll"].get<double>());
+    if (pipeline.info().contains("characters")) {
+      const Table styles = pipeline.predict(seven);
+      const Tensor z = script.run_method("encode", x).toTensor();
+      EXPECT_TRUE(close(z, matrix(styles, {"z1", "z2"}), 2e-3));
+      EXPECT_TRUE(close(script.run_method("style", x).toTensor()[0], style_of(pipeline, seven), 2e-3));
+      const Tensor written =
+          script.run_method("write", z, matrix(styles, {"character"}).to(device)).toTensor();
+      EXPECT_LT(number((written.cpu() - matrix(pipeline.decode(styles))).abs().max()), 1);
+      continue;
+    }
     if (seven.images) {  // Its likelihood is a random estimate, but its latents are not.
       EXPECT_TRUE(close(script.run_method("encode", x).toTensor(), matrix(pipeline.predict(seven)), 2e-3));
       EXPECT_TRUE(close(-script.run_method("log_prob", x).toTensor().mean(), nll, 0.1));

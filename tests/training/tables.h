@@ -1,6 +1,7 @@
 #pragma once
 // Small tables for the pipeline's tests.
 
+#include "credence/datasets/encoding/pixels.h"
 #include "credence/tests/support.h"
 #include "credence/training/pipeline/pipeline.h"
 #include "credence/training/pipeline/tasks/task.h"
@@ -35,6 +36,22 @@ inline Table mixed_table(std::int64_t rows, std::uint64_t seed) {
            categories(number_column("color", color), {"red", "green", "blue"}),
            number_column("y", 5000 + 1000 * (signal + 0.3 * p[4])),
            categories(number_column("label", signal + 0.5 * p[5] > 0), {"no", "yes"})}};
+}
+
+/// 12 characters of two bars each, 8 pixels wide. A style is a level of ink, and its characters follow each
+/// other.
+inline Table glyph_table(std::int64_t rows, std::uint64_t seed) {
+  const Tensor character = at::arange(rows) % 12, style = at::arange(rows).floor_divide(12);
+  const Tensor ink = 80 + 175 * Rng(seed).uniform_like(at::empty({rows})).take(style);
+  const Tensor place = at::arange(8).floor_divide(2);
+  const Tensor bars = (place == (character % 4).view({-1, 1, 1}))
+                          .logical_or(place.unsqueeze(1) == character.floor_divide(4).view({-1, 1, 1}));
+  Table table = images_of(ink.view({-1, 1, 1}) * bars, {1, 8, 8});
+  table.columns = {number_column("style", style), number_column("character", character)};
+  for (Column& column : table.columns) column.kind = ColumnKind::category;
+  table.columns[0].levels.resize(1 + rows / 12);
+  table.columns[1].levels = {"一", "二", "三", "四", "五", "六", "七", "八", "九", "十", "a", "A"};
+  return table;
 }
 
 }  // namespace credence::test

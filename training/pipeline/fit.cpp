@@ -36,10 +36,9 @@ std::string fingerprint(const Table& table, const Roles& roles) {
 }
 
 void check_roles(const Family& family, const FitOptions& options) {
-  if (family.takes == Takes::images && !options.targets.empty())
-    throw std::invalid_argument("a model of images takes no target");
-  if (options.targets.empty() && family.takes != Takes::images &&
-      (family.takes != Takes::anything || options.forecast))
+  const bool generates = family.takes == Takes::images || family.takes == Takes::glyphs;
+  if (generates && !options.targets.empty()) throw std::invalid_argument("a model of images takes no target");
+  if (options.targets.empty() && !generates && (family.takes != Takes::anything || options.forecast))
     throw std::invalid_argument("name the column to predict, with --target");
   if (!options.draws.empty() &&
       !(options.model.is_object() && options.model.value("inference", Json{}) == "nuts"))

@@ -19,6 +19,7 @@ const std::vector<Family>& families() {
       image_family<VaeImpl>("vae", "Variational autoencoder, for images", 50'000),
       image_family<ImageFlowImpl>("flow", "Coupling flow, for images", 12'000),
       bnn_family(/*for_images=*/true),
+      style_vae_family(),
   };
   return all;
 }

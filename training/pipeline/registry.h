@@ -14,6 +14,7 @@ struct OptionHelp {
 struct Roles {
   std::vector<const Column*> features, targets, text, counts;
   ImageShape image;
+  const Table* table = nullptr;  ///< With the images.
 };
 
 /// What a model learns from.
@@ -24,6 +25,7 @@ enum class Takes : std::uint8_t {
   anything,  ///< The same, or with no target the joint density of the numeric columns.
   images,
   labelled_images,
+  glyphs,  ///< Images, with the columns "style" and "character".
 };
 
 /// A kind of model, as the pipeline knows it.

@@ -123,6 +123,7 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
   choice.roles.targets = take(options.targets);
   if (table.images) {
     choice.roles.image = table.images->shape;
+    choice.roles.table = &table;
     return choice;
   }
   choice.roles.text = take(options.text);

@@ -109,5 +109,6 @@ Family auto_family();
 Family bnn_family(bool for_images);
 Family logistic_family();
 Family naive_bayes_family();
+Family style_vae_family();
 
 }  // namespace credence

@@ -17,12 +17,6 @@ ImageTask::ImageTask(const Json& description, const Maker& make_model)
     : shape_(description.at("image").get<ImageShape>()),
       model_(register_module("model", make_model(shape_))) {}
 
-Table ImageTask::images_of(const Tensor& levels) const {
-  const Tensor pixels = levels.nan_to_num(0).round().to(at::kCPU, at::kByte).contiguous();
-  const auto* first = pixels.const_data_ptr<std::uint8_t>();
-  return {.columns = {}, .images = Images{shape_, {first, first + pixels.numel()}}};
-}
-
 TrainSummary ImageTask::fit(const Table& table, const Split& split, Session session) {
   return session.train(*model_, split,
                        [&](RowNumbers rows) { return Batch{pixels_of(table, rows, shape_)}; });
@@ -39,13 +33,11 @@ Table ImageTask::predict(const Table& table, RowNumbers rows, const PredictOptio
 
 Table ImageTask::sample(const Table& /*table*/, RowNumbers rows, std::int64_t count, Rng& rng) const {
   const Tensor like = model_->parameters().front().new_empty({std::ssize(rows) * count, model_->latents()});
-  return images_of(model_->sample(like, rng));
+  return images_of(model_->sample(like, rng), shape_);
 }
 
 Table ImageTask::decode(const Table& latents, RowNumbers rows) const {
-  std::vector<ColumnRequest> requests(model_->latents());
-  for (std::size_t j = 0; j < requests.size(); ++j) requests[j].name = fmt::format("z{}", j + 1);
-  return images_of(model_->decode(on_device(number_matrix(require_columns(latents, requests), rows))));
+  return images_of(model_->decode(on_device(latents_of(latents, rows, model_->latents()))), shape_);
 }
 
 NamedTensors ImageTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& options,

@@ -36,8 +36,6 @@ class ImageTask final : public Task {
     return tensor.to(model_->parameters().front().options());
   }
 
-  [[nodiscard]] Table images_of(const Tensor& levels) const;
-
   ImageShape shape_;
   std::shared_ptr<ImageModel> model_;
 };
