@@ -30,7 +30,7 @@ class FlowImpl final : public DensityModel {
   /// fixed, evenly spread draws, as moments and modes always do.
   [[nodiscard]] std::unique_ptr<Predictive> predictive(const Tensor& x, at::ScalarType dtype) const override;
   [[nodiscard]] std::int64_t rows_at_once() const override {
-    return std::max<std::int64_t>(1, 256 / options_.targets);
+    return options_.targets == 1 ? 2048 : std::max<std::int64_t>(1, 256 / options_.targets);
   }
 
  private:

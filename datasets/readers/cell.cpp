@@ -112,10 +112,7 @@ std::optional<double> parse_plain(std::string_view text) {
   return underflow ? 0 : std::numeric_limits<double>::infinity();
 }
 
-std::string_view trim(std::string_view cell) {
-  const auto visible = [](char c) { return c > ' ' && c <= '~'; };
-  return cell.empty() || (visible(cell.front()) && visible(cell.back())) ? cell : strip(cell, kSpaces);
-}
+std::string_view strip_spaces(std::string_view cell) { return strip(cell, kSpaces); }
 
 std::string shown(std::string_view cell) {
   std::size_t size = std::min({cell.size(), cell.find('\n'), kMaxShownBytes});

@@ -18,7 +18,12 @@ enum class CellKind : std::uint8_t {
 };
 
 /// Without the spaces around it, no-break spaces included. The other functions take trimmed cells.
-std::string_view trim(std::string_view cell);
+std::string_view strip_spaces(std::string_view cell);
+/// The same, and quick if it has none.
+inline std::string_view trim(std::string_view cell) {
+  const auto visible = [](char c) { return c > ' ' && c <= '~'; };
+  return cell.empty() || (visible(cell.front()) && visible(cell.back())) ? cell : strip_spaces(cell);
+}
 
 /// The cell in quotes, shortened to fit into a message.
 std::string shown(std::string_view cell);

@@ -80,6 +80,7 @@ std::vector<Row> read_rows(LineReader& lines, Dialect dialect) {
     bytes += text.size();
     const Block block(text, {*line}, dialect, lines.source());
     Row& row = rows.emplace_back(Row{{}, *line, lines.line()});
+    row.cells.reserve(block.width());
     for (std::size_t i = 0; i < block.width(); ++i) row.cells.emplace_back(block.column(i).front());
   }
   return rows;

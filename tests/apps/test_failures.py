@@ -14,7 +14,9 @@ def with_little_room():
     resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
 
 
-@pytest.mark.parametrize("command", ["train mdn DATA --target rent --epochs 1", "predict MODEL DATA", "export MODEL"])
+@pytest.mark.parametrize(
+    "command", ["train mdn DATA --target rent --epochs 1", "predict MODEL DATA", "export MODEL"]
+)
 def test_a_full_disk_leaves_the_old_file(command, houses, price_model, tmp_path):
     (tmp_path / "out").write_text("old")
     words = [{"DATA": houses, "MODEL": price_model}.get(word, word) for word in command.split()]

@@ -67,7 +67,9 @@ def write_form(form, data, folder):
     return (path,)
 
 
-@pytest.mark.parametrize("form", ["parquet", "gzip", "windows-1252", "utf-16", "%d.%m.%Y", "%m/%d/%y", "%d %b %Y"])
+@pytest.mark.parametrize(
+    "form", ["parquet", "gzip", "windows-1252", "utf-16", "%d.%m.%Y", "%m/%d/%y", "%d %b %Y"]
+)
 def test_other_forms_train_and_predict_alike(form, clean, tmp_path):
     data, model, predicted = clean
     path, *options = write_form(form, data, tmp_path)
@@ -114,7 +116,9 @@ def test_keep_copies_cells_as_they_are_and_as_text(clean):
 
 
 def test_naive_bayes_reads_a_date_as_a_time(tmp_path):
-    text = "when,era\n" + "".join(f"{day:%d.%m.%Y},{'old' if i < 450 else 'new'}\n" for i, day in enumerate(DAYS))
+    text = "when,era\n" + "".join(
+        f"{day:%d.%m.%Y},{'old' if i < 450 else 'new'}\n" for i, day in enumerate(DAYS)
+    )
     run("train", "naive-bayes", "-", "--target", "era", "--out", tmp_path / "m", input=text)
     answer = run("predict", tmp_path / "m", "-", input="when\n2018-06-01\n2022-06-01\n").stdout
     assert [line.split(",")[0] for line in answer.splitlines()] == ["era_predicted", "old", "new"]

@@ -22,5 +22,9 @@ def test_a_released_file_predicts_what_it_did(name):
 
 @pytest.mark.parametrize("path", sorted(FOLDER.with_name("fuzzed").iterdir()), ids=lambda path: path.name)
 def test_what_the_fuzzer_found_is_refused(path, tmp_path):
-    words = ["info", path] if path.name.startswith("model") else ["train", "mdn", path, "--target", 1, "--out", tmp_path / "m"]
+    words = (
+        ["info", path]
+        if path.name.startswith("model")
+        else ["train", "mdn", path, "--target", 1, "--out", tmp_path / "m"]
+    )
     assert path.name in run(*words, status=2).stderr

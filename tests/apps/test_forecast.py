@@ -23,7 +23,9 @@ def write_series(path, rows, skipped=()):
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("forecast")
     data = write_series(folder / "train.csv", 3000, skipped=range(100, 3000, 7))
-    said = run("train", "mdn", data, "--target", "load", "--lags", 4, "--horizon", 5, "--out", folder / "m").stderr
+    said = run(
+        "train", "mdn", data, "--target", "load", "--lags", 4, "--horizon", 5, "--out", folder / "m"
+    ).stderr
     assert "a step is 1 hour, by when" in said
     return folder / "m"
 

@@ -71,15 +71,22 @@ def test_style_vae_writes_a_text_and_goes_between_styles(tmp_path):
             b"IDAT" + zlib.compress(b"".join(b"\0" + bytes(row) for row in rows)),
             b"IEND",
         ]
-        return b"\x89PNG\r\n\x1a\n" + b"".join(struct.pack(">I", len(p) - 4) + p + struct.pack(">I", zlib.crc32(p)) for p in parts)
+        return b"\x89PNG\r\n\x1a\n" + b"".join(
+            struct.pack(">I", len(p) - 4) + p + struct.pack(">I", zlib.crc32(p)) for p in parts
+        )
 
     styles, model, out = tmp_path / "styles", tmp_path / "m", tmp_path / "text.png"
     for weight in 1, 2, 3:
         (styles / str(weight)).mkdir(parents=True)
         for top, character in enumerate("一二三四五", 2):
-            rows = [[0 if top <= y < top + weight and 1 < x < 10 else 255 for x in range(12)] for y in range(12)]
+            rows = [
+                [0 if top <= y < top + weight and 1 < x < 10 else 255 for x in range(12)] for y in range(12)
+            ]
             (styles / str(weight) / f"{character}.png").write_bytes(png(rows))
-    assert "5 characters in 3 styles" in run("train", "style-vae", styles, "--size", 16, "--epochs", 40, "--out", model).stderr
+    assert (
+        "5 characters in 3 styles"
+        in run("train", "style-vae", styles, "--size", 16, "--epochs", 40, "--out", model).stderr
+    )
     assert json.loads(run("evaluate", model, styles, "--json").stdout)["pixel_error"] < 0.2
     run("write", model, styles / "1" / "一.png", styles / "1" / "二.png", "--text", "五 四\n三", "--out", out)
     assert png_size(out) == (3 * 16, 2 * 20)

@@ -29,7 +29,9 @@ def bare(code):
 
 @pytest.mark.parametrize("code", snippets("cpp"))
 def test_cpp_is_in_a_compiled_test(code):
-    sources = (ROOT / "tests" / "training" / f"{name}_test.cpp" for name in ("tutorial", "manual", "manual_reader"))
+    sources = (
+        ROOT / "tests" / "training" / f"{name}_test.cpp" for name in ("tutorial", "manual", "manual_reader")
+    )
     compiled = bare("".join(path.read_text() for path in sources))
     for statement in bare(code).replace("#", ";#").replace('.h"', '.h";').split(";"):
         assert statement in compiled
@@ -50,16 +52,22 @@ def test_commands_run(code, houses, tmp_path):
     for name in "air", "recent":
         (tmp_path / f"{name}.csv").write_text("\n".join(["time,pm25,wind", *hours]))
     environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
-    done = subprocess.run(["bash", "-ec", code], cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        ["bash", "-ec", code], cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stderr
 
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub("(?s)```.*?```", "", page.read_text())):
+        for target, heading in re.findall(
+            r"\]\((?!http)([^)#]*)#?([^)]*)\)", re.sub("(?s)```.*?```", "", page.read_text())
+        ):
             found = page.parent / target if target else page
             assert found.exists(), (page, target)
-            assert not heading or f" {heading.replace('-', ' ')}\n" in found.read_text().lower().replace("`", "").replace("-", " ")
+            assert not heading or f" {heading.replace('-', ' ')}\n" in found.read_text().lower().replace(
+                "`", ""
+            ).replace("-", " ")
 
 
 def test_examples_use_a_model_without_credence(price_model, tmp_path):
@@ -69,16 +77,28 @@ def test_examples_use_a_model_without_credence(price_model, tmp_path):
     run("export", price_model, "--out", tmp_path / "m.pt")
     answer = columns(run("predict", price_model, "-", input="area,town,sold\n80,Leeds,1700005000\n").stdout)
     expected = pytest.approx([answer["price_q0.05"][0], answer["price_q0.95"][0]], rel=1e-4)
-    assert list(map(float, python("use_export.py", tmp_path / "m.pt", "80", "Leeds", "1700005000").split())) == expected
+    assert (
+        list(map(float, python("use_export.py", tmp_path / "m.pt", "80", "Leeds", "1700005000").split()))
+        == expected
+    )
     code = re.findall(r'"(Leeds|York|Hull)"', run("info", price_model, "--json").stdout).index("Leeds")
-    assert list(map(float, run(tmp_path / "m.pt", 80, code, 1700005000, program="use_export").stdout.split())) == expected
+    assert (
+        list(map(float, run(tmp_path / "m.pt", 80, code, 1700005000, program="use_export").stdout.split()))
+        == expected
+    )
     assert "network.weight1 (64, 64)" in python("read_model.py", price_model)
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="there is no bash")
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("re", "report"), ("train na", "naive-bayes"), ("train mdn t.csv --comp", "--components"), ("predict --ke", "--keep"), ("demo ro", "robot-arm")],
+    [
+        ("re", "report"),
+        ("train na", "naive-bayes"),
+        ("train mdn t.csv --comp", "--components"),
+        ("predict --ke", "--keep"),
+        ("demo ro", "robot-arm"),
+    ],
 )
 def test_completion(typed, offered):
     words = f"COMP_WORDS=({BIN}/credence {typed}); COMP_CWORD={len(typed.split())}"

@@ -17,7 +17,9 @@ pytestmark = pytest.mark.skipif(not MPIRUN, reason="this build has no MPI")
 def launch(ranks, *words):
     environment = os.environ | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     command = [MPIRUN, "-n", str(ranks), BIN / "credence", *map(str, words), "--threads", "1"]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment)
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment
+    )
 
 
 def finish(job, succeeds=True):

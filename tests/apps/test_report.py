@@ -49,7 +49,11 @@ def test_a_sound_model_is_praised_and_a_shifted_one_is_not(price_model, houses, 
 @pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("*.safetensors")))
 def test_every_model_has_a_whole_page(name, tmp_path):
     of_images = name.startswith("vae") or "images" in name
-    page = Page(FIXTURES / f"{name}.safetensors", FIXTURES / ("train-images-idx3-ubyte" if of_images else "rows.csv"), tmp_path)
+    page = Page(
+        FIXTURES / f"{name}.safetensors",
+        FIXTURES / ("train-images-idx3-ubyte" if of_images else "rows.csv"),
+        tmp_path,
+    )
     assert ("img" if of_images else "svg") in page.tags
     assert not re.search(r"\b(nan|inf)\b|src='(?!data:)|href", re.sub("base64,[^']*", "", page.source))
 

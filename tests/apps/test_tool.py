@@ -24,7 +24,8 @@ def test_intervals_are_calibrated_on_new_rows(price_model, tmp_path):
     assert 0.86 < scores["coverage_90"] < 0.93
     predicted = columns(run("predict", price_model, test).stdout)
     assert list(predicted) == [f"price_{s}" for s in ["mean", "std", "q0.05", "q0.5", "q0.95", "mode1"]] + [
-        "mode1_weight", "novelty"
+        "mode1_weight",
+        "novelty",
     ]
     price = np.genfromtxt(test, delimiter=",", skip_header=1)[:, 2]
     assert np.sqrt(np.mean((price - predicted["price_mean"]) ** 2)) == pytest.approx(scores["rmse"], rel=1e-5)

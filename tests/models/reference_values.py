@@ -55,13 +55,17 @@ def cases():
         "Binomial": of_scipy([12.0, -0.4], stats.binom(12, special.expit(-0.4)), COUNTS),
         "NegativeBinomial": of_scipy([3.0, 1.5], stats.nbinom(1.5, 1.5 / 4.5), COUNTS),
         "Dirichlet": of_scipy([[0.8, 2.0, 3.0]], stats.dirichlet([0.8, 2, 3]), SHARES),
-        "Multinomial": of_scipy([6.0, LOGITS], stats.multinomial(6, PROBS), [[1, 2, 3], [0, 0, 6], [1, 1, 1]]),
+        "Multinomial": of_scipy(
+            [6.0, LOGITS], stats.multinomial(6, PROBS), [[1, 2, 3], [0, 0, 6], [1, 1, 1]]
+        ),
         "OneHotCategorical": of_scipy([LOGITS], stats.multinomial(1, PROBS), [[0, 1, 0], [1, 1, 0]]),
         "MatrixNormal": of_scipy([center, rows, columns], matrices, [center + 1, -center]),
         "BinConcrete": of_torch(
             [0.7, 0.4], lambda t, x: torch.distributions.RelaxedBernoulli(t, logits=x), [1e-4, 0.3, 0.99]
         ),
-        "Concrete": of_torch([0.7, LOGITS], lambda t, x: relaxed.RelaxedOneHotCategorical(t, logits=x), SHARES),
+        "Concrete": of_torch(
+            [0.7, LOGITS], lambda t, x: relaxed.RelaxedOneHotCategorical(t, logits=x), SHARES
+        ),
         "ExpConcrete": of_torch(
             [0.7, LOGITS], lambda t, x: relaxed.ExpRelaxedCategorical(t, logits=x), np.log(SHARES).tolist()
         ),
@@ -70,12 +74,18 @@ def cases():
 
 def text_of(numbers):
     """Flat, and as text, since JSON has no infinity."""
-    return {"shape": np.shape(numbers), "numbers": " ".join(map(repr, np.ravel(numbers).astype(float).tolist()))}
+    return {
+        "shape": np.shape(numbers),
+        "numbers": " ".join(map(repr, np.ravel(numbers).astype(float).tolist())),
+    }
 
 
 if __name__ == "__main__":
     lines = []
     for name, case in cases().items():
-        fields = {key: list(map(text_of, value)) if key == "parameters" else text_of(value) for key, value in case.items()}
+        fields = {
+            key: list(map(text_of, value)) if key == "parameters" else text_of(value)
+            for key, value in case.items()
+        }
         lines.append(f"{json.dumps(name)}: {json.dumps(fields)}")
     Path(__file__).with_suffix(".json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

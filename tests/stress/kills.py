@@ -18,8 +18,26 @@ def main(tool, kills):
     rng = random.Random(0)
     folder = Path(tempfile.mkdtemp())
     data, out, checkpoint = folder / "rows.csv", folder / "model", folder / "model.checkpoint"
-    data.write_text("x,y\n" + "".join(f"{x},{rng.gauss(x * x, 0.1)}\n" for x in (rng.random() for _ in range(2000))))
-    train = [tool, "train", "mdn", data, "--target", "y", "--epochs", "150", "--threads", "1", "--checkpoint-every", "0", "--resume", "--out", out]
+    data.write_text(
+        "x,y\n" + "".join(f"{x},{rng.gauss(x * x, 0.1)}\n" for x in (rng.random() for _ in range(2000)))
+    )
+    train = [
+        tool,
+        "train",
+        "mdn",
+        data,
+        "--target",
+        "y",
+        "--epochs",
+        "150",
+        "--threads",
+        "1",
+        "--checkpoint-every",
+        "0",
+        "--resume",
+        "--out",
+        out,
+    ]
     start = time.perf_counter()
     subprocess.run([tool, "--version"], capture_output=True, check=True)
     loading = time.perf_counter() - start
@@ -38,7 +56,9 @@ def main(tool, kills):
         if checkpoint.exists():
             subprocess.run([tool, "info", checkpoint], stdout=subprocess.DEVNULL, check=True)
     within = len(list(folder.glob("*.partial")))
-    print(f"{killed} kills, {within} of them within a save; all {finished} resumed runs equal the uninterrupted one")
+    print(
+        f"{killed} kills, {within} of them within a save; all {finished} resumed runs equal the uninterrupted one"
+    )
     shutil.rmtree(folder)
 
 

@@ -49,8 +49,9 @@ void append(Table& all, Table more) {
 }
 
 Table joined(std::vector<Table> parts) {
-  Table all;
-  for (Table& part : parts) append(all, std::move(part));
+  Table all = std::move(parts.at(0));
+  for (Column& column : all.columns) column.values.reserve((column.values.size() + 1) * parts.size());
+  for (Table& part : std::span(parts).subspan(1)) append(all, std::move(part));
   return all;
 }
 

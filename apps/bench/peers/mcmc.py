@@ -2,6 +2,7 @@
 
     python mcmc.py BIN_FOLDER POSTERIORS_FOLDER [--rounds 3] [--pyro]
 
+It needs numpyro, pyro-ppl and arviz. POSTERIORS_FOLDER has a folder with data.csv for each posterior.
 ESS is the least bulk ESS among the latents. NumPyro's compiled time is that of a second run in one process.
 """
 
@@ -79,7 +80,9 @@ def by_pyro(name: str, data: np.ndarray, seed: int) -> dict[str, float]:
 
     torch.set_num_threads(1)
     pyro.set_rng_seed(seed)
-    kernel = pyro.infer.NUTS(model_of(name, torch.tensor(data), pyro, pyro.distributions, torch), jit_compile=True)
+    kernel = pyro.infer.NUTS(
+        model_of(name, torch.tensor(data), pyro, pyro.distributions, torch), jit_compile=True
+    )
     mcmc = pyro.infer.MCMC(kernel, STEPS, STEPS, disable_progbar=True)
     start = time.perf_counter()
     mcmc.run()
@@ -91,7 +94,9 @@ def timed(*command: object) -> dict[str, Any]:
     """What the command prints last, if that is JSON, and the time of its whole process."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
     start = time.perf_counter()
-    text = subprocess.check_output(list(map(str, command)), env=environment, text=True, stderr=subprocess.STDOUT)
+    text = subprocess.check_output(
+        list(map(str, command)), env=environment, text=True, stderr=subprocess.STDOUT
+    )
     result = {"process": time.perf_counter() - start, "text": text}
     return result | (json.loads(text.splitlines()[-1]) if text.endswith("}\n") else {})
 
@@ -100,15 +105,29 @@ def by_tool(tool: Path, data: Path, seed: int) -> dict[str, Any]:
     import arviz
 
     with tempfile.TemporaryDirectory() as folder:
-        options = f"--target y --inference nuts --prior-std 1 --no-standardize --verbose --seed {seed}".split()
-        result = timed(tool, "train", "logistic", data, *options, "--out", f"{folder}/m", "--draws-out", f"{folder}/draws.csv")
+        options = (
+            f"--target y --inference nuts --prior-std 1 --no-standardize --verbose --seed {seed}".split()
+        )
+        result = timed(
+            tool,
+            "train",
+            "logistic",
+            data,
+            *options,
+            "--out",
+            f"{folder}/m",
+            "--draws-out",
+            f"{folder}/draws.csv",
+        )
         draws = arviz.from_cmdstan(f"{folder}/draws_*.csv").posterior
         seconds = float(re.findall(r"steps in ([\d.]+) s", result["text"])[0])
         return result | {"seconds": seconds, "least_ess_bulk": least_ess(dict(draws))}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("bin", type=Path)
     parser.add_argument("posteriors", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
@@ -118,22 +137,42 @@ def main() -> None:
     if args.child:
         peer, name, seed = args.child
         data = np.loadtxt(args.posteriors / name / "data.csv", np.float32, delimiter=",", skiprows=1)
-        print(json.dumps(by_pyro(name, data, int(seed)) if peer == "pyro" else by_numpyro(name, data, int(seed), peer == "compiled")))
+        print(
+            json.dumps(
+                by_pyro(name, data, int(seed))
+                if peer == "pyro"
+                else by_numpyro(name, data, int(seed), peer == "compiled")
+            )
+        )
         return
 
     child = [sys.executable, "-B", __file__, args.bin, args.posteriors, "--child"]
-    print("| Posterior | Sampler | Whole process, s | Sampling, s | ESS | ESS a second |\n|---|---|---|---|---|---|")
+    print(
+        "| Posterior | Sampler | Whole process, s | Sampling, s | ESS | ESS a second |\n|---|---|---|---|---|---|"
+    )
     for name in GERMAN, SCHOOLS:
         runs: dict[str, list[dict[str, Any]]] = {"logistic": [], "BayesianNet": [], "NumPyro": []}
         for seed in range(args.rounds):
             if name == GERMAN:
-                runs["logistic"].append(by_tool(args.bin / "credence", args.posteriors / name / "data.csv", seed))
-            runs["BayesianNet"].append(timed(args.bin / "credence-bench", "posteriors", name, "--data", args.posteriors, "--seed", seed))
+                runs["logistic"].append(
+                    by_tool(args.bin / "credence", args.posteriors / name / "data.csv", seed)
+                )
+            runs["BayesianNet"].append(
+                timed(
+                    args.bin / "credence-bench", "posteriors", name, "--data", args.posteriors, "--seed", seed
+                )
+            )
             runs["NumPyro"].append(timed(*child, "compiled", name, seed) | timed(*child, "once", name, seed))
         runs["Pyro"] = [timed(*child, "pyro", name, 0) | {"process": np.nan}] if args.pyro else []
         for sampler, results in filter(lambda entry: entry[1], runs.items()):
-            process, seconds, ess = (statistics.median(result[key] for result in results) for key in ("process", "seconds", "least_ess_bulk"))
-            print(f"| {name} | {sampler} | {process:.2f} | {seconds:.3f} | {ess:.0f} | {ess / seconds:.0f} |", flush=True)
+            process, seconds, ess = (
+                statistics.median(result[key] for result in results)
+                for key in ("process", "seconds", "least_ess_bulk")
+            )
+            print(
+                f"| {name} | {sampler} | {process:.2f} | {seconds:.3f} | {ess:.0f} | {ess / seconds:.0f} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

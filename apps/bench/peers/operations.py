@@ -35,9 +35,16 @@ def table_of(folder: Path, model: str, rows: int, seed: int = 0) -> Path:
     if not path.exists():
         rng = np.random.default_rng(seed)
         x = rng.standard_normal((11, rows))
-        y = np.tanh(2 * x[0]) + 0.5 * x[1] * x[2] + x[3:7].sum(0) / 4 + 0.25 * np.exp(x[7] / 3) * rng.standard_normal(rows)
+        y = (
+            np.tanh(2 * x[0])
+            + 0.5 * x[1] * x[2]
+            + x[3:7].sum(0) / 4
+            + 0.25 * np.exp(x[7] / 3) * rng.standard_normal(rows)
+        )
         y = (y + rng.logistic(size=rows) / 3 > 0.3).astype(int) if of_classes else y.round(6)
-        pyarrow.csv.write_csv(pyarrow.table({f"x{j}": row.round(4) for j, row in enumerate(x)} | {"y": y}), path)
+        pyarrow.csv.write_csv(
+            pyarrow.table({f"x{j}": row.round(4) for j, row in enumerate(x)} | {"y": y}), path
+        )
     return path
 
 
@@ -66,7 +73,7 @@ def be_peer(model: str, job: str, data: Path, test: Path, saved: Path, launched:
         time_call("fit", partial(peer.fit, x, y))
         saved.write_bytes(pickle.dumps(peer))
         return print(json.dumps({"nll": -float(peer.density(*read(test)).mean())}))
-    
+
     answer = time_call("predict", partial(peer.predict, x))
     columns = {str(j): column.astype(float) for j, column in enumerate(answer.T)}
     time_call("write", partial(pyarrow.csv.write_csv, pyarrow.table(columns), "/dev/null"))
@@ -85,31 +92,59 @@ def run(*command: object) -> Times:
     assert done.returncode in (0, -9, 137), done.stderr
     times = {"whole": time.perf_counter() - start} if done.returncode == 0 else {}
     text = done.stdout if "--json" not in command else done.stdout.replace("\n", "")
-    return times | {key: value for line in text.splitlines() if line[:1] == "{" for key, value in json.loads(line).items()}
+    return times | {
+        key: value for line in text.splitlines() if line[:1] == "{" for key, value in json.loads(line).items()
+    }
 
 
 def by_peer(model: str, rows: int, folder: Path) -> Times:
     def child(job: str, trained_on: int) -> Times:
-        files = table_of(folder, model, rows), table_of(folder, model, 10_000, 1), folder / f"{model}-{trained_on}.pickle"
+        files = (
+            table_of(folder, model, rows),
+            table_of(folder, model, 10_000, 1),
+            folder / f"{model}-{trained_on}.pickle",
+        )
         return run(sys.executable, "-B", __file__, "--child", model, job, *files, time.time())
 
     fitting, using = child("fit", rows), child("use", min(rows, MOST_TO_ANSWER_WITH))
     times = fitting | using
-    for command, source, *calls in ("train", fitting, "fit"), ("predict", using, "predict", "write"), ("evaluate", using, "density"), ("sample", using, "sample"):
-        times[f"credence {command}"] = source["start"] + sum(source.get(f"first {call}", np.nan) for call in ("read", *calls))
+    for command, source, *calls in (
+        ("train", fitting, "fit"),
+        ("predict", using, "predict", "write"),
+        ("evaluate", using, "density"),
+        ("sample", using, "sample"),
+    ):
+        times[f"credence {command}"] = source["start"] + sum(
+            source.get(f"first {call}", np.nan) for call in ("read", *calls)
+        )
     return times
 
 
 def by_credence(model: str, rows: int, folder: Path, tools: Path) -> Times:
-    data, fitted, used = table_of(folder, model, rows), folder / f"{model}-{rows}", folder / f"{model}-{min(rows, MOST_TO_ANSWER_WITH)}"
+    data, fitted, used = (
+        table_of(folder, model, rows),
+        folder / f"{model}-{rows}",
+        folder / f"{model}-{min(rows, MOST_TO_ANSWER_WITH)}",
+    )
     tool = partial(run, tools / "credence")
-    times = {"credence train": tool("train", model, data, "--target", "y", "--out", fitted).get("whole", np.nan)}
+    times = {
+        "credence train": tool("train", model, data, "--target", "y", "--out", fitted).get("whole", np.nan)
+    }
     if not np.isnan(times["credence train"]):
-        times |= {"fit": times["credence train"], "nll": tool("evaluate", fitted, table_of(folder, model, 10_000, 1), "--json")["nll"]}
-    for command, *options in ("predict", "--out", "/dev/null"), ("evaluate",), ("sample", "--out", "/dev/null"):
+        times |= {
+            "fit": times["credence train"],
+            "nll": tool("evaluate", fitted, table_of(folder, model, 10_000, 1), "--json")["nll"],
+        }
+    for command, *options in (
+        ("predict", "--out", "/dev/null"),
+        ("evaluate",),
+        ("sample", "--out", "/dev/null"),
+    ):
         times[f"credence {command}"] = tool(command, used, data, *options).get("whole", np.nan)
     # A long fit is not repeated: its whole process stands for it.
-    return times | run(tools / "credence-bench", "calls", model if times["credence train"] < 10 else "-", used, data)
+    return times | run(
+        tools / "credence-bench", "calls", model if times["credence train"] < 10 else "-", used, data
+    )
 
 
 def kept(path: Path, measure: Callable[[], Times]) -> Times:
@@ -119,7 +154,9 @@ def kept(path: Path, measure: Callable[[], Times]) -> Times:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("bin", type=Path)
     parser.add_argument("--models", default=",".join(PEERS))
     parser.add_argument("--rows", default="100,10000,1000000")
@@ -136,22 +173,35 @@ def main() -> None:
         folder = args.keep or Path(scratch)
         for model in args.models.split(","):
             for rows in map(int, args.rows.split(",")):
-                ours = kept(folder / f"ours-{model}-{rows}.json", partial(by_credence, model, rows, folder, args.bin))
+                ours = kept(
+                    folder / f"ours-{model}-{rows}.json", partial(by_credence, model, rows, folder, args.bin)
+                )
                 peer = kept(folder / f"peer-{model}-{rows}.json", partial(by_peer, model, rows, folder))
                 cells = [f"{side['nll']:.3f}" if "nll" in side else "" for side in (ours, peer)]
                 for name in names:
                     own, other = ours.get(name, np.nan), peer.get(name, np.nan)
                     bounded = bool(np.isnan(other)) and name in ("fit", "credence train")
                     ratio = (LIMIT if bounded else other) / own
-                    cells.append("" if np.isnan(ratio) else f"{'>' * bounded}{ratio:.{0 if ratio > 10 else 1}f}")
+                    cells.append(
+                        "" if np.isnan(ratio) else f"{'>' * bounded}{ratio:.{0 if ratio > 10 else 1}f}"
+                    )
                     ratios[name] += [] if np.isnan(ratio) else [ratio]
                 print(f"| `{model}` | {rows:,} |", " | ".join(cells), "|", flush=True)
     for title, group in groups.items():
-        print(f"Geometric mean of {title}: {statistics.geometric_mean(r for name in group for r in ratios[name]):.1f}")
+        print(
+            f"Geometric mean of {title}: {statistics.geometric_mean(r for name in group for r in ratios[name]):.1f}"
+        )
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--child"]:
-        be_peer(sys.argv[2], sys.argv[3], Path(sys.argv[4]), Path(sys.argv[5]), Path(sys.argv[6]), float(sys.argv[7]))
+        be_peer(
+            sys.argv[2],
+            sys.argv[3],
+            Path(sys.argv[4]),
+            Path(sys.argv[5]),
+            Path(sys.argv[6]),
+            float(sys.argv[7]),
+        )
     else:
         main()

@@ -46,7 +46,10 @@ def jax_functions() -> dict[str, Any]:
 
         def halve(_: int, ends: Any) -> Any:
             middle = (ends[0] + ends[1]) / 2
-            below = (weight[..., None] * jax.scipy.special.erf((middle[:, None] - mean[..., None]) / std[..., None] / 2**0.5)).sum(1) < 2 * LEVELS - 1
+            below = (
+                weight[..., None]
+                * jax.scipy.special.erf((middle[:, None] - mean[..., None]) / std[..., None] / 2**0.5)
+            ).sum(1) < 2 * LEVELS - 1
             return jnp.where(below, middle, ends[0]), jnp.where(below, ends[1], middle)
 
         return jax.lax.fori_loop(0, 20, halve, (own.min(1), own.max(1)))[0]
@@ -96,7 +99,12 @@ class Network:
     def call(self, name: str, x: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
         """In pieces that stay in the cache."""
         pieces = [slice(first, first + 10_000) for first in range(0, len(x), 10_000)]
-        return np.concatenate([self.run(name, self.inputs(x[rows]), *([] if y is None else [self.targets(y[rows])])) for rows in pieces])
+        return np.concatenate(
+            [
+                self.run(name, self.inputs(x[rows]), *([] if y is None else [self.targets(y[rows])]))
+                for rows in pieces
+            ]
+        )
 
     trainer: Any
     copy: Any
@@ -112,7 +120,10 @@ class Jax(Network):
 
         rng, widths = np.random.default_rng(0), [x.shape[1], 64, 64, 3 * self.components]
         self.weights = [
-            (rng.uniform(-1, 1, (self.members, a, b)).astype("f") / a**0.5, np.zeros((self.members, 1, b), "f"))
+            (
+                rng.uniform(-1, 1, (self.members, a, b)).astype("f") / a**0.5,
+                np.zeros((self.members, 1, b), "f"),
+            )
             for a, b in itertools.pairwise(widths)
         ]
         moments, data = jax_functions()["start"](self.weights), jax.device_put((x, y))
@@ -167,7 +178,9 @@ class NgBoost:
     def fit(self, x: np.ndarray, y: np.ndarray) -> None:
         from ngboost import NGBRegressor
 
-        self.model = NGBRegressor(learning_rate=0.04, early_stopping_rounds=20, verbose=False, random_state=0).fit(x, y)
+        self.model = NGBRegressor(
+            learning_rate=0.04, early_stopping_rounds=20, verbose=False, random_state=0
+        ).fit(x, y)
 
     def density(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return self.model.pred_dist(x).logpdf(y)
@@ -197,7 +210,9 @@ class ScikitLearn:
         return self.model.predict_proba(x)
 
     def sample(self, x: np.ndarray) -> np.ndarray:
-        return (np.random.default_rng(0).random((len(x), 1)) > self.predict(x).cumsum(1)).sum(1, keepdims=True)
+        return (np.random.default_rng(0).random((len(x), 1)) > self.predict(x).cumsum(1)).sum(
+            1, keepdims=True
+        )
 
 
 PEERS: dict[str, Any] = {

@@ -64,7 +64,9 @@ def score_splits(args: argparse.Namespace, row: str, name: str) -> list[Scores]:
         held = set(map(int, split.replace(",", " ").split()))
         train = [line for i, line in enumerate(lines) if i not in held]
         test = [line for i, line in enumerate(lines) if i in held]
-        results.append(ngboost(train, test) if row == "ngboost" else credence(args.tool, row, header, train, test))
+        results.append(
+            ngboost(train, test) if row == "ngboost" else credence(args.tool, row, header, train, test)
+        )
         if kept:
             kept.write_text(json.dumps(results[-1]))
     return results
@@ -77,7 +79,9 @@ def cell(results: list[Scores]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("tool", help="the credence executable")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rows", default=",".join(ROWS))

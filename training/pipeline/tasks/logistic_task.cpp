@@ -198,12 +198,16 @@ class LogisticTask final : public ClassifierTask {
     summary.steps = steps;
   }
 
-  /// Pareto k costs a pass over the data for each draw. Larger data go without, and have nearly normal
-  /// posteriors.
+  /// Pareto k costs a pass over the data for each draw. Larger data go without, as do those whose every class
+  /// has so many rows that the posterior is all but normal.
   void check_approximation(const RowSource& data) {
     constexpr std::int64_t kMostCells = 1'000'000;
+    constexpr std::int64_t kRowsForEachWeight = 200;
     const std::int64_t weights = model_->mean().numel();
-    if ((data.size() + 2 * weights) * weights > kMostCells) return;
+    const auto rarest = data.held[1].flatten().to(at::kLong).bincount().min().item<std::int64_t>();
+    if ((data.size() + 2 * weights) * weights > kMostCells ||
+        (!model_->options().diagonal && rarest > kRowsForEachWeight * weights))
+      return;
     const LogisticDensity shared(*model_, data.all());
     Vector log_ratios(1000);
     at::parallel_for(0, std::ssize(log_ratios), 100, [&](std::int64_t begin, std::int64_t end) {
