@@ -9,7 +9,7 @@ constexpr std::int64_t kContent = 16;
 constexpr std::int64_t kRadicals = 214;
 constexpr std::int64_t kMostStrokes = 40;
 
-const StyleVaeOptions& checked_style_options(const StyleVaeOptions& options) {
+StyleVaeOptions checked_style_options(const StyleVaeOptions& options) {
   if (options.size < 8 || options.size > 256 || options.size % 4 != 0)
     throw std::invalid_argument("a glyph's size must be a multiple of 4 from 8 to 256");
   if (options.latents < 1 || options.latents > 1000)

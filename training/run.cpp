@@ -118,8 +118,9 @@ bool Run::has_overfitted() const {
 std::int64_t Run::next_check() const {
   // A few hundred rows can be overfitted before the first regular check.
   const bool early = validates_ && !options_.check_every && batches_.steps_per_epoch() < 16 && step_ < 32;
-  return early ? std::max<std::int64_t>(4, 2 * std::bit_floor(static_cast<std::uint64_t>(step_)))
-               : (step_ / check_every_ + 1) * check_every_;
+  return early
+             ? std::max<std::int64_t>(4, std::int64_t{1} << std::bit_width(static_cast<std::uint64_t>(step_)))
+             : (step_ / check_every_ + 1) * check_every_;
 }
 
 void Run::take_steps(std::int64_t count) {

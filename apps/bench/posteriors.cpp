@@ -101,6 +101,7 @@ Json run_benchmark(const std::filesystem::path& folder, const Benchmark& benchma
               {"path", problem.path()}};
   if (line.has("reference")) return result;
   std::vector<Tensor> parts;
+  parts.reserve(benchmark.reported.size());
   for (const std::string& name : benchmark.reported)
     parts.push_back(posterior[name].view({posterior[name].size(0), -1}));
   const Tensor draws = at::cat(parts, 1);

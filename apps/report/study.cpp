@@ -121,7 +121,7 @@ std::vector<Group> groups_of(const Column& column, std::int64_t count) {
     end = std::find_if(first + size, order.end(),
                        [&](std::int64_t i) { return column.values[i] != column.values[first[size - 1]]; });
     const std::string low = cell_of(column, *first), high = cell_of(column, end[-1]);
-    groups.push_back({low == high ? low : low + " to " + high, {first, end}});
+    groups.push_back({low == high ? low : fmt::format("{} to {}", low, high), {first, end}});
   }
   if (named)
     std::ranges::stable_sort(groups, std::greater{}, [](const Group& group) { return group.rows.size(); });

@@ -1,5 +1,7 @@
 // The commands that read a model file.
 
+#include <ranges>
+
 #include <fmt/format.h>
 
 #include "credence/apps/report/parts.h"
@@ -72,10 +74,10 @@ void predict_command(Words words) {
   CsvWriter csv(out);
   for (std::optional<Table> batch = input.next().value_or(no_rows(pipeline)); batch; batch = input.next()) {
     Table answer = pipeline.predict(*batch, options);
-    for (auto kept = input.kept().rbegin(); kept != input.kept().rend(); ++kept) {
-      if (answer.find(kept->name) != nullptr)
-        throw std::invalid_argument(fmt::format("--keep would give two columns named '{}'", kept->name));
-      answer.columns.insert(answer.columns.begin(), *kept);
+    for (const auto& kept : std::views::reverse(input.kept())) {
+      if (answer.find(kept.name) != nullptr)
+        throw std::invalid_argument(fmt::format("--keep would give two columns named '{}'", kept.name));
+      answer.columns.insert(answer.columns.begin(), kept);
     }
     csv.write(answer);
   }

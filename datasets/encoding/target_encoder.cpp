@@ -155,7 +155,7 @@ at::Tensor TargetEncoder::read(const Table& table, RowNumbers rows) const {
 }
 
 at::Tensor TargetEncoder::standardize(const at::Tensor& y) const {
-  const at::Tensor u = (y - origin_) / unit_;
+  at::Tensor u = (y - origin_) / unit_;
   if (!has_warp_) return u;
   const at::Tensor inside = u.clamp(low_, high_);
   return (inside.asinh() + (u - inside) / (1 + inside.square()).sqrt() - center_) / scale_;

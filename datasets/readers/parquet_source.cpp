@@ -22,7 +22,7 @@ namespace {
 class ParquetSource final : public Source {
  public:
   explicit ParquetSource(const std::filesystem::path& path) {
-    constexpr std::size_t kBlockCells = 1 << 18;
+    constexpr std::int64_t kBlockCells = 1 << 18;
     name = path.string();
     // Pages are read as they are needed, so that memory does not grow with a group of rows.
     parquet::ReaderProperties streamed;
@@ -43,7 +43,7 @@ class ParquetSource final : public Source {
     }
     if (columns.empty() || columns.size() > kMaxColumns)
       cannot_read(name, fmt::format("it must have 1 to {} columns", kMaxColumns));
-    file_->set_batch_size(std::clamp<std::int64_t>(kBlockCells / columns.size(), 16, 1 << 15));
+    file_->set_batch_size(std::clamp<std::int64_t>(kBlockCells / std::ssize(columns), 16, 1 << 15));
   }
 
   std::span<const std::int64_t> next_block(std::span<const std::size_t> wanted) override {

@@ -25,7 +25,7 @@ class Mixture {
   [[nodiscard]] Shape event_shape() const { return components_.event_shape(); }
   /// Components on intervals of their own are bounded by the widest.
   [[nodiscard]] Support support() const {
-    const Support each = support_of(components_);
+    Support each = support_of(components_);
     if (!each.lower.defined() || each.lower.dim() == 0) return each;
     return {each.kind, each.lower.amin(axis()), each.upper.amax(axis())};
   }

@@ -93,6 +93,7 @@ class OneHotCategorical : public Multinomial {
  public:
   explicit OneHotCategorical(const Logits& logits) : Multinomial(1, logits) {}
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): the same law by one draw, not one a class
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
   [[nodiscard]] Tensor entropy() const { return index().entropy(); }
   [[nodiscard]] Categorical index() const { return Categorical{logits(vectors())}; }

@@ -33,7 +33,7 @@ class Transformed {
 
   [[nodiscard]] Tensor log_prob(const Tensor& value) const {
     const auto [x, log_det] = value.is_same(drawn_) ? way_back_ : bijector_.inverse(value);
-    const Tensor log_base = base_.log_prob(x);
+    Tensor log_base = base_.log_prob(x);
     if (support_of(base_).kind == Support::Kind::discrete) return log_base;
     const Tensor log_prob = log_base + sum_trailing(log_det, log_det.dim() - log_base.dim());
     return at::where(log_prob.isnan(), -HUGE_VAL, log_prob);  // outside the bijector's range

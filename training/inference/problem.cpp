@@ -73,6 +73,7 @@ Tensor Posterior::operator[](std::string_view name) const {
     first += variable.size();
     if (variable.name != name) continue;
     std::vector<Tensor> parts;
+    parts.reserve(draws.chains.size());
     for (const Chain& chain : draws.chains)
       parts.push_back(
           tensor_of(chain.values).view({draws.length(), -1}).slice(1, first - variable.size(), first));

@@ -32,7 +32,9 @@ class Recorder {
 
   /// LibTorch calls these around every operation, also around those that another one calls.
   void enter(const at::RecordFunction& operation) {
-    if (busy_ || (depth_ > 0 && ++depth_ > 0) || !failure_.empty()) return;
+    if (busy_) return;
+    if (depth_ > 0) ++depth_;
+    if (depth_ > 0 || !failure_.empty()) return;
     guarded(operation, [&] {
       if (!std::ranges::any_of(operation.inputs(), std::bind_front(&Recorder::depends, this)) ||
           !translate(operation))
@@ -42,7 +44,9 @@ class Recorder {
   }
 
   void leave(const at::RecordFunction& operation) {
-    if (busy_ || depth_ == 0 || --depth_ > 0 || !result_) return;
+    if (busy_ || depth_ == 0) return;
+    --depth_;
+    if (depth_ > 0 || !result_) return;
     guarded(operation, [&] {
       const Tensor out = operation.outputs().at(0).toTensor();
       if (!out.is_floating_point() && (out.scalar_type() != at::kBool || casts_))

@@ -29,7 +29,8 @@ TapeBuilder::TapeBuilder(std::int64_t arguments) : tape_{Vector(arguments + 1)},
 /// Past this, dispatch no longer matters, and LibTorch's own kernels are the faster.
 void TapeBuilder::spend(std::int64_t work) {
   constexpr std::int64_t kMostWork = 300'000;
-  if ((work_ += work) > kMostWork) throw NotRecordable("it is large enough for tensors to be as fast");
+  work_ += work;
+  if (work_ > kMostWork) throw NotRecordable("it is large enough for tensors to be as fast");
 }
 
 at::Tensor TapeBuilder::places_of(const Term& term) {

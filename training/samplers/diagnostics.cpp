@@ -229,7 +229,7 @@ double pareto_k(Vector log_ratios) {
   const auto first = log_ratios.end() - static_cast<std::ptrdiff_t>(count);
   Vector excess(first, log_ratios.end());
   for (double& x : excess) x = std::exp(x - log_ratios.back()) - std::exp(first[-1] - log_ratios.back());
-  const double quartile = excess[static_cast<std::size_t>(count / 4 + 0.5) - 1];
+  const double quartile = excess[std::lround(count / 4) - 1];
   if (excess.back() < 1e-4) return 0;  // q is p, but for rounding.
   if (!(quartile > 0)) return INFINITY;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numbers>
+#include <ranges>
 
 #if defined(__x86_64__) && !defined(__clang__)
 #define CREDENCE_WIDE __attribute__((target_clones("arch=x86-64-v3", "default")))
@@ -23,7 +24,7 @@ double log_gamma(double x) {
 double digamma(double x) {
   if (!(x > 0)) return NAN;
   double shift = 0;
-  for (; x < 10; ++x) shift -= 1 / x;
+  while (x < 10) shift -= 1 / x++;
   const double r = 1 / (x * x);
   return shift + std::log(x) - 0.5 / x - r * (1.0 / 12 - r * (1.0 / 120 - r * (1.0 / 252 - r / 240)));
 }
@@ -108,7 +109,7 @@ class Player {
     for (const Tape::Step& step : tape_->steps) forward(step);
     std::ranges::fill(adjoints_, 0);
     adjoints_[tape_->result] = 1;
-    for (auto step = tape_->steps.rbegin(); step != tape_->steps.rend(); ++step) backward(*step);
+    for (const Tape::Step& step : std::views::reverse(tape_->steps)) backward(step);
     std::copy_n(adjoints_.begin(), gradient.size(), gradient.begin());
     return numbers_[tape_->result];
   }

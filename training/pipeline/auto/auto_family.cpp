@@ -28,7 +28,7 @@ class AutoTask final : public Base {
     const auto make = [&](std::int64_t inputs, std::int64_t outputs) {
       sizes.inputs = inputs;
       sizes.outputs = outputs;
-      return ensemble;
+      return std::shared_ptr(ensemble);
     };
     const auto task = std::make_shared<AutoTask>(description, make, rng);
     task->ensemble_ = ensemble;

@@ -173,9 +173,9 @@ class Search {
   /// Further rounds go to whichever candidate has the most weight for each network, while the work lasts.
   [[nodiscard]] std::vector<std::int64_t> share_out() const {
     std::vector<std::int64_t> rounds(candidates_.size());
-    const double most_rounds = std::sqrt(effort_) * kMembers / static_cast<double>(folds_.size());
+    const auto most_rounds = static_cast<std::size_t>(std::sqrt(effort_) * kMembers) / folds_.size();
     double left = budget_ - spent_;
-    for (auto total = static_cast<double>(rounds.size()); total + 1 <= most_rounds; ++total) {
+    for (std::size_t total = rounds.size(); total < most_rounds; ++total) {
       std::optional<std::size_t> next;
       const auto need = [&](std::size_t c) {
         return candidates_[c].weight / static_cast<double>(rounds[c] + 1);

@@ -23,7 +23,7 @@ std::pair<Tensor, Tensor> score_batch(const Ensemble<DensityModel>& ensemble, co
   const Tensor log_probs = has_open_intervals(batch) || (integrates && width.max().item<double>() > 5e-3)
                                ? answer->log_prob_between(lower, upper)
                                : answer->log_prob(lower + width * rng.uniform_like(width));
-  return {log_probs.nan_to_num(-HUGE_VAL).clamp_min(kWorstScore * lower.size(1)),
+  return {log_probs.nan_to_num(-HUGE_VAL).clamp_min(kWorstScore * static_cast<double>(lower.size(1))),
           covered(*answer, lower, upper).mean(1)};
 }
 
