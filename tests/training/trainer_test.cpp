@@ -177,12 +177,19 @@ TEST(Trainer, StopsEarlyOnANegativeLossAndKeepsTheBestWeights) {
       Trainer(*mdn).fit({all[0].slice(0, 0, 60), all[1].slice(0, 0, 60)}, validation);
   EXPECT_EQ(summary.outcome, Outcome::converged);
   EXPECT_LT(summary.best.validation_loss, 0);
-  EXPECT_LT(summary.best.step, summary.steps);
+  EXPECT_LT(4 * summary.best.step, summary.steps);
   EXPECT_EQ(summary.best.validation_loss,
             std::ranges::min(summary.history, {}, &Check::validation_loss).validation_loss);
-  EXPECT_NEAR(summary.history.back().learning_rate, 3e-3 / 8, 1e-9);
+  EXPECT_NEAR(summary.history.back().learning_rate, 3e-3 / 2, 1e-9);  // Sixty rows are plainly overfitted.
   Rng rng(0);
   EXPECT_NEAR(number(mdn->loss(validation, rng).mean()), summary.best.validation_loss, 1e-4);
+}
+
+TEST(Trainer, HalvesTheRateAtEachStallAndEndsAtTheFourth) {
+  Mdn mdn = small_mdn();
+  const TrainSummary summary = Trainer(*mdn).fit(line_data(3000));
+  EXPECT_EQ(summary.outcome, Outcome::converged);
+  EXPECT_NEAR(summary.history.back().learning_rate, 3e-3 / 8, 1e-9);
 }
 
 TEST(Trainer, CallbackSeesCurrentWeightsAndCanStop) {
