@@ -45,16 +45,17 @@ void NaiveBayesImpl::update(const Evidence& evidence, const Tensor& labels) {
 
   // This batch's moments, merged as by Chan et al. (1979), which loses no digits to a large offset.
   const Tensor& x = evidence.numbers;
-  const Tensor seen = by_class(x.isnan().logical_not().to(at::kDouble));
-  const Tensor rough = by_class(x.nan_to_num(0)) / seen.clamp_min(1);
-  const Tensor deviation = (x - rough.t().index_select(0, labels)).nan_to_num(0);
+  Tensor work = at::empty_like(x);  // Fresh memory for each step would cost more than the arithmetic.
+  const Tensor seen = by_class(at::eq_out(work, x, x));
+  const Tensor rough = by_class(at::nan_to_num_out(work, x, 0)) / seen.clamp_min(1);
+  const Tensor deviation = at::addmm_out(work, x, membership, rough.t(), 1, -1).nan_to_num_(0);
   const Tensor correction = by_class(deviation) / seen.clamp_min(1);
   const Tensor shift = rough + correction - mean_;
   const Tensor share = seen / (seen_ + seen).clamp_min(1);
-  squares_ += by_class(deviation.square()) - seen * correction.square() + seen_ * share * shift.square();
+  squares_ += by_class(deviation.square_()) - seen * correction.square() + seen_ * share * shift.square();
   mean_ += share * shift;
   seen_ += seen;
-  other_values_ += ((x * (x - 1)).abs() > 0).sum(0);
+  other_values_ += at::addcmul_out(work, x, x, x, -1).abs_().gt_(0).sum(0);
 
   for (std::size_t j = 0; j < counts_.size(); ++j) {
     const Tensor fresh = by_class(evidence.counts.at(j));
@@ -105,9 +106,8 @@ std::pair<Tensor, Tensor> NaiveBayesImpl::sum_over_numbers(const Tensor& x, cons
   const bool plain = !torch::jit::tracer::isTracing() && !terms.binary.any().item<bool>() &&
                      !std::isnan(x.sum().item<double>());
   const Tensor cells = plain ? x : at::where(terms.binary.logical_and(x == x), (x > 0.5).to(at::kDouble), x);
-  const Tensor gaps = cells - terms.mean;
-  const Tensor excess =
-      (gaps * gaps).nan_to_num(0, 1e300).bmm(terms.precision).squeeze(2).t().clamp_max(1e300);
+  const Tensor squares = (cells - terms.mean).square_().nan_to_num_(0, 1e300);
+  const Tensor excess = squares.bmm(terms.precision).squeeze(2).t().clamp_max(1e300);
   return {excess, plain ? term.sum(0) : (x == x).to(at::kDouble).mm(term)};
 }
 

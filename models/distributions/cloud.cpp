@@ -41,16 +41,20 @@ Peaks Cloud::peaks(const std::function<Tensor(const Tensor&)>& log_prob, const T
   const Tensor scaled = points_ / spread;
 
   // Each seed is dense, and far from the earlier ones. A point's cell is that of its nearest seed.
+  const Tensor root_density = (0.5 * (log_density - log_density.amax(1, true))).exp();
   Tensor nearest;
   Tensor cell = at::zeros_like(log_density, at::kLong);
   for (std::int64_t k = 0; k < kCells; ++k) {
-    const Tensor seed = (k == 0 ? log_density : log_density + 2 * nearest.log()).argmax(1, true);
+    const Tensor seed = (k == 0 ? log_density : root_density * nearest).argmax(1, true);
     const Tensor distance = (scaled - pick(scaled, seed)).square().sum(1);
     if (k > 0) cell = cell.masked_fill(distance < nearest, k);
     nearest = k == 0 ? distance : at::minimum(nearest, distance);
   }
-  const Tensor member = cell.unsqueeze(1) == (cell.new_ones({kCells, 1}).cumsum(0) - 1);  // [rows, K, S]
-  const auto [height, summit] = at::where(member, log_density.unsqueeze(1), -HUGE_VAL).max(2);
+  const Tensor none = at::zeros_like(with_axis(log_density.select(1, 0), 1, kCells));
+  const Tensor height = (none - HUGE_VAL).scatter_reduce(1, cell, log_density, "amax");
+  const Tensor place = at::ones_like(weight_, at::kLong).cumsum(0) - 1;
+  const Tensor summit =
+      none.to(at::kLong).scatter_reduce(1, cell, place * (log_density == height.gather(1, cell)), "amax");
   const Tensor tops = pick(points_, summit);  // [rows, d, K]
 
   // A cell joins the nearest higher one unless the density dips on the way there.
@@ -66,7 +70,7 @@ Peaks Cloud::peaks(const std::function<Tensor(const Tensor&)>& log_prob, const T
 
   const Tensor location = pick(tops, root).mT();
   return {location, (1e3 / spread.mT()).square().clamp_max(1e30).expand_as(location),
-          (member * weight_).sum(2)};
+          none.scatter_add(1, cell, weight_.expand_as(cell))};
 }
 
 }  // namespace credence
