@@ -17,6 +17,13 @@ StyleVaeOptions checked_style_options(const StyleVaeOptions& options) {
   return options;
 }
 
+/// Each a little softer or sharper. Otherwise its crispness would tell the encoder that a real font is not
+/// bent.
+Tensor refocused(const Tensor& images, Rng& rng) {
+  const Tensor softness = 1.2 * rng.uniform_like(images.narrow(2, 0, 1).narrow(3, 0, 1)) - 0.8;
+  return at::lerp(images, at::avg_pool2d(images, 3, 1, 1), softness).clamp(0, 1);
+}
+
 }  // namespace
 
 /// Redraws a sketch, at half and a quarter of its size. The code scales and shifts each block's channels.
@@ -125,28 +132,34 @@ Tensor StyleVaeImpl::draw(const Tensor& styles, const Tensor& characters) const 
 
 Tensor StyleVaeImpl::widen(const Tensor& glyphs, Rng& rng) const {
   const Tensor one = glyphs.flatten(1).narrow(1, 0, 1);
-  const Tensor strength = (2 * rng.uniform_like(one) - 0.5).clamp(0, 1);  // A quarter stay as they are.
+  const Tensor strength = (2 * rng.uniform_like(one) - 0.4).clamp(0, 1);  // A fifth stay as they are.
   const Tensor coefficients = 0.025 * rng.normal_like(one.expand({-1, 12}));
-  coefficients.slice(1, 2, 6, 3).mul_(2).add_(0.04 + 0.04 * rng.normal_like(one));  // width and height
-  coefficients.select(1, 4).mul_(4);                                                // slant
+  coefficients.slice(1, 2, 6, 3).mul_(3).add_(0.05 + 0.04 * rng.normal_like(one));  // width and height
+  coefficients.select(1, 4).mul_(5);                                                // slant
   coefficients.select(1, 3).mul_(2);  // the tilt of level strokes
   const Tensor bent = bend(glyphs, strength * coefficients).clamp(0, 1);
-  // Strokes grow or shrink by a share of a pixel.
-  const Tensor weight = (strength * (0.6 * rng.uniform_like(one) - 0.25)).view({-1, 1, 1, 1});
-  const Tensor side = weight.sign();
-  return at::lerp(bent, side * at::max_pool2d(side * bent, 3, 1, 1), weight.abs());
+  // The ink or the paper grows by a share of a pixel. It fills the pixels on its edge first, and so stays
+  // crisp.
+  const Tensor weight = (strength * (0.7 * rng.uniform_like(one) - 0.25)).view({-1, 1, 1, 1});
+  const Tensor growing = at::where(weight > 0, bent, 1 - bent);
+  const Tensor grown = at::maximum(growing + weight.abs() * (4 * growing).clamp_max(1),
+                                   at::max_pool2d(growing, 3, 1, 1) + weight.abs() - 1)
+                           .clamp_max(1);
+  return at::where(weight > 0, grown, 1 - grown);
 }
 
 Tensor StyleVaeImpl::loss(const Batch& batch, Rng& rng) {
   const std::int64_t size = options_.size;
   check_widths(batch, {kGroup * size * size, kGroup});
   const Tensor given = batch[0].view({-1, kGroup, size, size});
-  const Tensor glyphs = (options_.widening && is_training() ? widen(given, rng) : given).flatten(2);
+  const bool widens = options_.widening && is_training();
+  const Tensor images = widens ? widen(given, rng) : given;
+  const Tensor glyphs = images.flatten(2);
   // Each is drawn from the next one in its group, and from some of the others.
   const Tensor itself = at::eye(kGroup, glyphs.options());
   const Tensor some = (rng.uniform_like(glyphs.narrow(2, 0, kGroup)) < 0.7) * (1 - itself);
-  const Normal style =
-      pool(posterior(glyphs), options_.pairing ? at::maximum(some, itself.roll(1, 1)) : itself);
+  const Normal style = pool(posterior(widens ? refocused(images, rng).flatten(2) : glyphs),
+                            options_.pairing ? at::maximum(some, itself.roll(1, 1)) : itself);
   const Tensor logit =
       draw(style.sample(rng).flatten(0, 1), batch[1].flatten().to(at::kLong)).view_as(glyphs);
   const Tensor zeros = at::zeros_like(style.mean());
