@@ -10,6 +10,14 @@ import numpy as np
 import pytest
 
 BIN = Path(os.environ["CREDENCE_BIN"])
+RELEASED = Path(__file__).parent.parent / "fixtures" / "format-1"
+RELEASED_NAMES = sorted(path.stem for path in RELEASED.glob("*.safetensors"))
+
+
+def data_of_released(name):
+    if name.startswith("vae") or "images" in name:
+        return RELEASED / "train-images-idx3-ubyte"
+    return RELEASED / {"style-vae": "styles", "mdn-dates": "dated-rows.csv"}.get(name, "rows.csv")
 
 
 def run(*words, status=0, program="credence", **options):

@@ -1,26 +1,21 @@
 """Files that a released version saved, and what it predicted from them. They are never made again."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
-from conftest import run
-
-FOLDER = Path(__file__).parent.parent / "fixtures" / "format-1"
+from conftest import RELEASED, RELEASED_NAMES, data_of_released, run
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.safetensors")))
+@pytest.mark.parametrize("name", RELEASED_NAMES)
 def test_a_released_file_predicts_what_it_did(name):
-    data = FOLDER / ("train-images-idx3-ubyte" if name.startswith("vae") or "images" in name else "rows.csv")
-    now = run("predict", FOLDER / f"{name}.safetensors", data).stdout.splitlines()
-    then = (FOLDER / f"{name}.csv").read_text().splitlines()
+    now = run("predict", RELEASED / f"{name}.safetensors", data_of_released(name)).stdout.splitlines()
+    then = (RELEASED / f"{name}.csv").read_text().splitlines()
     assert now[0] == then[0]
     np.testing.assert_allclose(
         *(np.genfromtxt(lines[1:6], delimiter=",") for lines in (now, then)), rtol=2e-3, atol=2e-3
     )
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.with_name("fuzzed").iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(RELEASED.with_name("fuzzed").iterdir()), ids=lambda path: path.name)
 def test_what_the_fuzzer_found_is_refused(path, tmp_path):
     words = (
         ["info", path]

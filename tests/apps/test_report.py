@@ -3,12 +3,9 @@
 import json
 import re
 from html.parser import HTMLParser
-from pathlib import Path
 
 import pytest
-from conftest import run, write_houses
-
-FIXTURES = Path(__file__).parent.parent / "fixtures" / "format-1"
+from conftest import RELEASED, RELEASED_NAMES, data_of_released, run, write_houses
 
 
 class Page(HTMLParser):
@@ -46,15 +43,11 @@ def test_a_sound_model_is_praised_and_a_shifted_one_is_not(price_model, houses, 
     assert "as many rows as the training data" in Page(price_model, houses, tmp_path).warnings
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in FIXTURES.glob("*.safetensors")))
+@pytest.mark.parametrize("name", RELEASED_NAMES)
 def test_every_model_has_a_whole_page(name, tmp_path):
-    of_images = name.startswith("vae") or "images" in name
-    page = Page(
-        FIXTURES / f"{name}.safetensors",
-        FIXTURES / ("train-images-idx3-ubyte" if of_images else "rows.csv"),
-        tmp_path,
-    )
-    assert ("img" if of_images else "svg") in page.tags
+    data = data_of_released(name)
+    page = Page(RELEASED / f"{name}.safetensors", data, tmp_path)
+    assert ("svg" if data.suffix == ".csv" else "img") in page.tags
     assert not re.search(r"\b(nan|inf)\b|src='(?!data:)|href", re.sub("base64,[^']*", "", page.source))
 
 
