@@ -15,16 +15,18 @@ struct MdnOptions {
   Covariance covariance = Covariance::full;
   Ramps ramps{};
 
-  /// Few rows cannot tell many components apart.
+  /// Few rows cannot tell many components apart, nor keep unbounded units from extrapolating to a tiny
+  /// spread.
   void suit(std::int64_t rows) {
     components = std::clamp<std::int64_t>(rows / (50 * targets), 2, components);
+    if (rows < 500) activation = Activation::tanh;
   }
 
   /// Lists the options that a user may set, for the model file and the command line.
   void visit(auto&& option) {
     option("components", components, "Gaussians in the mixture; fewer by default for a small table");
     option("hidden", hidden, "Widths of the hidden layers");
-    option("activation", activation, "relu, tanh, elu or silu");
+    option("activation", activation, "relu, tanh, elu or silu; tanh by default for a small table");
     option("covariance", covariance, "Of several targets: isotropic, diagonal or full");
   }
 };
