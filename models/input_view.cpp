@@ -19,7 +19,7 @@ InputView::InputView(std::int64_t inputs, bool mixes, Ramps ramps, Rng& rng)
 
 Tensor InputView::forward(const Tensor& x) const {
   constexpr double kReach = 30;  // Whitening magnifies a row that breaks a correlation without limit.
-  const Tensor linear = map_.dim() == 1 ? x * map_ : x.mm(map_).clamp(-kReach, kReach);
+  Tensor linear = map_.dim() == 1 ? x * map_ : x.mm(map_).clamp(-kReach, kReach);
   if (!knots_.defined()) return linear;
   const std::int64_t bins = knots_.sizes()[1] - 1;
   const Tensor values = x.index_select(1, ranked_).t().contiguous();

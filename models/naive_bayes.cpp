@@ -105,10 +105,11 @@ std::pair<Tensor, Tensor> NaiveBayesImpl::sum_over_numbers(const Tensor& x, cons
   // Most tables have neither gaps nor Bernoulli columns, but a trace must allow for both.
   const bool plain = !torch::jit::tracer::isTracing() && !terms.binary.any().item<bool>() &&
                      !std::isnan(x.sum().item<double>());
-  const Tensor cells = plain ? x : at::where(terms.binary.logical_and(x == x), (x > 0.5).to(at::kDouble), x);
+  const Tensor cells =
+      plain ? x : at::where(terms.binary.logical_and(~x.isnan()), (x > 0.5).to(at::kDouble), x);
   const Tensor squares = (cells - terms.mean).square_().nan_to_num_(0, 1e300);
   const Tensor excess = squares.bmm(terms.precision).squeeze(2).t().clamp_max(1e300);
-  return {excess, plain ? term.sum(0) : (x == x).to(at::kDouble).mm(term)};
+  return {excess, plain ? term.sum(0) : (~x.isnan()).to(at::kDouble).mm(term)};
 }
 
 Tensor NaiveBayesImpl::novelty(const Evidence& evidence) const {

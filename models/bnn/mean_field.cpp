@@ -45,7 +45,8 @@ class MeanField final : public NetworkPosterior {
 
  private:
   [[nodiscard]] DenseStack stack(Rng& rng) const {
-    return DenseStack(shape_.inputs, shape_.hidden, likelihood().outputs(), shape_.activation, rng);
+    return std::make_shared<DenseStackImpl>(shape_.inputs, shape_.hidden, likelihood().outputs(),
+                                            shape_.activation, rng);
   }
 
   /// Given a layer's inputs, its units are independent normals. So one row needs a draw for each unit, and
