@@ -63,6 +63,6 @@ endif()
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
-if(NOT TARGET MPI::MPI_CXX)
+if(NOT MPI_CXX_FOUND)
   message(STATUS "MPI is missing: training in several processes is off")
 endif()

@@ -3,7 +3,7 @@ credence_library(samplers samplers)
 target_link_libraries(credence_samplers PRIVATE ${CREDENCE_FMT})
 target_compile_options(credence_samplers PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast)
 
-if(TARGET MPI::MPI_CXX)
+if(MPI_CXX_FOUND)
   credence_library(mpi mpi)
   target_link_libraries(credence_mpi PRIVATE MPI::MPI_CXX)
   

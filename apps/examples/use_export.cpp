@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include <ATen/ops/empty.h>
 #include <torch/csrc/jit/serialization/import.h>
 
 int main(int argc, char** argv) try {

@@ -42,12 +42,13 @@ Study::Study(const Pipeline& pipeline, const Pipeline::Batches& next) : model(pi
   const std::int64_t most = model.generates_images() ? 2000 : 50'000;
   options.pit = true;
   if (model.generates_images()) options.samples = model.info().at("model") == "vae" ? 100 : 1;
-  for (std::uint64_t step = 1; const std::optional<Table> batch = next(); seen += batch->rows()) {
+  for (std::uint64_t step = 1; const std::optional<Table> batch = next();) {
     const auto known =
         complete_rows(require_columns(*batch, model.targets(), /*any_kind=*/true), batch->rows());
     const auto fresh = kept_of(known, [&](std::int64_t i) { return seen + i + 1; }, step);
     append_rows(rows, batch->take(fresh));
     for (const std::int64_t i : fresh) numbers.push_back(seen + i + 1);
+    seen += batch->rows();
     while (size() > most) {
       const auto fewer = kept_of(all_rows(size()), [&](std::int64_t i) { return numbers[i]; }, step *= 2);
       rows = rows.take(fewer);

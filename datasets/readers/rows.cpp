@@ -125,11 +125,12 @@ std::size_t Block::width() const { return static_cast<std::size_t>(parser_->num_
 std::vector<std::string_view> Block::column(std::size_t index) const {
   std::vector<std::string_view> cells(lines_.size());
   auto cell = cells.begin();
-  const auto status = parser_->VisitColumn(static_cast<std::int32_t>(index),
-                                           [&](const void* data, std::uint32_t size, bool /*quoted*/) {
-                                             *cell++ = trim({static_cast<const char*>(data), size});
-                                             return arrow::Status::OK();
-                                           });
+  const auto status = parser_->VisitColumn(
+      static_cast<std::int32_t>(index),
+      [&](const void* data, std::uint32_t size, auto... /*flags, more in later Arrows*/) {
+        *cell++ = trim({static_cast<const char*>(data), size});
+        return arrow::Status::OK();
+      });
   if (!status.ok() || cell != cells.end()) throw std::logic_error("the CSV parser lost a row");
   return cells;
 }
