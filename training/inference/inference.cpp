@@ -122,7 +122,8 @@ Posterior fit_variational(const Problem& problem, const VariationalOptions& opti
     const auto [log_p, gradient] = target.log_density_and_gradient(points);
     return (log_q - log_p.nan_to_num(0, 0, 0)).mean() - along(points, gradient) / options.samples;
   };
-  descend(q, loss, options.steps, options.learning_rate, options.seed);
+  const double rate = options.learning_rate.value_or(options.family == PosteriorFamily::flow ? 0.005 : 0.02);
+  descend(q, loss, options.steps, rate, options.seed);
 
   const at::NoGradGuard no_grad;
   const auto [points, log_q] = q.sample(rng, options.draws);

@@ -63,9 +63,9 @@ Posterior sample_stochastic(const Problem& problem, const StochasticOptions& opt
 struct VariationalOptions {
   PosteriorFamily family = PosteriorFamily::full_covariance;
   std::int64_t steps = 2000;
-  std::int64_t samples = 16;  ///< In a step.
-  double learning_rate = 0.02;
-  std::int64_t draws = 4000;  ///< From the fitted posterior, for the result and its Pareto k.
+  std::int64_t samples = 16;              ///< In a step.
+  std::optional<double> learning_rate{};  ///< By default 0.02, or 0.005 for a flow, which more can derail.
+  std::int64_t draws = 4000;              ///< From the fitted posterior, for the result and its Pareto k.
   std::uint64_t seed = 0;
 };
 
