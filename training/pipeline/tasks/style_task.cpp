@@ -16,11 +16,13 @@ const Column& glyph_column(const Table& table, const char* name) {
   return *require_columns(table, {{name, ColumnKind::category}})[0];
 }
 
-/// The rows of each style, in order.
+/// The rows of each style, shuffled but always alike. A font begins with its punctuation, which shows little.
 std::map<double, std::vector<std::int64_t>> by_style(const Table& table, RowNumbers rows) {
   std::map<double, std::vector<std::int64_t>> groups;
   for (std::size_t i = 0; const double style : glyph_column(table, "style").at(rows))
     groups[std::isnan(style) ? -1 : style].push_back(rows[i++]);
+  for (auto& [style, own] : groups)
+    std::ranges::sort(own, {}, [](std::int64_t row) { return kernels::derive(0, row); });
   return groups;
 }
 
@@ -147,11 +149,10 @@ class StyleTask final : public Task {
     return images_of(255 * model_->draw(styles, codes.to(styles.device())).sigmoid(), shape_);
   }
 
-  /// Each style's glyphs, shuffled and in groups. Its last group is filled up from its first.
+  /// Each style's glyphs in groups. Its last group is filled up from its first.
   [[nodiscard]] Batch in_groups(const Table& table, RowNumbers rows) const {
     std::vector<std::int64_t> order;
-    for (auto& [style, own] : by_style(table, rows)) {
-      std::ranges::sort(own, {}, [](std::int64_t row) { return kernels::derive(0, row); });
+    for (const auto& [style, own] : by_style(table, rows)) {
       for (std::int64_t i = 0; std::ssize(own) >= kGroup && (i < std::ssize(own) || i % kGroup != 0); ++i)
         order.push_back(own[i % own.size()]);
     }
@@ -162,7 +163,7 @@ class StyleTask final : public Task {
             codes_of(table, order).view({-1, kGroup})};
   }
 
-  /// Each row's character, in the style that the first other glyphs of its style show.
+  /// Each row's character, in the style that a few other glyphs of its style show.
   [[nodiscard]] Bernoulli draw_from_others(const Table& table, RowNumbers rows) const {
     auto all = by_style(table, all_rows(table.rows()));
     const std::vector<double> styles = glyph_column(table, "style").at(rows);
