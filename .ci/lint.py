@@ -22,12 +22,20 @@ def files(*patterns: str) -> list[str]:
     return [name for name in listed.splitlines() if Path(name).exists()]
 
 
+def sources_of(entry: dict[str, str]) -> list[str]:
+    """The project's files that a compile command covers."""
+    path = Path(entry["file"])
+    if path.parent.name == "Unity":
+        return re.findall(r'#include "(.*)"', path.read_text())
+    return [str(path)] if path.suffix == ".cpp" else []
+
+
 def batches() -> dict[str, tuple[list[str], list[str]]]:
     """Sources and flags for each unity batch. Parsing LibTorch dominates, so a batch pays for it once."""
     targets: dict[str, list[dict[str, str]]] = defaultdict(list)
     for entry in json.loads((ROOT / "build" / "compile_commands.json").read_text()):
         target = re.findall(r"([\w-]+)\.dir/", entry["command"])[-1]
-        if entry["file"].endswith(".cpp"):
+        if sources_of(entry):
             targets[f"{target}-{Path(entry['file']).parent.name}" if "tests" in target else target].append(
                 entry
             )
@@ -36,7 +44,7 @@ def batches() -> dict[str, tuple[list[str], list[str]]]:
         words = shlex.split(entries[0]["command"])
         flags = [word for word in words if KEPT_FLAGS.match(word)]
         flags += [f"-isystem{path}" for flag, path in pairwise(words) if flag == "-isystem"]
-        result[name] = [entry["file"] for entry in entries], flags
+        result[name] = sorted(source for entry in entries for source in sources_of(entry)), flags
     return result
 
 
