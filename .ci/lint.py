@@ -45,6 +45,8 @@ def batches() -> dict[str, tuple[list[str], list[str]]]:
         flags = [word for word in words if KEPT_FLAGS.match(word)]
         flags += [f"-isystem{path}" for flag, path in pairwise(words) if flag == "-isystem"]
         result[name] = sorted(source for entry in entries for source in sources_of(entry)), flags
+    for source in files("tests/stress/*.cpp"):  # Scripts build these.
+        result[f"stress-{Path(source).stem}"] = [str(ROOT / source)], result["credence-tests-training"][1]
     return result
 
 
