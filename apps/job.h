@@ -1,24 +1,29 @@
 #pragma once
 
-#include <memory>
-
 #include "credence/apps/command_line.h"
 #include "credence/training/ranks.h"
 
 namespace credence::apps {
 
-/// This process's part in a job that mpirun or srun may have started.
+/// Runs a command whose work ranks can share. Under mpirun or srun, unless CREDENCE_ALONE is set, it first
+/// joins the other processes and takes its share of the machine's threads and one of its GPUs. If their
+/// `words` differ, all throw `std::invalid_argument`.
+void run_as_job(Words words, const std::function<void(Words)>& command);
+
+/// This process's part in the job, for the command that `run_as_job` runs.
 class Job {
  public:
-  /// Takes this rank's share of the machine: its threads, unless --threads sets them, and one of its GPUs.
+  /// Applies --threads. Throws `Disagreement` unless the ranks have the same data, which the last argument
+  /// and
+  /// --test name, and the same --out.
   explicit Job(const CommandLine& line);
 
-  [[nodiscard]] const Ranks& ranks() const { return launched_ ? *launched_ : Ranks::alone(); }
+  [[nodiscard]] const Ranks& ranks() const { return ranks_; }
   /// Whether this rank prints, and writes the results.
   [[nodiscard]] bool leads() const { return ranks().rank() == 0; }
 
  private:
-  std::unique_ptr<Ranks> launched_;
+  const Ranks& ranks_;
 };
 
 }  // namespace credence::apps

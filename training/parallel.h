@@ -1,11 +1,18 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 
 #include "credence/training/ranks.h"
 
 namespace credence {
+
+/// The threads for one of the `ranks` that share a machine's `cores`. LibTorch's own `present` count is only
+/// a limit, since under some launchers MKL has divided it among the ranks already.
+inline int threads_of_a_rank(int present, int cores, int ranks) {
+  return std::clamp(cores / ranks, 1, present);
+}
 
 /// Calls `body` for 0 <= i < count, in that order, on up to `jobs` threads that share out the caller's. If
 /// `alone`, each call has just one thread, so that its result does not depend on how many there are. The

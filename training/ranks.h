@@ -3,6 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
 #include <type_traits>
 
 namespace credence {
@@ -65,6 +68,19 @@ inline const Ranks& Ranks::alone() {
   };
   static const Alone instance;
   return instance;
+}
+
+/// The ranks were not given the same job. All of them throw it at once.
+struct Disagreement : std::invalid_argument {
+  using std::invalid_argument::invalid_argument;
+};
+
+/// Throws `Disagreement` on every rank unless all have the same `text`. Its message says that the ranks have
+/// different `what`, such as "data or options".
+inline void require_agreement(const Ranks& ranks, std::string_view text, std::string_view what) {
+  std::string first(text);
+  ranks.share(0, first);
+  if (ranks.any(text != first)) throw Disagreement("the ranks have different " + std::string(what));
 }
 
 }  // namespace credence

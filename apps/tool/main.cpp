@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "credence/apps/job.h"
 #include "credence/apps/tool/commands.h"
 
 namespace credence::apps {
@@ -10,12 +11,14 @@ namespace {
 struct Command {
   std::string_view name, summary;
   void (*run)(Words);
+  bool shared_by_ranks = false;
 };
 
 constexpr std::array kCommands{
     Command{"demo", "Solve a textbook problem and draw it", demo_command},
-    Command{"train", "Fit a model to data", train_command},
-    Command{"sweep", "Train a grid of options and seeds, and compare them", sweep_command},
+    Command{"train", "Fit a model to data", train_command, /*shared_by_ranks=*/true},
+    Command{"sweep", "Train a grid of options and seeds, and compare them", sweep_command,
+            /*shared_by_ranks=*/true},
     Command{"evaluate", "Score a model on data with known targets", evaluate_command},
     Command{"predict", "Write each row's distribution: mean, quantiles and modes, or classes",
             predict_command},
@@ -42,7 +45,9 @@ void dispatch(Words words) {
   if (words.size() < 2) throw std::invalid_argument("name a command.\n\n" + overview());
   const std::string_view name = words[1];
   for (const Command& command : kCommands) {
-    if (command.name == name) return command.run(words.subspan(1));
+    if (command.name != name) continue;
+    return command.shared_by_ranks ? run_as_job(words.subspan(1), command.run)
+                                   : command.run(words.subspan(1));
   }
   if (name == "--version") return fmt::print("credence {}\n", CREDENCE_VERSION);
   if (name == "--help" || name == "-h" || name == "help") return fmt::print("{}\n", overview());

@@ -8,17 +8,17 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import BIN, run
+from conftest import BIN, run, write_houses
 
 MPIRUN = os.environ.get("CREDENCE_MPIRUN")
+ENVIRONMENT = os.environ | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
 pytestmark = pytest.mark.skipif(not MPIRUN, reason="this build has no MPI")
 
 
 def launch(ranks, *words):
-    environment = os.environ | {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
     command = [MPIRUN, "-n", str(ranks), BIN / "credence", *map(str, words), "--threads", "1"]
     return subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=environment
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=ENVIRONMENT
     )
 
 
@@ -73,3 +73,58 @@ def test_an_ensemble_resumes_every_ranks_members_exactly(houses, tmp_path):
 def test_bad_input_ends_every_rank(houses, tmp_path):
     job = launch(2, "train", "mdn", houses, "--target", "absent", "--out", tmp_path / "m")
     assert "no column 'absent'" in finish(job, succeeds=False)
+
+
+def launch_apart(*commands, folders=(".", "."), **variables):
+    """Runs each command as one rank of a job, and returns the job's status and output."""
+    words = [MPIRUN]
+    for command, folder in zip(commands, folders, strict=True):
+        words += ["-n", 1, "-wdir", Path(folder).resolve(), BIN / "credence", *command, ":"]
+    done = subprocess.run(
+        list(map(str, words[:-1])),
+        capture_output=True,
+        text=True,
+        env=ENVIRONMENT | variables,
+        timeout=120,
+        check=False,
+    )
+    return done.returncode, done.stderr
+
+
+def test_unrelated_commands_refuse_or_run_alone(houses, tmp_path):
+    train = ["train", "mdn", houses, "--epochs", 2, "--target"]
+    commands = [[*train, name, "--out", tmp_path / name] for name in ("rent", "price")]
+    for other in (commands[1], ["train", "--no-such-option"], ["sweep", *commands[0][1:]]):
+        status, output = launch_apart(commands[0], other)
+        assert status == 2
+        assert output.count("different commands or options") == output.count("CREDENCE_ALONE=1") == 2
+    assert not list(tmp_path.iterdir())
+
+    assert launch_apart(*commands, CREDENCE_ALONE="1")[0] == 0
+    for name in ("rent", "price"):
+        assert json.loads(run("info", tmp_path / name, "--json").stdout)["targets"][0]["name"] == name
+
+
+def test_the_same_words_must_name_the_same_files(houses, tmp_path):
+    folders = [tmp_path / "a", tmp_path / "b"]
+    for seed, folder in enumerate(folders):
+        folder.mkdir()
+        write_houses(folder / "rows.csv", 100, seed)
+    for command, complaint in (
+        (["sweep", "mdn", "rows.csv", "--target", "rent"], "different data"),
+        (["train", "mdn", houses, "--target", "rent", "--out", "m"], "different output files"),
+    ):
+        status, output = launch_apart(command, command, folders=folders)
+        assert (status, output.count(complaint)) == (2, 2)
+
+
+def test_each_rank_may_choose_its_threads_and_device(houses, tmp_path):
+    train = ["train", "mdn", houses, "--target", "rent", "--epochs", 2, "--out", tmp_path / "m"]
+    assert launch_apart([*train, "--threads", 1], [*train, "--device=cpu"])[0] == 0
+
+
+def test_a_process_that_never_joins_ends_the_job(houses, tmp_path):
+    train = ["train", "mdn", houses, "--target", "rent", "--out", tmp_path / "m"]
+    status, output = launch_apart(train, ["--version"], CREDENCE_JOIN_SECONDS="1")
+    assert status == 2
+    assert "CREDENCE_ALONE=1" in output

@@ -6,6 +6,7 @@
 #include "credence/models/fused.h"
 #include "credence/models/mdn.h"
 #include "credence/tests/training/tables.h"
+#include "credence/training/parallel.h"
 #include "credence/training/pipeline/sweep.h"
 
 namespace credence::test {
@@ -57,6 +58,24 @@ std::vector<Tensor> in_ranks(int size, const std::function<Tensor(const Ranks&)>
   std::vector<Tensor> results(size);
   std::ranges::transform(running, results.begin(), &std::future<Tensor>::get);
   return results;
+}
+
+TEST(Ranks, AllRefuseIfOneDisagrees) {
+  in_ranks(3, [](const Ranks& ranks) {
+    EXPECT_NO_THROW(require_agreement(ranks, "same", "data"));
+    for (const char* other : {"sane", "same and more", ""}) {
+      EXPECT_THAT(refusal([&] { require_agreement(ranks, ranks.rank() == 2 ? other : "same", "data"); }),
+                  HasSubstr("different data"));
+    }
+    return Tensor{};
+  });
+}
+
+TEST(Ranks, DivideTheCoresOnce) {
+  EXPECT_EQ(threads_of_a_rank(/*present=*/16, /*cores=*/16, /*ranks=*/4), 4);
+  EXPECT_EQ(threads_of_a_rank(/*present=*/4, /*cores=*/16, /*ranks=*/4), 4);  // MKL has divided them.
+  EXPECT_EQ(threads_of_a_rank(/*present=*/2, /*cores=*/16, /*ranks=*/4), 2);  // The user has asked for fewer.
+  EXPECT_EQ(threads_of_a_rank(/*present=*/2, /*cores=*/2, /*ranks=*/4), 1);
 }
 
 TEST(Ranks, GiveTheGradientOfTheWholeBatch) {
