@@ -3,7 +3,38 @@
 #include <ranges>
 #include <stdexcept>
 
+#include <ATen/core/grad_mode.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <torch/csrc/jit/frontend/tracer.h>
+
+#ifdef CREDENCE_CUDA
+#include <c10/cuda/CUDAGraphsC10Utils.h>
+#endif
+
 namespace credence {
+namespace {
+
+/// Whether work on the tensor is being recorded as a CUDA graph, which cannot wait for a result.
+bool in_cuda_graph([[maybe_unused]] const Tensor& tensor) {
+#ifdef CREDENCE_CUDA
+  return tensor.is_cuda() &&
+         c10::cuda::currentStreamCaptureStatusMayInitCtx() != c10::cuda::CaptureStatus::None;
+#else
+  return false;
+#endif
+}
+
+/// Calls `body`, and puts the node's name before any refusal.
+Tensor naming_node(std::string_view name, const auto& body) {
+  try {
+    return body();
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument(c10::str("node '", name, "': ", error.what()));
+  }
+}
+
+}  // namespace
 
 Tensor BayesianNet::group(const Tensor& log_prob, const NodeOptions& options) {
   if (options.group_ndims < 0 || options.group_ndims > log_prob.dim()) {
@@ -22,14 +53,43 @@ void BayesianNet::check_unused(const std::string& name) const {
   }
 }
 
+const Tensor* BayesianNet::observation(const std::string& name) const {
+  for (const Observations* each : {&observed_, &unchecked_}) {
+    if (const auto found = each->find(name); found != each->end()) return &found->second;
+  }
+  return nullptr;
+}
+
+void BayesianNet::check_support(const std::string& name,
+                                c10::function_ref<Tensor(const Tensor&)> inside) const {
+  constexpr std::int64_t kMostShown = 5;
+  const auto found = observed_.find(name);
+  // A trace would keep nothing of a check.
+  if (found == observed_.end() || torch::jit::tracer::isTracing()) return;
+  const at::NoGradGuard no_grad;
+  const Tensor value = found->second.is_floating_point() ? found->second : found->second.to(at::kDouble);
+  const Tensor mask = naming_node(name, [&] { return inside(value); });
+  const auto complaint = [&] {
+    return fmt::format("node '{:.150}': the observation is outside the support of its distribution", name);
+  };
+  if (in_cuda_graph(mask)) return at::_assert_async(mask.all(), complaint());
+  if (mask.all().item<bool>()) return;
+  const Tensor outside = value.to(mask.device(), at::kDouble).masked_select(mask.logical_not()).cpu();
+  const std::span shown(outside.const_data_ptr<double>(), std::min(outside.numel(), kMostShown));
+  throw std::invalid_argument(fmt::format("{}: it holds {:.7g}{}", complaint(), fmt::join(shown, ", "),
+                                          outside.numel() > kMostShown ? " and more" : ""));
+}
+
 void BayesianNet::add(Node node) {
   check_unused(node.name);
+  if (!observed_.contains(node.name))
+    latents_ = {.any = true, .discrete = latents_.discrete || node.support.kind == Support::Kind::discrete};
   nodes_.push_back(std::move(node));
 }
 
 Tensor BayesianNet::deterministic(std::string name, Tensor value) {
   check_unused(name);
-  if (observed_.contains(name))
+  if (observation(name) != nullptr)
     throw std::invalid_argument("'" + name + "' is deterministic, and cannot be observed");
   return deterministics_.emplace_back(std::move(name), std::move(value)).second;
 }
@@ -50,14 +110,7 @@ const BayesianNet::Node& BayesianNet::node(std::string_view name) const {
   throw std::invalid_argument(c10::str("the model has no node '", name, "'; it has", names));
 }
 
-Tensor BayesianNet::log_prob(std::string_view name) const {
-  const Node& found = node(name);
-  try {
-    return found.log_prob();
-  } catch (const std::invalid_argument& error) {
-    throw std::invalid_argument(c10::str("node '", name, "': ", error.what()));
-  }
-}
+Tensor BayesianNet::log_prob(std::string_view name) const { return naming_node(name, node(name).log_prob); }
 
 Tensor BayesianNet::log_joint() const {
   if (nodes_.empty()) throw std::invalid_argument("the model has no nodes");
@@ -74,10 +127,13 @@ Tensor BayesianNet::log_joint() const {
   return total;
 }
 
-BayesianNet observe(const Model& model, const Observations& observed, Rng& rng) {
-  BayesianNet net(observed, rng);
+BayesianNet observe(const Model& model, const Observations& observed, Rng& rng,
+                    const Observations& unchecked) {
+  BayesianNet net(observed, rng, {}, unchecked);
   model(net);
-  for (const auto& observation : observed) static_cast<void>(net.value(observation.first));
+  for (const Observations* each : {&observed, &unchecked}) {
+    for (const auto& observation : *each) static_cast<void>(net.value(observation.first));
+  }
   return net;
 }
 

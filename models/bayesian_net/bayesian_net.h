@@ -5,6 +5,8 @@
 #include <map>
 #include <string>
 
+#include <c10/util/FunctionRef.h>
+
 #include "credence/models/distributions/discrete.h"
 #include "credence/models/distributions/normal.h"
 
@@ -39,20 +41,24 @@ class BayesianNet {
   /// Gives a value to a node that is not observed, in place of a draw.
   using Filler = std::function<Tensor(const std::string& name, const Support&)>;
 
-  BayesianNet(Observations observed, Rng& rng, Filler fill = {})
-      : observed_(std::move(observed)), rng_(rng), fill_(std::move(fill)) {}
+  /// An observation outside its node's support throws `std::invalid_argument`, naming the node. `unchecked`
+  /// holds more observed values that are spared that, such as a posterior's draws or data that have passed
+  /// already.
+  BayesianNet(Observations observed, Rng& rng, Filler fill = {}, Observations unchecked = {})
+      : observed_(std::move(observed)), unchecked_(std::move(unchecked)), rng_(rng), fill_(std::move(fill)) {}
 
   /// Adds a node of any distribution, and returns its value.
   template <Distribution D>
   Tensor stochastic(std::string name, D distribution, const NodeOptions& options = {}) {
-    const auto found = observed_.find(name);
-    const bool observed = found != observed_.end();
+    const Tensor* given = observation(name);
+    const bool observed = given != nullptr;
+    check_support(name, [&](const Tensor& value) { return in_support(distribution, value, latents_); });
     const Support support = support_of(distribution);
     const auto draw = [&] {
       const Tensor drawn = distribution.sample(rng_, options.n_samples ? Shape{*options.n_samples} : Shape{});
       return options.reparameterize ? drawn : drawn.detach();
     };
-    const Tensor value = observed ? found->second : fill_ ? fill_(name, support) : draw();
+    const Tensor value = observed ? *given : fill_ ? fill_(name, support) : draw();
     add({std::move(name), value, observed, D::kReparameterized && options.reparameterize,
          options.n_samples.has_value(), support, [=, distribution = std::move(distribution)] {
            return group(distribution.log_prob(value), options);
@@ -86,11 +92,15 @@ class BayesianNet {
 
  private:
   static Tensor group(const Tensor& log_prob, const NodeOptions& options);
+  /// Null for a node that is not observed.
+  [[nodiscard]] const Tensor* observation(const std::string& name) const;
+  void check_support(const std::string& name, c10::function_ref<Tensor(const Tensor&)> inside) const;
   void add(Node node);
   void check_unused(const std::string& name) const;
   [[nodiscard]] const Node& node(std::string_view name) const;
 
-  Observations observed_;
+  Observations observed_, unchecked_;
+  Latents latents_;  // among the nodes so far
   Rng& rng_;
   Filler fill_;
   std::vector<Node> nodes_;
@@ -99,7 +109,9 @@ class BayesianNet {
 
 using Model = std::function<void(BayesianNet&)>;
 
-/// Runs a model. An observation that matches no node throws `std::invalid_argument`.
-BayesianNet observe(const Model& model, const Observations& observed, Rng& rng);
+/// Runs a model. An observation that matches no node, or lies outside its node's support, throws
+/// `std::invalid_argument`. Those in `unchecked` may lie anywhere, and are scored as they are.
+BayesianNet observe(const Model& model, const Observations& observed, Rng& rng,
+                    const Observations& unchecked = {});
 
 }  // namespace credence

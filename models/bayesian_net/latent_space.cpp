@@ -2,7 +2,7 @@
 
 namespace credence {
 
-LatentSpace::LatentSpace(const Conditioned& problem) {
+LatentSpace::LatentSpace(const Conditioned& problem) : checked_(problem.observed) {
   const at::NoGradGuard no_grad;
   Rng rng(0);
   const auto place = [&](const BayesianNet::Node& node) {
@@ -25,7 +25,7 @@ LatentSpace::LatentSpace(const Conditioned& problem) {
 
 BayesianNet LatentSpace::run(const Conditioned& problem, const Tensor& free,
                              std::vector<Tensor>& log_dets) const {
-  BayesianNet net(problem.observed, unused_, [&](const std::string& name, const Support& support) {
+  const auto fill = [&](const std::string& name, const Support& support) {
     const auto found = latents_.find(name);
     if (found == latents_.end())
       throw std::invalid_argument("the latent '" + name + "' is in some runs of the model only");
@@ -34,7 +34,13 @@ BayesianNet LatentSpace::run(const Conditioned& problem, const Tensor& free,
         support.constrain(free.narrow(0, first, c10::multiply_integers(shape)).view(shape).to(options));
     if (support.kind != Support::Kind::real) log_dets.push_back(mapped.log_det);
     return mapped.value;
+  };
+  // A sampler runs the model on the same data at every step, and only a new batch needs checking.
+  const bool passed = std::ranges::equal(problem.observed, checked_, [](const auto& a, const auto& b) {
+    return a.first == b.first && a.second.is_same(b.second);
   });
+  BayesianNet net =
+      passed ? BayesianNet({}, unused_, fill, checked_) : BayesianNet(problem.observed, unused_, fill);
   problem.model(net);
   return net;
 }

@@ -15,7 +15,8 @@ struct Conditioned {
 /// not matter.
 class LatentSpace {
  public:
-  /// Runs the model once, to find them. Throws `std::invalid_argument` if there is none, or one is discrete.
+  /// Runs the model once, to find them. Throws `std::invalid_argument` if there is none, if one is discrete,
+  /// or if an observation is outside its node's support.
   explicit LatentSpace(const Conditioned& problem);
 
   [[nodiscard]] std::int64_t size() const { return size_; }
@@ -35,6 +36,7 @@ class LatentSpace {
 
   BayesianNet run(const Conditioned& problem, const Tensor& free, std::vector<Tensor>& log_dets) const;
 
+  Observations checked_;
   std::map<std::string, Latent> latents_;
   std::int64_t size_ = 0;
   mutable Rng unused_{0};

@@ -50,9 +50,9 @@ Elbo::Elbo(Model model, Observations observed, Model posterior, Rng& rng)
     log_q_scored_ = log_q_scored_ + q.log_prob(scored[i]);
 }
 
-Tensor Elbo::log_p(Observations latents) const {
-  latents.insert(observed_.begin(), observed_.end());
-  const BayesianNet p = observe(model_, latents, *rng_);
+Tensor Elbo::log_p(const Observations& latents) const {
+  // A draw that has diverged, or that relaxes a discrete latent, is no mistake in the data.
+  const BayesianNet p = observe(model_, observed_, *rng_, latents);
   for (const BayesianNet::Node& node : p.nodes()) {
     if (!node.observed) throw std::invalid_argument("the latent '" + node.name + "' has no posterior");
   }
@@ -60,7 +60,7 @@ Tensor Elbo::log_p(Observations latents) const {
 }
 
 Tensor Elbo::log_q(const Observations& latents) const {
-  return observe(posterior_, latents, *rng_).log_joint();
+  return observe(posterior_, {}, *rng_, latents).log_joint();
 }
 
 Observations Elbo::detached() const {
@@ -152,7 +152,7 @@ Tensor sleep_loss(const Model& model, const std::vector<std::string>& latents,
   }();
   Observations drawn;
   for (const std::string& name : latents) drawn[name] = dream.value(name);
-  return -observe([&](BayesianNet& bn) { posterior(bn, dream); }, drawn, rng).log_joint().mean();
+  return -observe([&](BayesianNet& bn) { posterior(bn, dream); }, {}, rng, drawn).log_joint().mean();
 }
 
 }  // namespace credence

@@ -57,7 +57,7 @@ class Elbo {
   void require_reparameterized(const char* estimator) const;
   void require_draws(std::int64_t least) const;
   /// The log densities of other values of the latents.
-  [[nodiscard]] Tensor log_p(Observations latents) const;
+  [[nodiscard]] Tensor log_p(const Observations& latents) const;
   [[nodiscard]] Tensor log_q(const Observations& latents) const;
   [[nodiscard]] Observations detached() const;
 
@@ -71,8 +71,8 @@ class Elbo {
 };
 
 /// `posterior` is a second model, with a node of the same name for each latent. It throws
-/// `std::invalid_argument` if a latent has no posterior, if a name matches no node, or if log p and log q
-/// differ in shape.
+/// `std::invalid_argument` if a latent has no posterior, if a name matches no node, if an observation is
+/// outside its node's support, or if log p and log q differ in shape.
 inline Elbo elbo(const Model& model, const Observations& observed, const Model& posterior, Rng& rng) {
   return {model, observed, posterior, rng};
 }

@@ -14,9 +14,17 @@ Tensor strictly_inside(const Tensor& x) {
 
 }  // namespace
 
-Uniform::Uniform(const Parameter& lower, const Parameter& upper) : Univariate{lower, upper} {
-  if (!lower.tensor.defined() && !upper.tensor.defined() && !(lower.number < upper.number))
+Uniform::Uniform(const Parameter& lower, const Parameter& upper)
+    : Univariate{lower, upper}, lower_is_number_(lower.is_number()), upper_is_number_(upper.is_number()) {
+  if (lower_is_number_ && upper_is_number_ && !(lower.number < upper.number))
     throw std::invalid_argument(c10::str("Uniform: ", lower.number, " is not below ", upper.number));
+}
+
+Tensor Uniform::in_support(const Tensor& value, Latents latents) const {
+  Tensor inside = checked(value).isfinite();
+  if (lower_is_number_ || !latents.any) inside = inside.logical_and(value >= lower());
+  if (upper_is_number_ || !latents.any) inside = inside.logical_and(value <= upper());
+  return inside;
 }
 
 Tensor Uniform::log_prob(const Tensor& value) const {
@@ -49,7 +57,7 @@ Tensor Beta::entropy() const { return pair_of(*this).entropy(); }
 Tensor kl_divergence(const Beta& q, const Beta& p) { return kl_divergence(pair_of(q), pair_of(p)); }
 
 Tensor BinConcrete::log_prob(const Tensor& value) const {
-  const Tensor inside = (checked(value) > 0).logical_and(value < 1);
+  const Tensor inside = is_proper_fraction(checked(value));
   const Tensor x = at::where(inside, checked(value), 0.5);
   const Tensor noise = temperature() * (x.log() - (-x).log1p()) - logit();
   return only_where(inside,

@@ -13,6 +13,7 @@ class Uniform : public Univariate {
   Uniform(const Parameter& lower, const Parameter& upper);
 
   [[nodiscard]] Support support() const { return {Support::Kind::interval, lower(), upper()}; }
+  [[nodiscard]] Tensor in_support(const Tensor& value, Latents latents) const;
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
   [[nodiscard]] Tensor mean() const { return (lower() + upper()) / 2; }
@@ -21,6 +22,9 @@ class Uniform : public Univariate {
 
   [[nodiscard]] const Tensor& lower() const { return parameter(0); }
   [[nodiscard]] const Tensor& upper() const { return parameter(1); }
+
+ private:
+  bool lower_is_number_, upper_is_number_;
 };
 
 /// The density is proportional to x^(alpha - 1) (1 - x)^(beta - 1).
@@ -32,6 +36,9 @@ class Beta : public Univariate {
       : Univariate{alpha.positive("alpha"), beta.positive("beta")} {}
 
   [[nodiscard]] Support support() const { return {Support::Kind::interval, constant(0), constant(1)}; }
+  [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) {
+    return is_proper_fraction(value);
+  }
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
   [[nodiscard]] Tensor mean() const { return alpha() / (alpha() + beta()); }
@@ -51,6 +58,9 @@ class BinConcrete : public Univariate {
       : Univariate{temperature.positive("a temperature"), logits.values} {}
 
   [[nodiscard]] Support support() const { return {Support::Kind::interval, constant(0), constant(1)}; }
+  [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) {
+    return is_proper_fraction(value);
+  }
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
 

@@ -5,8 +5,6 @@
 namespace credence {
 namespace {
 
-Tensor is_count(const Tensor& x) { return (x >= 0).logical_and(x == x.round()); }
-
 Tensor draw_poisson(const Tensor& rate, Rng& rng) {
   return at::poisson(rate.detach(), rng.generator(rate.device()));
 }
@@ -27,8 +25,13 @@ Tensor kl_divergence(const Poisson& q, const Poisson& p) {
   return at::xlogy(q.rate(), q.rate() / p.rate()) + p.rate() - q.rate();
 }
 
+Tensor Binomial::in_support(const Tensor& value, Latents latents) const {
+  if (latents.discrete && !trials_are_number_) return is_count(value);
+  return is_count(value).logical_and(checked(value) <= trials());
+}
+
 Tensor Binomial::log_prob(const Tensor& value) const {
-  const Tensor inside = is_count(checked(value)).logical_and(value <= trials());
+  const Tensor inside = in_support(checked(value), {});
   const Tensor k = at::where(inside, checked(value), 0.0);
   const Tensor failures = trials() - k;
   return only_where(inside, (trials() + 1).lgamma() - (k + 1).lgamma() - (failures + 1).lgamma() +

@@ -13,6 +13,7 @@ class Poisson : public Univariate {
   explicit Poisson(const Rate& rate) : Univariate{rate.value.positive("a rate")} {}
 
   [[nodiscard]] static Support support() { return {Support::Kind::discrete}; }
+  [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) { return is_count(value); }
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
   [[nodiscard]] Tensor mean() const { return rate(); }
@@ -26,9 +27,11 @@ class Binomial : public Univariate {
  public:
   static constexpr bool kReparameterized = false;
 
-  Binomial(const Parameter& trials, const Logits& logits) : Univariate{trials, logits.values} {}
+  Binomial(const Parameter& trials, const Logits& logits)
+      : Univariate{trials, logits.values}, trials_are_number_(trials.is_number()) {}
 
   [[nodiscard]] static Support support() { return {Support::Kind::discrete}; }
+  [[nodiscard]] Tensor in_support(const Tensor& value, Latents latents) const;
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
   [[nodiscard]] Tensor mean() const { return trials() * logit().sigmoid(); }
@@ -36,6 +39,9 @@ class Binomial : public Univariate {
 
   [[nodiscard]] const Tensor& trials() const { return parameter(0); }
   [[nodiscard]] const Tensor& logit() const { return parameter(1); }
+
+ private:
+  bool trials_are_number_;
 };
 
 /// A Poisson whose rate is itself Gamma, of that mean and shape. A large shape leaves it a Poisson.
@@ -47,6 +53,7 @@ class NegativeBinomial : public Univariate {
       : Univariate{mean.value.positive("a mean"), shape.positive("a shape")} {}
 
   [[nodiscard]] static Support support() { return {Support::Kind::discrete}; }
+  [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) { return is_count(value); }
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
   [[nodiscard]] Tensor variance() const { return mean() + mean().square() / shape(); }

@@ -15,6 +15,9 @@ class Bernoulli {
   [[nodiscard]] static Shape event_shape() { return {}; }
   [[nodiscard]] static Support support() { return {Support::Kind::discrete}; }
 
+  [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) {
+    return value * (1 - value) == 0;
+  }
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
 
@@ -38,6 +41,9 @@ class Categorical {
   [[nodiscard]] static Support support() { return {Support::Kind::discrete}; }
   [[nodiscard]] std::int64_t classes() const { return log_probs_.sizes().back(); }
 
+  [[nodiscard]] Tensor in_support(const Tensor& value, Latents /*latents*/) const {
+    return is_count(value).logical_and(value < classes());
+  }
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
 

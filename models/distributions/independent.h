@@ -31,6 +31,9 @@ class Independent {
   }
 
   [[nodiscard]] Support support() const { return support_of(base_); }
+  [[nodiscard]] Tensor in_support(const Tensor& value, Latents latents) const {
+    return credence::in_support(base_, value, latents);
+  }
 
   [[nodiscard]] Tensor log_prob(const Tensor& value) const {
     return sum_trailing(base_.log_prob(value), axes_);

@@ -29,6 +29,9 @@ class Mixture {
     if (!each.lower.defined() || each.lower.dim() == 0) return each;
     return {each.kind, each.lower.amin(axis()), each.upper.amax(axis())};
   }
+  [[nodiscard]] Tensor in_support(const Tensor& value, Latents latents) const {
+    return credence::in_support(components_, for_each(value), latents).any(axis());
+  }
   [[nodiscard]] const Categorical& weights() const { return weights_; }
   [[nodiscard]] const Component& components() const { return components_; }
 

@@ -67,6 +67,9 @@ class LogNormal : public Univariate {
   LogNormal(const Parameter& location, const Scale& std) : Univariate{location, std.log_std} {}
 
   [[nodiscard]] static Support support() { return {Support::Kind::positive}; }
+  [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) {
+    return is_positive(value);
+  }
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
   [[nodiscard]] Tensor mean() const { return (location() + (2 * log_std()).exp() / 2).exp(); }
@@ -103,6 +106,9 @@ class Gamma : public Univariate {
       : Univariate{shape.positive("a shape"), rate.value.positive("a rate")} {}
 
   [[nodiscard]] static Support support() { return {Support::Kind::positive}; }
+  [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) {
+    return is_positive(value);
+  }
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
   [[nodiscard]] Tensor mean() const { return shape() / rate(); }
@@ -122,6 +128,9 @@ class InverseGamma : public Univariate {
       : Univariate{shape.positive("a shape"), scale.positive("a scale")} {}
 
   [[nodiscard]] static Support support() { return {Support::Kind::positive}; }
+  [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) {
+    return is_positive(value);
+  }
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
   [[nodiscard]] Tensor mean() const { return scale() / (shape() - 1).clamp_min(0); }

@@ -13,9 +13,6 @@ Tensor mean_log_shares(const Tensor& concentration) {
   return concentration.digamma() - concentration.sum(-1, true).digamma();
 }
 
-/// No share is negative, and they add up to 1 but for rounding.
-Tensor on_simplex(const Tensor& x) { return (x.abs().sum(-1) + (x.sum(-1) - 1).abs() - x.sum(-1)) < 1e-3; }
-
 Tensor above_zero(const Tensor& x) { return x.clamp_min(x.scalar_type() == at::kDouble ? 1e-300 : 1e-37); }
 
 }  // namespace
@@ -85,7 +82,14 @@ Tensor Concrete::sample(Rng& rng, at::IntArrayRef sample_shape) const {
 }
 
 Multinomial::Multinomial(const Parameter& trials, const Logits& logits)
-    : OverClasses(logits.values.log_softmax(-1)), trials_(trials.or_like(vectors().select(-1, 0))) {}
+    : OverClasses(logits.values.log_softmax(-1)),
+      trials_(trials.or_like(vectors().select(-1, 0))),
+      trials_are_number_(trials.is_number()) {}
+
+Tensor Multinomial::in_support(const Tensor& value, Latents latents) const {
+  if (latents.discrete && !trials_are_number_) return is_count(value);
+  return is_count(value).logical_and((checked(value).sum(-1) == trials_).unsqueeze(-1));
+}
 
 Tensor Multinomial::log_prob(const Tensor& value) const {
   const Tensor counts = checked(value);

@@ -31,6 +31,9 @@ class Dirichlet : public OverClasses {
   explicit Dirichlet(Tensor concentration) : OverClasses(std::move(concentration)) {}
 
   [[nodiscard]] static Support support() { return {Support::Kind::simplex}; }
+  [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) {
+    return (value > 0).logical_and(on_simplex(value).unsqueeze(-1));
+  }
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
   [[nodiscard]] Tensor mean() const { return vectors() / vectors().sum(-1, true); }
@@ -66,6 +69,9 @@ class Concrete : private ExpConcrete {
   using ExpConcrete::ExpConcrete;
 
   [[nodiscard]] static Support support() { return {Support::Kind::simplex}; }
+  [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) {
+    return (value > 0).logical_and(on_simplex(value).unsqueeze(-1));
+  }
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
 };
@@ -79,6 +85,7 @@ class Multinomial : public OverClasses {
   Multinomial(const Parameter& trials, const Logits& logits);
 
   [[nodiscard]] static Support support() { return {Support::Kind::discrete}; }
+  [[nodiscard]] Tensor in_support(const Tensor& value, Latents latents) const;
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
   [[nodiscard]] Tensor mean() const { return trials_.unsqueeze(-1) * vectors().exp(); }
@@ -86,6 +93,7 @@ class Multinomial : public OverClasses {
 
  private:
   Tensor trials_;
+  bool trials_are_number_;
 };
 
 /// A class as a vector of zeros and a one.
@@ -108,6 +116,7 @@ class UnnormalizedMultinomial : public OverClasses {
   explicit UnnormalizedMultinomial(const Logits& logits) : OverClasses(logits.values.log_softmax(-1)) {}
 
   [[nodiscard]] static Support support() { return {Support::Kind::discrete}; }
+  [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) { return is_count(value); }
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   [[noreturn]] static Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {});
 };

@@ -28,4 +28,21 @@ Mapped Support::constrain(const Tensor& free) const {
   }
 }
 
+Tensor Support::contains(const Tensor& value, Latents latents) const {
+  Tensor finite = value.abs() < HUGE_VAL;
+  switch (kind) {
+    case Kind::positive:
+      return finite.logical_and(value >= 0);
+    case Kind::interval:
+      if (latents.any) return finite;
+      check_broadcast("a distribution's value and bounds", value.sizes(), lower.sizes());
+      return (value >= lower).logical_and(value <= upper);
+    case Kind::simplex:
+    case Kind::log_simplex:
+      return finite.logical_and(on_simplex(kind == Kind::simplex ? value : value.exp()).unsqueeze(-1));
+    default:
+      return finite;
+  }
+}
+
 }  // namespace credence

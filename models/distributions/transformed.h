@@ -30,6 +30,13 @@ class Transformed {
     if constexpr (requires { bijector_.range(before); }) return bijector_.range(before);
     return {before.kind == Support::Kind::discrete ? before.kind : Support::Kind::real};
   }
+  [[nodiscard]] Tensor in_support(const Tensor& value, Latents latents) const {
+    // A map with parameters may follow a latent, and its inverse may be costly, so its range must do if it
+    // can.
+    if (!std::is_empty_v<Map> && (latents.any || support_of(base_).kind == Support::Kind::real))
+      return support().contains(value, latents);
+    return credence::in_support(base_, bijector_.inverse(value).value, latents);
+  }
 
   [[nodiscard]] Tensor log_prob(const Tensor& value) const {
     const auto [x, log_det] = value.is_same(drawn_) ? way_back_ : bijector_.inverse(value);

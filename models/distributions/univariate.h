@@ -12,6 +12,7 @@ struct Parameter {
   Parameter(Tensor given) : tensor(std::move(given)) {}  // NOLINT(google-explicit-constructor)
   Parameter(double given) : number(given) {}             // NOLINT(google-explicit-constructor)
 
+  [[nodiscard]] bool is_number() const { return !tensor.defined(); }
   /// Throws `std::invalid_argument` if it is a number that is not.
   [[nodiscard]] const Parameter& positive(std::string_view name) const;
   /// A number becomes a tensor of the shape of `like`, or with no `like` a float64 scalar.

@@ -1,4 +1,6 @@
+#include "credence/models/bayesian_net/latent_space.h"
 #include "credence/models/bayesian_net/variational.h"
+#include "credence/models/distributions/all.h"
 #include "credence/tests/support.h"
 #include "credence/training/trainer.h"
 
@@ -77,6 +79,66 @@ TEST(BayesianNet, NamesEachMistake) {
               HasSubstr("two nodes"));
   EXPECT_THAT(refusal([&] { return observe(grouped, {{"z", f64({1, 2, 3})}}, rng).log_joint(); }),
               HasSubstr("node 'z'"));
+}
+
+TEST(BayesianNet, RefusesLabelsOneAndTwoWhereverItScores) {
+  Rng rng(0);
+  const Model model = [](BayesianNet& bn) { bn.bernoulli("y", logits(bn.normal("z", f64(0), stddev(1.0)))); };
+  const Observations good{{"y", f64({0, 1})}}, bad{{"y", at::tensor({1, 2})}};
+  const auto names_it = ::testing::AllOf(HasSubstr("node 'y'"), HasSubstr("it holds 2"));
+  EXPECT_THAT(refusal([&] { return observe(model, bad, rng); }), names_it);
+  EXPECT_THAT(refusal([&] { return elbo(model, bad, prior_as_posterior(2), rng); }), names_it);
+  EXPECT_THAT(refusal([&] { return LatentSpace({model, bad}); }), names_it);
+  const LatentSpace space({model, good});
+  EXPECT_THAT(refusal([&] { return space.log_joint({model, bad}, f64({0})); }), names_it);
+}
+
+TEST(BayesianNet, KnowsTheEdgesOfEachSupport) {
+  const auto check = [](const auto& distribution, const Tensor& inside, const std::vector<Tensor>& outside) {
+    Rng rng(0);
+    const Model model = [&](BayesianNet& bn) {
+      bn.normal("z", f64(0), stddev(1.0));
+      bn.stochastic("y", distribution);
+    };
+    EXPECT_NO_THROW(observe(model, {{"y", inside}}, rng)) << inside;
+    for (const Tensor& value : outside)
+      EXPECT_THAT(refusal([&] { return observe(model, {{"y", value}}, rng); }), HasSubstr("node 'y'"))
+          << value;
+  };
+  const Logits even = logits(f64({0, 0, 0}));
+  check(Bernoulli{even}, f64({0, 1, 1}) > 0, {f64(0.5), f64(-1)});
+  check(Categorical{even}, f64({0, 2}), {f64(3), f64(-1), f64(0.5)});
+  check(Poisson{rate(1)}, f64({0, 7}), {f64(-1), f64(1.5)});
+  check(Binomial{f64({1, 2, 3}), even}, f64({1, 0, 3}), {f64(2)});
+  check(OneHotCategorical{even}, f64({0, 1, 0}), {f64({1, 1, 0}), f64({2, -1, 0})});
+  check(UnnormalizedMultinomial{even}, f64({0, 9, 2}), {f64({0, -1, 2})});
+  check(Exponential{rate(1)}, f64(0), {f64(-1)});
+  check(LogNormal{0, stddev(1.0)}, f64(1e-9), {f64(0)});
+  check(Beta{2, 2}, f64(0.99), {f64(0), f64(1.5)});
+  check(Uniform{0, 1}, f64({0, 1}), {f64(-0.1), f64(1.1)});
+  check(Dirichlet{f64({1, 2})}, f64({0.3, 0.7}), {f64({0.3, 0.3}), f64({-0.5, 1.5})});
+  check(Independent{Bernoulli{even}, 1}, f64({0, 1, 1}), {f64({0, 1, 2})});
+  check(Transformed{Normal{f64(0), stddev(1.0)}, Sigmoid{}}, f64(0.2), {f64(1), f64(2)});
+  check(Mixture{Categorical{even}, Binomial{f64({1, 2, 3}), even}}, f64({0, 3}), {f64(4)});
+}
+
+TEST(BayesianNet, AValuePastABoundThatFollowsALatentOnlyRulesOutTheLatent) {
+  Rng rng(0);
+  const Model model = [](BayesianNet& bn) {
+    bn.stochastic("y", Uniform{0, bn.stochastic("top", Uniform{0, 1})});
+    bn.stochastic("k", Binomial{bn.stochastic("n", Poisson{rate(1)}), logits(f64(0))});
+  };
+  const BayesianNet net = observe(model, {{"y", f64(2)}, {"k", f64(99)}}, rng);
+  EXPECT_EQ(number(net.log_prob("y")), -HUGE_VAL);
+  EXPECT_EQ(number(net.log_prob("k")), -HUGE_VAL);
+  EXPECT_THAT(refusal([&] { return observe(model, {{"y", f64(-2)}}, rng); }), HasSubstr("node 'y'"));
+}
+
+TEST(BayesianNet, APosteriorMayRelaxADiscreteLatent) {
+  Rng rng(0);
+  const Model prior = [](BayesianNet& bn) { bn.bernoulli("z", logits(f64(0))); };
+  const Model relaxed = [](BayesianNet& bn) { bn.stochastic("z", BinConcrete{0.5, logits(f64(0))}); };
+  EXPECT_TRUE(std::isfinite(number(elbo(prior, {}, relaxed, rng).sgvb())));
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ struct Erased {
   Erased(const D& own)  // NOLINT(google-explicit-constructor)
       : log_prob([=](const Tensor& value) { return own.log_prob(value); }),
         sample([=](Rng& rng, at::IntArrayRef shape) { return own.sample(rng, shape); }),
+        inside([=](const Tensor& value) { return in_support(own, value); }),
         reparameterized(D::kReparameterized),
         support(support_of(own)),
         batch(own.batch_shape()),
@@ -32,6 +33,7 @@ struct Erased {
 
   std::function<Tensor(const Tensor&)> log_prob;
   std::function<Tensor(Rng&, at::IntArrayRef)> sample;
+  std::function<Tensor(const Tensor&)> inside;
   bool reparameterized;
   Support support;
   Shape batch, event;
@@ -124,6 +126,14 @@ TEST_P(DistributionTable, HasTheReferenceValues) {
     if (!reference.contains(name)) continue;
     EXPECT_TRUE(value.allclose(tensor_in(reference[name]), 1e-9, 1e-9, /*equal_nan=*/true)) << name << value;
   }
+}
+
+TEST_P(DistributionTable, SupportHoldsItsDrawsAndNothingThatIsNotFinite) {
+  const Erased own = make();
+  const Tensor draws = own.sample(rng, {200});
+  EXPECT_TRUE(own.inside(draws).all().item<bool>());
+  for (const double wild : {std::nan(""), HUGE_VAL, -HUGE_VAL})
+    EXPECT_FALSE(own.inside(at::full_like(draws, wild)).any().item<bool>()) << wild;
 }
 
 TEST_P(DistributionTable, FollowsTheShapeLawOnEveryDeviceAndDtype) {
