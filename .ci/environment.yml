@@ -8,5 +8,6 @@ dependencies:
   - clang-tools=22.1
   - mypy=2.3
   - numpy
+  - pip
   - ruff=0.16
   - shellcheck=0.11

@@ -25,6 +25,17 @@ Tensor pinned_view(const Tensor& data, at::Device device) {
 
 #ifdef CREDENCE_CUDA
 
+namespace {
+
+/// Older PyTorch must be told of a graph's generator. By 2.14 it finds it at the first draw, and lacks the
+/// method.
+void register_generator(auto& graph, const at::Generator& generator) {
+  if constexpr (requires { graph.register_generator_state(generator); })
+    graph.register_generator_state(generator);
+}
+
+}  // namespace
+
 bool fits_on_gpu(const Batch& data) {
   std::size_t needed = 0;
   for (const Tensor& tensor : data) needed += tensor.nbytes();
@@ -37,7 +48,7 @@ bool fits_on_gpu(const Batch& data) {
 std::function<void()> capture(const std::function<void()>& warm_up, const std::function<void()>& step,
                               const at::Generator& generator) {
   const auto graph = std::make_shared<at::cuda::CUDAGraph>();
-  graph->register_generator_state(generator);
+  register_generator(*graph, generator);
   synchronize(generator.device());
   const c10::cuda::CUDAStreamGuard on_a_side_stream(c10::cuda::getStreamFromPool());
   warm_up();
