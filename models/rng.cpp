@@ -1,5 +1,7 @@
 #include "credence/models/rng.h"
 
+#include <mutex>
+
 #include <ATen/ATen.h>
 #include <ATen/CPUGeneratorImpl.h>
 
@@ -12,7 +14,9 @@ std::optional<at::Generator> Rng::generator(at::Device device) {
   for (const at::Generator& generator : generators_) {
     if (generator.device() == device) return generator;
   }
-  at::Generator& fresh = generators_.emplace_back(at::globalContext().defaultGenerator(device).clone());
+  at::Generator shared = at::globalContext().defaultGenerator(device);
+  const std::scoped_lock lock(shared.mutex());
+  at::Generator& fresh = generators_.emplace_back(shared.clone());
   // The CPU generator keeps only 32 bits, so all 64 are mixed into them.
   fresh.set_current_seed(kernels::derive(*seed_, 0));
   return fresh;

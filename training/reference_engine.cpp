@@ -1,6 +1,5 @@
 #include <mutex>
 
-#include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include "credence/models/fused.h"
@@ -12,6 +11,83 @@
 namespace credence::training {
 namespace {
 
+/// Dropout and its like draw from LibTorch's default generator, which all threads share. A run that has the
+/// turn seeds it, and puts it back at the end, so that its noise follows its own seed whatever runs beside
+/// it.
+class GeneratorTurn {
+ public:
+  /// `draws` is whether the loss uses that generator, and an empty one is found out in this turn. A loss that
+  /// does not use it never waits, so that such members train side by side.
+  GeneratorTurn(at::Device device, std::optional<bool>& draws)
+      : shared_(at::globalContext().defaultGenerator(device)),
+        draws_(draws),
+        turn_(turns(), std::defer_lock) {
+    if (draws.value_or(true)) {
+      turn_.lock();
+    } else if (!turn_.try_lock()) {
+      return;
+    }
+    before_ = state();
+  }
+  ~GeneratorTurn() {  // NOLINT(bugprone-exception-escape): it only puts back what it read
+    if (!turn_) return;
+    const std::scoped_lock lock(shared_.mutex());
+    shared_.set_state(before_);
+    draws_ = draws_.value_or(false);
+  }
+  GeneratorTurn(const GeneratorTurn&) = delete;
+  GeneratorTurn& operator=(const GeneratorTurn&) = delete;
+
+  void run(std::uint64_t seed, const std::function<void()>& body) {
+    if (turn_) {
+      const std::scoped_lock lock(shared_.mutex());
+      shared_.set_current_seed(seed);
+    }
+    const Tensor seeded = draws_ ? Tensor{} : state();
+    body();
+    if (seeded.defined() && !seeded.equal(state())) draws_ = true;
+  }
+
+ private:
+  /// It is recursive because a loss may itself train something.
+  static std::recursive_mutex& turns() {
+    static std::recursive_mutex mutex;
+    return mutex;
+  }
+  Tensor state() {
+    const std::scoped_lock lock(shared_.mutex());
+    return shared_.get_state();
+  }
+
+  at::Generator shared_;
+  std::optional<bool>& draws_;
+  std::unique_lock<std::recursive_mutex> turn_;
+  Tensor before_;
+};
+
+/// Some of cuDNN's gradients add in no fixed order, and one seed would give different models. The setting
+/// that forbids them is the whole process's, so the last run to end puts it back.
+class DeterministicCudnn {
+ public:
+  DeterministicCudnn() {
+    const std::scoped_lock lock(mutex_);
+    if (runs_++ > 0) return;
+    before_ = at::globalContext().deterministicCuDNN();
+    at::globalContext().setDeterministicCuDNN(true);
+  }
+  ~DeterministicCudnn() {
+    const std::scoped_lock lock(mutex_);
+    if (--runs_ == 0) at::globalContext().setDeterministicCuDNN(before_);
+  }
+  DeterministicCudnn(const DeterministicCudnn&) = delete;
+  DeterministicCudnn& operator=(const DeterministicCudnn&) = delete;
+
+ private:
+  static inline std::mutex mutex_;
+  static inline int runs_ = 0;
+  static inline bool before_ = false;
+};
+
 class ReferenceEngine final : public Engine {
  public:
   ReferenceEngine(const Problem& problem, Trainer::Loss loss, Precision precision, bool captures)
@@ -20,22 +96,14 @@ class ReferenceEngine final : public Engine {
         precision_(precision),
         captures_(captures),
         adam_(flatten(problem.parameters)),
-        total_(at::zeros({}, at::device(device()).dtype(at::kDouble))) {}
+        total_(at::zeros({}, at::device(device()).dtype(at::kDouble))) {
+    // Every graph may share the default generator's state, whether or not it draws.
+    if (captures) training_draws_ = true;
+  }
 
   double train(const kernels::Steps& steps) override {
-    // Every graph shares the default generator's state, so runs on other threads take turns.
-    static std::mutex graphs;
-    const auto turn = captures_ ? std::unique_lock(graphs) : std::unique_lock<std::mutex>();
-    // Dropout and its like draw from the default generator, so it follows the run's seed, and is then put
-    // back.
-    at::Generator shared = at::globalContext().defaultGenerator(device());
-    const auto restore =
-        c10::make_scope_exit([&shared, state = shared.get_state()] { shared.set_state(state); });
-    // Some of cuDNN's gradients add in no fixed order, and one seed would give different models.
-    const auto allow_any = c10::make_scope_exit([before = at::globalContext().deterministicCuDNN()] {
-      at::globalContext().setDeterministicCuDNN(before);
-    });
-    at::globalContext().setDeterministicCuDNN(true);
+    GeneratorTurn turn(device(), training_draws_);
+    const DeterministicCudnn repeatable;
     const at::AutoGradMode with_grad(true);
     problem_.module.train();
     unflatten(adam_[Buffer::weights], problem_.parameters);
@@ -46,11 +114,10 @@ class ReferenceEngine final : public Engine {
     total_.zero_();
     for (std::int64_t i = 0; i < steps.count; ++i) {
       const std::uint64_t key = steps.batches.at(steps.first + i).noise_key;
-      shared.set_current_seed(~key);
       rng_.reseed(key);
       rows_.copy_(rows[i]);
       constants_.copy_(constants[i]);
-      step_();
+      turn.run(~key, step_);
     }
     return total_.item<double>() / static_cast<double>(steps.count);
   }
@@ -63,13 +130,15 @@ class ReferenceEngine final : public Engine {
     Rng rng(pass.noise_key);
     const std::int64_t rows = problem_.scored.front().size(0);
     double total = 0;
-    for (std::int64_t first = 0; first < rows; first += kChunk) {
-      Batch chunk;
-      for (const Tensor& all : problem_.scored) chunk.push_back(all.slice(0, first, first + kChunk));
-      const Tensor loss = loss_(chunk, rng);
-      total += (loss.dim() > 0 ? loss.clamp_max(pass.max_row_loss) : loss).mean().item<double>() *
-               static_cast<double>(chunk.front().size(0));
-    }
+    GeneratorTurn(device(), scoring_draws_).run(~pass.noise_key, [&] {
+      for (std::int64_t first = 0; first < rows; first += kChunk) {
+        Batch chunk;
+        for (const Tensor& all : problem_.scored) chunk.push_back(all.slice(0, first, first + kChunk));
+        const Tensor loss = loss_(chunk, rng);
+        total += (loss.dim() > 0 ? loss.clamp_max(pass.max_row_loss) : loss).mean().item<double>() *
+                 static_cast<double>(chunk.front().size(0));
+      }
+    });
     return total / static_cast<double>(rows);
   }
 
@@ -143,6 +212,7 @@ class ReferenceEngine final : public Engine {
   Trainer::Loss loss_;
   Precision precision_;
   bool captures_;
+  std::optional<bool> training_draws_, scoring_draws_;  // from the default generator
   TensorAdam adam_;
   Rng rng_{0};
   Tensor rows_, constants_, total_;

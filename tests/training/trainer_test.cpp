@@ -1,7 +1,10 @@
 #include "credence/training/trainer.h"
 
+#include <barrier>
+
 #include "credence/models/mdn.h"
 #include "credence/tests/support.h"
+#include "credence/training/parallel.h"
 
 namespace credence::test {
 namespace {
@@ -223,6 +226,48 @@ TEST(Trainer, FitsAnyModuleAndResumesItsBuffersAndDropout) {
   Mdn other = small_mdn();
   EXPECT_THAT(refusal([&] { return Trainer(*other).resume(state).fit(line_data()); }),
               HasSubstr("not of this model"));
+}
+
+TEST(Trainer, RunsSideBySideKeepTheirOwnDropout) {
+  const auto weights = [](std::int64_t jobs) {
+    std::vector<Tensor> found(4);
+    in_parallel(4, jobs, [&](std::int64_t i) {
+      Regression module;
+      const auto seed = static_cast<std::uint64_t>(i);
+      Trainer(module, module.loss(), {.epochs = 40, .learning_rate = 0.05, .seed = seed}).fit(line_data());
+      found[i] = module.weight.detach();
+    });
+    return at::cat(found);
+  };
+  const Tensor generator_before = at::detail::getDefaultCPUGenerator().get_state();
+  EXPECT_TRUE(weights(4).equal(weights(1)));
+  EXPECT_TRUE(generator_before.equal(at::detail::getDefaultCPUGenerator().get_state()));
+  EXPECT_FALSE(at::globalContext().deterministicCuDNN());
+}
+
+TEST(Trainer, RunsWithoutDropoutDoNotTakeTurns) {
+  std::barrier<> both(2);
+  std::atomic<int> inside = 0;
+  std::atomic<bool> met = false;
+  in_parallel(2, 2, [&](std::int64_t /*run*/) {
+    Regression module;
+    bool probed = false;
+    const auto loss = [&](const Batch& /*batch*/, Rng& /*rng*/) {
+      if (probed && module.is_training()) {
+        if (++inside == 2) met = true;
+        for (int wait = 0; wait < 2000 && !met; ++wait) usleep(1000);
+        --inside;
+      }
+      return module.weight.square().sum();
+    };
+    const auto on_check = [&](const Check& /*check*/) {
+      if (!std::exchange(probed, true)) both.arrive_and_wait();
+      return true;
+    };
+    Trainer(module, loss, {.epochs = 2, .validation = 0, .check_every = 1}, {.on_check = on_check})
+        .fit(line_data(8));
+  });
+  EXPECT_TRUE(met);
 }
 
 TEST(Trainer, Float64RunsOnTheReferencePath) {
