@@ -88,7 +88,8 @@ class Fitter {
     earlier_skew_ = skew * std::min(1.0, 0.6 / change.abs().max().item<double>());
   }
 
-  /// Improves `best` until a full step would change it by under 1% of a standard deviation. False if stopped.
+  /// Improves `best` until a full step would change it by under 1% of a standard deviation. False if it is
+  /// stopped, or stalls far from there.
   bool descend(Estimate& best, bool variational) const {
     constexpr int kMostPasses = 500;
     best = evaluate(best.mean, best.precision, variational);
@@ -100,12 +101,16 @@ class Fitter {
       const Tensor root = scale_tril_of(best.curvature);
       const Tensor whitened = root.t().mv(best.gradient);
       const Tensor mismatch = (best.precision.mm(root) * root).sum(0) - 1;
-      const bool close = whitened.norm().item<double>() < 0.01 && mismatch.abs().max().item<double>() < 0.01;
-      // Fixed draws make the loss a little rough, and then no shorter step helps either.
-      if (close || rate < (variational ? 0.05 : 1e-9)) {
-        if (close) best = {best.mean - root.mv(whitened), best.curvature};
-        return close || !earlier_skew_.defined();
+      const auto step = whitened.norm().item<double>();
+      const auto misfit = mismatch.abs().max().item<double>();
+      if (step < 0.01 && misfit < 0.01) {
+        best = {best.mean - root.mv(whitened), best.curvature};
+        return true;
       }
+      // Fixed draws and quadrature make the loss a little rough, so near the optimum no shorter step helps
+      // either.
+      const bool near = whitened.abs().max().item<double>() < 0.25 && misfit < 0.25;
+      if (rate < (variational && near ? 0.05 : 1e-9)) return near && !earlier_skew_.defined();
       Estimate next = evaluate(best.mean - rate * root.mv(whitened),
                                at::lerp(best.precision, best.curvature, rate), variational);
       rate = next.loss < best.loss ? std::min(1.0, 1.3 * rate) : rate / 2;
@@ -114,18 +119,10 @@ class Fitter {
     return false;
   }
 
-  /// One fixed-point step at the mode. Returns whether the prior moved enough to need a new mode.
+  /// Returns whether the prior moved enough to need a new mode.
   bool tune_prior(const Estimate& mode) {
-    constexpr double kImagined =
-        2;  // weights of unit size, which keep separable or empty data from the extremes
-    const auto tuned = [&](const Tensor& flat) {
-      return flat.view_as(model_.mean()).slice(1, 0, model_.options().inputs).sum().item<double>();
-    };
-    const double determined = tuned(1 - prior_ * scale_tril_of(mode.precision).square().sum(1));
-    const double std =
-        std::sqrt((tuned(prior_ * mode.mean.square()) * std::pow(model_.options().prior_std, 2) + kImagined) /
-                  (determined + kImagined));
-    if (std::abs(std / model_.options().prior_std - 1) < 0.05) return false;
+    const double std = likelier_prior_std(model_, mode.mean, scale_tril_of(mode.precision).square().sum(1));
+    if (std::abs(std / model_.options().prior_std - 1) < 0.03) return false;
     model_.set_prior_std(std);
     prior_ = precisions_of(model_);
     return true;
@@ -179,6 +176,18 @@ class Fitter {
 };
 
 }  // namespace
+
+double likelier_prior_std(const LogisticImpl& model, const Tensor& mean, const Tensor& variance) {
+  const Tensor prior = precisions_of(model);
+  const auto over_slopes = [&](const Tensor& flat) {
+    return flat.view_as(model.mean()).slice(1, 0, model.options().inputs).sum().item<double>();
+  };
+  const double size = over_slopes(prior * mean.flatten().square());
+  const double determined = std::max(0.0, over_slopes(1 - prior * variance.flatten()));
+  // The 1 and the last term are the slope of the half-Cauchy's log density, as one of the scale's logarithm.
+  const double std = model.options().prior_std;
+  return std::clamp(std * std::sqrt((size + 1) / (determined + 2 / (1 + 1 / (std * std)))), 1e-6, 1e6);
+}
 
 bool fit_logistic(LogisticImpl& model, const RowSource& data, const LogisticFitOptions& options) {
   if (model.options().diagonal) throw std::invalid_argument("a diagonal posterior is fitted by the trainer");

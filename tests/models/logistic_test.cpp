@@ -21,6 +21,13 @@ TEST(Logistic, CompleteSeparationHasAFinitePosterior) {
               0.003);
 }
 
+TEST(Logistic, AWidePriorUnderSeparationLeavesTheModeBehind) {
+  // The exact posterior is all but the prior's positive half, whose mean is 80. The mode is near 7.
+  Logistic model(LogisticOptions{.rows = 4, .prior_std = 100, .intercept_std = std::nullopt}, Rng(0));
+  EXPECT_TRUE(fit_logistic(*model, separated()));
+  EXPECT_NEAR(number(model->mean()), 80, 20);
+}
+
 TEST(Logistic, ElboLiesJustBelowTheEvidence) {
   Logistic model(LogisticOptions{.rows = 4, .intercept_std = std::nullopt, .samples = 200'000}, Rng(0));
   fit_logistic(*model, separated());

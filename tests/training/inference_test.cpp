@@ -95,6 +95,11 @@ TEST(Mcmc, SaysPlainlyWhatIsWrong) {
                 return sample_posterior(
                     {conjugate, {{"events", f64(-1)}, {"heads", f64(2)}, {"counts", f64({0, 2, 4})}}});
               }),
+              HasSubstr("node 'events'"));
+  const auto capped = [](BayesianNet& bn) {
+    bn.stochastic("y", Uniform{0, bn.stochastic("top", Uniform{0, 1})});
+  };
+  EXPECT_THAT(refusal([&] { return sample_posterior({capped, {{"y", f64(2)}}}); }),
               HasSubstr("not finite at any start"));
 }
 
@@ -236,6 +241,94 @@ TEST(LogisticByNuts, AgreesWithTheVariationalFitForThreeClassesAndManyRows) {
     EXPECT_NEAR(sampled[j]["mean"], expected["mean"], 0.15 * std) << j;
     EXPECT_NEAR(sampled[j++]["std"], std, 0.1 * std) << j;
   }
+}
+
+/// The class "y" is a coin's, whatever the features are.
+Table noise_table(std::int64_t rows, int features) {
+  Rng rng(0);
+  Table table{{number_column("y", randn(rng, {rows}) > 0)}};
+  for (int j = 0; j < features; ++j)
+    table.columns.push_back(number_column("x" + std::to_string(j), randn(rng, {rows})));
+  return table;
+}
+
+class EachLogisticInference : public ::testing::TestWithParam<const char*> {
+ protected:
+  [[nodiscard]] static Pipeline fit_to(const Table& rows) {
+    return fit("logistic", rows, {.targets = {"y"}, .model = {{"inference", GetParam()}}}).pipeline;
+  }
+};
+
+TEST_P(EachLogisticInference, ShrinksToNothingOnNoise) {
+  const Table rows = noise_table(300, 20);
+  const Json coefficients = fit_to(rows).info()["coefficients"];
+  double squares = 0;
+  for (int j = 0; j < 20; ++j) squares += std::pow(coefficients[j]["mean"].get<double>(), 2);
+  // Unshrunk, each weight would have a variance of 4 / rows.
+  EXPECT_LT(squares, 0.25 * 20 * 4 / 300);
+}
+
+TEST_P(EachLogisticInference, GivesLevelsAsContrastsWithTheCommonest) {
+  struct Level {
+    double code, yes, no;
+    [[nodiscard]] double log_odds() const { return std::log(yes / no); }
+    [[nodiscard]] double variance() const { return 1 / yes + 1 / no; }
+  };
+  const Level rare{0, 400, 200}, common{1, 800, 1200}, missing{NAN, 100, 300};
+  Table rows{{{"plan", {}, ColumnKind::category, {"gold", "basic"}}, {"y", {}}}};
+  for (const Level& level : {rare, common, missing}) {
+    for (int i = 0; i < level.yes + level.no; ++i) {
+      rows.columns[0].values.push_back(level.code);
+      rows.columns[1].values.push_back(i < level.yes ? 1 : 0);
+    }
+  }
+  std::map<std::string, Json> found;
+  for (const Json all = fit_to(rows).info()["coefficients"]; const Json& own : all) found[own["name"]] = own;
+  ASSERT_EQ(found.size(), 3);
+  for (const auto& [name, level] : {std::pair{"plan=gold", rare}, {"plan is missing", missing}}) {
+    const double std = std::sqrt(level.variance() + common.variance());
+    EXPECT_EQ(found[name]["reference"], "basic");
+    EXPECT_NEAR(found[name]["mean"], level.log_odds() - common.log_odds(), 0.3 * std);
+    EXPECT_NEAR(found[name]["std"], std, 0.08 * std);
+  }
+  const double std = std::sqrt(common.variance());
+  EXPECT_NEAR(found["intercept"]["mean"], common.log_odds(), 0.3 * std);
+  // Independent weights add the variance of the intercept's own weight to the commonest level's.
+  EXPECT_NEAR(found["intercept"]["std"], std, (GetParam() == std::string("vi-diagonal") ? 0.4 : 0.08) * std);
+}
+
+INSTANTIATE_TEST_SUITE_P(All, EachLogisticInference,
+                         ::testing::Values("vi", "laplace", "vi-diagonal", "nuts"));
+
+TEST(LogisticCoefficients, OfThreeClassesNarrowWithTheData) {
+  const FitOptions options{.targets = {"color"}, .model = {{"prior_std", 5}}};
+  for (const Json all = fit("logistic", mixed_table(2500, 0), options).pipeline.info()["coefficients"];
+       const Json& own : all) {
+    EXPECT_TRUE(own["name"] != "size" || own["std"] < 0.2) << own;
+  }
+}
+
+TEST(LogisticFit, AStalledSearchHasNotConverged) {
+  // So few rows are separable, and logits this wide are beyond the quadrature.
+  const Table rows = noise_table(40, 30);
+  const auto [model, summary] = fit("logistic", rows, {.targets = {"y"}, .model = {{"prior_std", 1000}}});
+  EXPECT_NE(summary.outcome, Outcome::converged);
+  EXPECT_THAT(model.info()["diagnostics"]["warnings"].dump(), HasSubstr("stalled"));
+}
+
+TEST(LogisticDiagonal, ShrinksOnNoiseWithMoreFeaturesThanRows) {
+  const Table rows = noise_table(100, 600);
+  const FitOptions options{.targets = {"y"}, .model = {{"inference", "vi-diagonal"}}};
+  EXPECT_LT(fit("logistic", rows, options).pipeline.info()["options"]["prior_std"], 0.1);
+}
+
+TEST(LogisticUpdate, KeepsTheParetoWarning) {
+  // Separated classes have a posterior that is far from normal.
+  const Table rows = noise_table(40, 30);
+  const FitOptions options{.targets = {"y"}, .model = {{"inference", "laplace"}, {"prior_std", 10}}};
+  const Pipeline first = fit("logistic", rows, options).pipeline;
+  ASSERT_THAT(first.info()["diagnostics"]["warnings"].dump(), HasSubstr("Pareto k"));
+  EXPECT_THAT(first.update(rows).info()["diagnostics"]["warnings"].dump(), HasSubstr("Pareto k"));
 }
 
 }  // namespace

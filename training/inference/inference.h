@@ -17,7 +17,8 @@ class Problem {
   Problem(const Model& model, const Observations& observed);
   /// Its draws are the one variable "x".
   Problem(LogDensity density, std::int64_t size);
-  /// Reports a function of them instead, from [draws, size] to [draws, labels], as the variable `name`.
+  /// Reports a function of them instead, from [draws, size] to [draws, labels], as the variable `name`. It is
+  /// called for one chain after another.
   Problem& report(std::string name, std::vector<std::string> labels,
                   std::function<Tensor(const Tensor&)> function);
   /// Another minibatch at each call, with its `scale` set, for the stochastic samplers.

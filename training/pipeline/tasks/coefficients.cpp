@@ -2,41 +2,75 @@
 
 namespace credence {
 
-Coefficients::Coefficients(std::vector<FeatureEncoder::Input> inputs, const LogisticImpl& model,
+Coefficients::Coefficients(const FeatureEncoder& encoder, const LogisticImpl& model,
                            std::vector<std::string> classes)
-    : inputs_(std::move(inputs)), model_(model), classes_(std::move(classes)) {
-  Vector scale, to_intercept;
-  for (const auto& input : inputs_) {
-    scale.push_back(input.scale);
-    to_intercept.push_back(-input.center / input.scale);
+    : model_(model), classes_(std::move(classes)) {
+  const std::vector<FeatureEncoder::Input> inputs = encoder.inputs();
+  std::map<std::string, std::int64_t> places;
+  for (std::int64_t i = 0; const auto& input : inputs) places[input.name] = i++;
+
+  // For each input of a category, the input and the name of its commonest level. A missing cell is one more
+  // level.
+  std::map<std::int64_t, std::pair<std::int64_t, std::string>> references;
+  for (const Feature& feature : encoder.features()) {
+    if (feature.levels.empty()) continue;
+    const auto commonest = places.find(feature.name + "=" + feature.levels[0]);
+    if (commonest == places.end()) continue;
+    const auto refer = [&](const std::string& name) {
+      if (const auto found = places.find(name); found != places.end())
+        references[found->second] = {commonest->second, feature.levels[0]};
+    };
+    for (const std::string& level : feature.levels) refer(feature.name + "=" + level);
+    refer(feature.name + " is missing");
   }
-  to_intercept.resize(model.mean().size(1));
+
+  std::vector<std::int64_t> own, reference;
+  Vector contrasts, scale, to_intercept(model.mean().size(1));
   to_intercept.back() = 1;
+  for (std::int64_t i = 0; i < std::ssize(inputs); ++i) {
+    const auto found = references.find(i);
+    const bool is_level = found != references.end();
+    const bool is_reference = is_level && found->second.first == i;
+    to_intercept[i] = ((is_reference ? 1 : 0) - inputs[i].center) / inputs[i].scale;
+    if (is_reference) continue;
+    terms_.push_back({inputs[i].name, is_level ? std::optional(found->second.second) : std::nullopt});
+    own.push_back(i);
+    reference.push_back(is_level ? found->second.first : i);
+    contrasts.push_back(is_level ? inputs[i].scale / inputs[reference.back()].scale : 0);
+    scale.push_back(inputs[i].scale);
+  }
+  terms_.push_back({"intercept"});
+  own_ = at::tensor(own, at::kLong);
+  reference_ = at::tensor(reference, at::kLong);
+  contrasts_ = tensor_of(contrasts);
   scale_ = tensor_of(scale);
   to_intercept_ = tensor_of(to_intercept);
-  inputs_.push_back({"intercept"});
+}
+
+Tensor Coefficients::by_unit(const Tensor& flat) const {
+  return flat.detach().to(at::kCPU, at::kDouble).unflatten(-1, model_.mean().sizes());
 }
 
 Tensor Coefficients::of(const Tensor& weights) const {
-  const Tensor by_unit = weights.detach().to(at::kCPU, at::kDouble).unflatten(-1, model_.mean().sizes());
-  return at::cat(
-             {by_unit.narrow(-1, 0, scale_.size(0)) / scale_, by_unit.matmul(to_intercept_).unsqueeze(-1)},
-             -1)
-      .flatten(-2);
+  Tensor w = by_unit(weights);
+  if (classes_.size() > 2) w = w - w.mean(-2, /*keepdim=*/true);
+  const Tensor slopes = (w.index_select(-1, own_) - contrasts_ * w.index_select(-1, reference_)) / scale_;
+  return at::cat({slopes, w.matmul(to_intercept_).unsqueeze(-1)}, -1).flatten(-2);
 }
 
-Tensor Coefficients::weights_of(const Tensor& coefficients) const {
-  const Tensor by_unit = coefficients.unflatten(1, {model_.mean().size(0), -1});
+Tensor Coefficients::variances_of(const Tensor& variances) const {
+  Tensor v = by_unit(variances);
+  if (const auto count = static_cast<double>(classes_.size()); count > 2)
+    v = (1 - 2 / count) * v + v.mean(0, /*keepdim=*/true) / count;
   const Tensor slopes =
-      at::constant_pad_nd(by_unit.slice(2, 0, -1) * scale_, {0, to_intercept_.size(0) - scale_.size(0)});
-  slopes.select(2, -1).copy_(by_unit.select(2, -1) - slopes.matmul(to_intercept_));
-  return slopes.flatten(1);
+      (v.index_select(1, own_) + contrasts_.square() * v.index_select(1, reference_)) / scale_.square();
+  return at::cat({slopes, v.mv(to_intercept_.square()).unsqueeze(1)}, 1).flatten();
 }
 
 std::vector<std::string> Coefficients::names() const {
   std::vector<std::string> all;
   for (std::int64_t unit = 0; unit < model_.mean().size(0); ++unit) {
-    for (const auto& input : inputs_) all.push_back(input.name);
+    for (const Term& term : terms_) all.push_back(term.name);
   }
   return all;
 }
@@ -44,23 +78,21 @@ std::vector<std::string> Coefficients::names() const {
 Json Coefficients::rows(const std::vector<std::pair<const char*, Tensor>>& columns) const {
   Json all = Json::array();
   for (const std::string& name : names()) all.push_back({{"name", name}});
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    if (const auto& reference = terms_[i % terms_.size()].reference) all[i]["reference"] = *reference;
+  }
   for (const auto& [key, column] : columns) {
     for (std::size_t i = 0; const double value : vector_of(column)) all[i++][key] = value;
   }
   for (std::size_t i = 0; classes_.size() > 2 && i < all.size(); ++i)
-    all[i]["class"] = classes_[i / inputs_.size()];
+    all[i]["class"] = classes_[i / terms_.size()];
   return all;
 }
 
 Json Coefficients::describe() const {
   const Tensor mean = of(model_.mean().flatten());
   const Tensor root = model_.root().detach().to(at::kCPU, at::kDouble);
-  Tensor std = root.dim() == 1 ? of(root) : of(root.t()).norm(2, {0});
-  if (root.dim() == 1) {  // Independent weights add their variances in the intercept.
-    std.view({model_.mean().size(0), -1})
-        .select(1, -1)
-        .copy_((root.view(model_.mean().sizes()) * to_intercept_).norm(2, {1}));
-  }
+  const Tensor std = root.dim() == 1 ? variances_of(root.square()).sqrt() : of(root.t()).norm(2, {0});
   return rows({{"mean", mean},
                {"std", std},
                {"lower_95", mean - 1.959964 * std},

@@ -18,6 +18,9 @@ namespace {
 enum class Inference : std::uint8_t { vi, vi_diagonal, laplace, nuts };
 constexpr auto option_names(Inference /*kind*/) { return std::array{"vi", "vi-diagonal", "laplace", "nuts"}; }
 
+constexpr std::int64_t kDiagonalBatch = 256;
+constexpr double kDiagonalRate = 0.03;
+
 struct LogisticChoices {
   Inference inference = Inference::vi;
   double prior_std = 0;
@@ -27,8 +30,7 @@ struct LogisticChoices {
   void visit(auto&& option) {
     option("inference", inference,
            "vi, vi-diagonal, laplace or nuts; vi-diagonal if there are over 1,500 weights");
-    option("prior_std", prior_std,
-           "Of each standardized weight; 0 lets the evidence choose, or is 1 for vi-diagonal");
+    option("prior_std", prior_std, "Of each standardized weight; 0 lets the evidence choose");
     option("standardize", standardize, "Put the prior on the weights of the features as they are");
     option("chains", nuts.chains, "For nuts");
     option("warmup", nuts.warmup, "For nuts: the steps of each chain that only adapt");
@@ -76,7 +78,8 @@ class LogisticTask final : public ClassifierTask {
   LogisticTask(const Json& description, Rng rng)
       : ClassifierTask(description, rng, linear_range_of(description), at::kDouble),
         choices_(options_from_json<LogisticChoices>(description.at("options"))),
-        tunes_prior_(description.value("prior_from_evidence", choices_.prior_std == 0)) {
+        tunes_prior_(description.value("prior_from_evidence", choices_.prior_std == 0)),
+        diagnostics_(description.value("diagnostics", Json{{"warnings", Json::array()}})) {
     // With centred features the intercept is the base rate, which may be far from even.
     const double prior_std = choices_.prior_std == 0 ? 1 : choices_.prior_std;
     const double intercept_std = choices_.standardize || tunes_prior_ ? std::max(10.0, prior_std) : prior_std;
@@ -111,12 +114,21 @@ class LogisticTask final : public ClassifierTask {
   }
 
   TrainSummary fit(const Table& table, const Split& split, Session session) override {
+    if (tunes_prior_) {
+      // The tuning starts from logits of unit spread. From wider ones, many features would fit any labels,
+      // and it would hardly move.
+      model_->set_prior_std(1 / std::sqrt(std::max<std::size_t>(1, inputs_->encoder().features().size())));
+    }
     if (choices_.inference != Inference::vi_diagonal)
       return fit_exactly(encode(table, split.training), session);
     // The rate falls to zero, since a constant one would leave the means jittering.
+    session.options.schedule = Schedule::cosine;
+    if (tunes_prior_) {
+      TrainSummary pilot = tune_diagonal_prior(table, split, session);
+      if (pilot.outcome >= Outcome::interrupted) return pilot;
+    }
     const std::int64_t steps_per_epoch = 1 + (std::ssize(split.training) - 1) / session.options.batch_size;
     session.options.epochs = session.options.epochs.value_or(10 + 8000 / steps_per_epoch);
-    session.options.schedule = Schedule::cosine;
     const TrainSummary summary = ClassifierTask::fit(table, split, session);
     if (summary.outcome == Outcome::completed && split.training.size() < 100'000)
       check_approximation(encode(table, split.training));
@@ -127,12 +139,36 @@ class LogisticTask final : public ClassifierTask {
     LogisticChoices used = choices_;
     used.prior_std = model_->options().prior_std;
     return {{"options", json_of(used)},
-            {"prior_from_evidence", tunes_prior_ && choices_.inference != Inference::vi_diagonal},
+            {"prior_from_evidence", tunes_prior_},
             {"coefficients", sampled_ ? coefficients().describe(*sampled_) : coefficients().describe()},
             {"diagnostics", diagnostics_}};
   }
 
  private:
+  /// A diagonal posterior has no Newton's method to tune its prior, so short fits take turns with the tuning.
+  /// They keep no checkpoint, and a resumed run repeats them.
+  TrainSummary tune_diagonal_prior(const Table& table, const Split& split, const Session& session) {
+    constexpr int kMostRounds = 5;
+    // A fit that the user's options had cut short would look like one that found nothing.
+    Session pilot{session.options, {.interrupt = session.callbacks.interrupt}};
+    pilot.options.batch_size = kDiagonalBatch;
+    pilot.options.learning_rate = kDiagonalRate;
+    pilot.options.epochs = 1 + 800 / (1 + (std::ssize(split.training) - 1) / kDiagonalBatch);
+    TrainSummary summary;
+    for (int round = 0; round < kMostRounds; ++round) {
+      summary = ClassifierTask::fit(table, {split.training, {}}, pilot);
+      if (summary.outcome >= Outcome::interrupted) break;
+      const double before = model_->options().prior_std;
+      double std = likelier_prior_std(*model_, model_->mean().detach(), model_->root().detach().square());
+      // Where the rows say little of each weight, the fit's own noise could send a longer step astray.
+      std = std::clamp(std, before / 2, 2 * before);
+      session.options.ranks->share(0, std);
+      model_->set_prior_std(std);
+      if (std::abs(std / before - 1) < 0.1) break;
+    }
+    return summary;
+  }
+
   TrainSummary fit_exactly(const RowSource& data, const Session& session) {
     const auto start = std::chrono::steady_clock::now();
     model_->to(session.options.device.value_or(at::kCPU));
@@ -153,10 +189,17 @@ class LogisticTask final : public ClassifierTask {
     if (fit_logistic(*model_, data,
                      {choices_.inference != Inference::laplace, tunes_prior_, /*update=*/false, on_pass}))
       summary.outcome = Outcome::converged;
+    const bool stalled = summary.outcome == Outcome::completed && summary.steps != session.options.epochs;
     if (summary.outcome != Outcome::interrupted && choices_.inference == Inference::nuts)
       run_nuts({*model_, data.all()}, session, summary);
     if (summary.outcome != Outcome::interrupted && choices_.inference != Inference::nuts)
       check_approximation(data);
+    // The sampler is exact wherever it starts.
+    if (stalled && choices_.inference != Inference::nuts) {
+      diagnostics_["warnings"].push_back(
+          "The search for the posterior stalled before it converged, so the coefficients may be wrong. Set a "
+          "smaller --prior-std, or use --inference nuts.");
+    }
     summary.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     return summary;
   }
@@ -178,7 +221,11 @@ class LogisticTask final : public ClassifierTask {
       }
       return callbacks.interrupt == nullptr || !*callbacks.interrupt;
     };
-    const auto in_units = [&](const Tensor& points) { return units.of(density.weights_of(points)); };
+    // Contrasts are fewer than the weights, which the model needs.
+    std::vector<Tensor> weights;
+    const auto in_units = [&](const Tensor& points) {
+      return units.of(weights.emplace_back(density.weights_of(points)));
+    };
     try {
       sampled_ = sample_posterior(
           Problem(density, density.size()).report("coefficients", units.names(), in_units), options);
@@ -186,7 +233,7 @@ class LogisticTask final : public ClassifierTask {
       summary.outcome = Outcome::interrupted;
       return;
     }
-    model_->set_draws(units.weights_of((*sampled_)["coefficients"]));
+    model_->set_draws(at::cat(weights));
     if (!session.draws.empty() && options.ranks->rank() == 0) write_draws(session.draws, sampled_->draws);
     const Diagnostics& found = sampled_->diagnostics;
     diagnostics_ = {{"r_hat", std::fmax(found.worst_r_hat, 0)},
@@ -223,15 +270,14 @@ class LogisticTask final : public ClassifierTask {
     diagnostics_ = {{"pareto_k", std::min(found.pareto_k.value_or(0), 99.0)}, {"warnings", found.warnings}};
   }
 
-  [[nodiscard]] Coefficients coefficients() const {
-    return {inputs_->encoder().inputs(), *model_, labels_.levels};
-  }
+  [[nodiscard]] Coefficients coefficients() const { return {inputs_->encoder(), *model_, labels_.levels}; }
 
   LogisticChoices choices_;
   bool tunes_prior_;
   std::shared_ptr<LogisticImpl> model_;
   std::optional<Posterior> sampled_;
-  Json diagnostics_ = {{"warnings", Json::array()}};
+  Json diagnostics_;  // An update keeps them unless it samples, since it builds on the posterior that they
+                      // judge.
 };
 
 Json describe_logistic(const Roles& roles, RowNumbers rows, const Json& chosen) {
@@ -264,8 +310,10 @@ Family logistic_family() {
           .options = describe_options<LogisticChoices>(),
           .training =
               [](const Roles&, std::int64_t, const Json&) {
-                return TrainOptions{
-                    .batch_size = 256, .learning_rate = 0.03, .max_gradient_norm = 0, .validation = 0};
+                return TrainOptions{.batch_size = kDiagonalBatch,
+                                    .learning_rate = kDiagonalRate,
+                                    .max_gradient_norm = 0,
+                                    .validation = 0};
               },
           .describe = describe_logistic,
           .build = [](const Json& description,
