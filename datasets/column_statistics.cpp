@@ -7,6 +7,8 @@
 
 #include <fmt/format.h>
 
+#include "credence/datasets/warp.h"
+
 namespace credence {
 namespace {
 
@@ -175,6 +177,20 @@ Standardization standardization_of(std::span<const double> values, double reach)
   return {median + spread * mean, spread * std::sqrt(squares / count - mean * mean)};
 }
 
+std::pair<double, double> ordinary_range(std::span<const double> values) {
+  constexpr double kReach = 5;
+  if (values.empty()) return {0, 0};
+  std::vector<double> some = thinned(values, 4000);
+  const double low = order_statistic(some, 0.005), high = order_statistic(some, 0.995);
+  const double reach = high > low ? kReach * (high - low) : HUGE_VAL;
+  double least = low, greatest = high;
+  for (const double value : values) {
+    if (value < least && value > low - reach) least = value;
+    if (value > greatest && value < high + reach) greatest = value;
+  }
+  return {least, greatest};
+}
+
 Ties ties_of(std::span<const double> values) {
   constexpr std::size_t kContinuous =
       20;  // With fewer distinct values, a common extreme is just a common cell.
@@ -197,11 +213,7 @@ Ties ties_of(std::span<const double> values) {
   return ties;
 }
 
-double Warp::operator()(double y) const {
-  const double u = (y - origin) / unit;
-  const double inside = std::clamp(u, low, high);
-  return std::asinh(inside) + (u - inside) / std::hypot(1, inside);
-}
+double Warp::operator()(double y) const { return warps::compress((y - origin) / unit, low, high); }
 
 std::optional<Warp> warp_of(std::span<const double> values, const Ties& ties) {
   constexpr std::size_t kFewest = 30;

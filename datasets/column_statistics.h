@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <span>
+#include <utility>
 
 namespace credence {
 
@@ -14,6 +15,9 @@ struct Standardization {
 /// The mean and standard deviation of the ordinary values: those within `reach` times the distance from the
 /// median that nine in ten values keep to. One wild value would otherwise squeeze all the others together.
 Standardization standardization_of(std::span<const double> values, double reach);
+
+/// The least and the greatest value, but for those that lie five times as far out as the central 99% are wide.
+std::pair<double, double> ordinary_range(std::span<const double> values);
 
 /// The values `origin + k * step`.
 struct Grid {

@@ -99,7 +99,7 @@ template class EnsembleOf<ClassModel>;
 template class EnsembleOf<ImageModel>;
 
 std::unique_ptr<Predictive> Ensemble<DensityModel>::predictive(const Tensor& x, at::ScalarType dtype) const {
-  std::vector<std::unique_ptr<Predictive>> answers(members_.size());
+  std::vector<std::shared_ptr<const Predictive>> answers(members_.size());
   std::ranges::transform(members_, answers.begin(), [&](const Member& member) {
     return member.model->predictive(member.shown(x), dtype);
   });

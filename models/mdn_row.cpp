@@ -23,7 +23,7 @@ MdnRow::MdnRow(const MdnImpl& model, std::vector<double> levels)
     scores_.push_back(at::special_ndtri(at::scalar_tensor(level, at::kDouble)).item<double>());
 }
 
-std::span<const float> MdnRow::quantiles(const float* inputs) {
+std::span<const float> MdnRow::quantiles(const float* inputs, float log_scale, float variance) {
   static const auto solve = kernels::cpu::select_kernels().quantiles;
   executor_->forward({1, {inputs}}, {.output = output_, .to = outputs_.data()});
   const std::span logits(outputs_.data(), layout_.components);
@@ -33,8 +33,9 @@ std::span<const float> MdnRow::quantiles(const float* inputs) {
   const float log_sum = top + std::log(sum);
   for (int j = 0; j < layout_.targets; ++j) {
     for (int k = 0; k < layout_.components; ++k) {
-      const float log_std =
-          kernels::bounded(outputs_[layout_.log_scale(k) + j % layout_.scales()], kLogScaleBound).value;
+      float log_std =
+          log_scale + kernels::bounded(outputs_[layout_.log_scale(k) + j % layout_.scales()], kLogScaleBound).value;
+      if (variance > 0) log_std = 0.5F * std::log(std::exp(2 * log_std) + variance);
       log_height_[k] = logits[k] - log_sum - log_std - kernels::kHalfLog2Pi;
       mean_[k] = outputs_[layout_.mean(k) + j];
       precision_[k] = std::exp(-2 * log_std);

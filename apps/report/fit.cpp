@@ -19,7 +19,7 @@ void add_coefficients(Page& page, const Json& info) {
     const double scale = scales.contains(name) ? scales[name] : 1;
     if (name == "intercept" && !scales.contains(name)) continue;
     bars.push_back(
-        {own.contains("class") ? fmt::format("{} (for {})", name, own["class"].get<std::string>()) : name,
+        {coefficient_name(own) + (own.contains("class") ? " (for " + own["class"].get<std::string>() + ")" : ""),
          fmt::format("{:.3g} ± {:.2g}", number("mean"), number("std")), scale * number("mean"),
          scale * number("lower_95"), scale * number("upper_95")});
   }
@@ -31,7 +31,7 @@ void add_coefficients(Page& page, const Json& info) {
   bars.resize(std::min(bars.size(), kMostShown));
   page.section("Coefficients",
                "The 95% credible interval of the change in the logit for one standard deviation of a number, "
-               "or for a category. The figures are for one of the data's own units." +
+               "or for a level against the commonest one. The figures are for one of the data's own units." +
                    shown);
   page.bars(bars);
 }

@@ -1,6 +1,7 @@
 #include "credence/apps/report/page.h"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -36,6 +37,12 @@ img { width: 100%; image-rendering: pixelated }
 
 void Page::warn(std::string_view sentence) {
   warnings_ += fmt::format("<li class='warning'><b>Look:</b> {}</li>\n", as_text(sentence));
+}
+void Page::reject(std::string_view sentence) {
+  const std::string others = std::exchange(warnings_, {});
+  warn(sentence);
+  warnings_ += others;
+  is_rejected_ = true;
 }
 void Page::assure(std::string_view sentence) {
   assurances_ += fmt::format("<li>{}</li>\n", as_text(sentence));
@@ -97,7 +104,7 @@ std::string Page::html(std::string_view title, std::string_view subtitle) const 
       "<meta http-equiv='Content-Security-Policy' content=\"default-src 'none'; style-src 'unsafe-inline'; "
       "img-src data:\">\n"
       "<title>{0}</title>\n<style>{1}</style>\n<h1>{0}</h1>\n<p>{2}</p>\n<ul>\n{3}{4}</ul>\n{5}</html>\n",
-      as_text(title), kStyle, as_text(subtitle), warnings_, assurances_, body_);
+      as_text(title), kStyle, as_text(subtitle), warnings_, is_rejected_ ? "" : assurances_, body_);
 }
 
 }  // namespace credence::apps

@@ -10,6 +10,8 @@ class Page {
   /// Sentences for the top of the page: what looks wrong, and what was checked and looks right.
   void warn(std::string_view sentence);
   void assure(std::string_view sentence);
+  /// The first warning, after which nothing is said in the model's favour.
+  void reject(std::string_view sentence);
 
   void section(std::string_view title, std::string_view explanation);
   void plots(const std::vector<Plot>& plots);
@@ -29,6 +31,7 @@ class Page {
 
  private:
   std::string warnings_, assurances_, body_;
+  bool is_rejected_ = false;
 };
 
 }  // namespace credence::apps

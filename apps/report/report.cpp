@@ -10,7 +10,8 @@ namespace {
 void check_rows(Page& page, const Study& study) {
   const Json& training = study.model.info().at("training");
   if (study.seen == training.value("rows", 0LL) + training.value("validation_rows", 0LL) +
-                        training.value("rows_without_target", 0LL))
+                        training.value("rows_without_target", 0LL) +
+                        study.model.info().value(Json::json_pointer("/folds/copies_left_out"), 0LL))
     page.warn(
         "This file has just as many rows as the training data. If it is the same one, every score here "
         "flatters the model: use rows that it has not seen.");
@@ -19,10 +20,12 @@ void check_rows(Page& page, const Study& study) {
   if (const auto unknown = study.scores.value("rows_of_unknown_class", 0LL))
     page.warn(fmt::format("{} rows are of a class that the model has never seen. The scores leave them out.",
                           unknown));
+  if (const auto outside = study.scores.value("rows_out_of_bounds", 0LL))
+    page.warn(fmt::format("{} rows lie outside the target's bounds, where no answer goes. If they are right, train with --bounds.", outside));
   if (study.model.generates_images()) return;
   for (const auto& [name, count] : study.model.unknown_categories(study.rows)) {
     if (20 * count > study.size())
-      page.warn(fmt::format("{} cells of '{}' hold a category that is new or rare, and count as missing.",
+      page.warn(fmt::format("{} cells of '{}' hold a category that is new or rare.",
                             count, name));
   }
   if (!study.model.info().contains("novelty")) return;
@@ -106,11 +109,15 @@ void add_scores(Page& page, const Study& study, const Json& baseline, const std:
   const double gain = baseline.at("nll").get<double>() - study.scores.at("nll").get<double>();
   const double error =
       at::tensor(study["nll"], at::kDouble).nan_to_num(0).std().item<double>() / std::sqrt(study.size());
-  if (gain > 2 * error) {
-    page.assure(fmt::format("The model is better than {}, by {:.3g} nats a row.", rival, gain));
+  const double rmse = study.scores.value("rmse", 0.0), rival_rmse = baseline.value("rmse", 0.0);
+  if (!(gain > 2 * error)) {
+    page.reject(fmt::format("The model is {} than {}: it gains {:.2g} ± {:.2g} nats a row.",
+                            gain < -2 * error ? "worse" : "not clearly better", rival, gain, error));
+  } else if (rmse > 1.05 * rival_rmse) {
+    page.reject(fmt::format("The model's means are worse than {}: their error is {}, against {}.", rival,
+                            figure_of(rmse), figure_of(rival_rmse)));
   } else {
-    page.warn(fmt::format("The model is {} than {}: it gains {:.2g} ± {:.2g} nats a row.",
-                          gain < -2 * error ? "worse" : "not clearly better", rival, gain, error));
+    page.assure(fmt::format("The model is better than {}, by {:.3g} nats a row.", rival, gain));
   }
   const bool perfect = baseline.contains("rmse")
                            ? study.scores["rmse"] < 0.005 * baseline["rmse"].get<double>()

@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "credence/datasets/encoding/forecast_json.h"
-#include "credence/datasets/encoding/target_encoder.h"
+#include "credence/datasets/encoding/target.h"
 
 namespace credence::apps {
 namespace {
@@ -35,14 +35,18 @@ std::string reading_of(const Json& column) {
   for (const Json& period : column.value("periods", Json::array()))
     text += period == 1 ? ", time of day" : period == 7 ? ", weekday" : period > 365 ? ", season" : "";
   if (column.contains("likelihood")) text += ", " + plain(column["likelihood"]);
-  if (column.value("scale", 1.0) == 0) text = "constant";
+  if (column.value("scale", 1.0) == 0) text = column.contains("embedding") ? "code" : "constant";
+  if (column.contains("embedding")) text += ", with an effect learned for each";
   if (column.value("flags_missing", false))
     text += column.contains("levels") ? ", some rare or missing" : ", some missing";
-  if (column.contains("center") && !column.contains("flags_missing") && column.get<Target>().is_count()) {
-    text = "count";
-  } else {
-    if (column.contains("never_negative")) text += ", never negative";
-    if (column.contains("grid")) text += ", on a grid of step " + plain(column["grid"].at("step"));
+  if (column.contains("center") && !column.contains("flags_missing")) {
+    const auto target = column.get<Target>();
+    const auto [lower, upper] = target.bounds;
+    if (target.is_count()) text = "count";
+    if (lower && upper) text += fmt::format(", between {} and {}", *lower, *upper);
+    if (lower && !upper && !target.is_count()) text += lower == 0 ? ", never negative" : fmt::format(", at least {}", *lower);
+    if (upper && !lower) text += fmt::format(", at most {}", *upper);
+    if (target.ties.grid && !target.is_count()) text += ", on a grid of step " + plain(target.step());
   }
   if (column.contains("warp")) text += ", long-tailed";
   if (column.contains("lower_cap"))
@@ -68,7 +72,7 @@ std::string describe_search(const Json& info) {
   std::string text = fmt::format("{:<9}{}: {} networks of the {} trained\n", "chose", fmt::join(shares, ", "),
                                  networks, plain(search.at("runs")));
   text += fmt::format(
-      "{:<9}on {} held-out rows, {} nats a row better than {}, and {} than the best recipe alone\n", "gain",
+      "{:<9}on {} held-out rows, {} nats a row over {}, and {} over the best recipe alone\n", "gain",
       plain(search.at("rows")), lead(search.at("over_baseline")),
       info.at("features").empty() && !info.at("targets").at(0).contains("levels") ? "one normal"
                                                                                   : "ignoring the features",
@@ -84,7 +88,7 @@ std::string describe_search(const Json& info) {
                   plain(recipes.at(0).at("name")),
                   close.empty() ? "by over two standard errors"
                                 : fmt::format("but the rows cannot tell it from {}", fmt::join(close, ", ")));
-  if (search.contains("coverage_90"))
+  if (search.contains("coverage_90") && !info.contains("held_out"))
     text += fmt::format("{:<9}90% intervals hold {:.1f}% of the held-out rows\n", "coverage",
                         100 * search["coverage_90"].get<double>());
   return text;
@@ -100,6 +104,65 @@ std::string describe_diagnostics(const Json& found) {
     text = fmt::format("{:<9}Pareto k {:.2f}\n", "checks", found["pareto_k"].get<double>());
   }
   return text;
+}
+
+/// What was held out, and so which rows the figures are true of.
+std::string describe_folds(const Json& info) {
+  if (!info.contains("folds")) return "";
+  const Json& folds = info["folds"];
+  std::string text;
+  if (folds.at("copies_left_out") > 0)
+    text = fmt::format("{:<9}the table repeats its rows, so {} copies are left out\n", "copies", plain(folds["copies_left_out"]));
+  if (!info.contains("held_out")) return text;
+  std::string held = folds.at("copies") > 0 ? "rows at random, each with its copies" : "rows at random";
+  std::string true_of = "new rows like these";
+  if (folds.contains("groups")) {
+    const bool recognizes = folds.contains("recognized_by");
+    held = fmt::format("some of the {} groups of {} whole{}", plain(folds["groups"]),
+                       folds.contains("key") ? "'" + plain(folds["key"]) + "'" : "rows with equal features",
+                       recognizes ? ", and some rows of the others" : "");
+    true_of = recognizes ? "new groups and known ones" : "new groups";
+  }
+  const bool is_dated = std::ranges::any_of(info.at("features"), [](const Json& own) { return own.at("kind") == "date"; });
+  return text + fmt::format("{:<9}{}: the figures are true of {}{}\n", "held out", held, true_of,
+                            is_dated ? " within the training dates; later ones get the drift that these show" : "");
+}
+
+std::string describe_coverage(const Json& info) {
+  const Json found = info.value("held_out", Json::object());
+  std::vector<std::string> parts;
+  const bool has_new_groups = found.contains("coverage_90_of_new_groups");
+  if (found.contains("coverage_90"))
+    parts.push_back(fmt::format("{:.1f}% of the held-out rows{}", 100 * found["coverage_90"].get<double>(),
+                                has_new_groups ? " of known groups" : ""));
+  if (has_new_groups)
+    parts.push_back(fmt::format("{:.1f}% of those of new groups", 100 * found["coverage_90_of_new_groups"].get<double>()));
+  return parts.empty() ? "" : fmt::format("{:<9}90% intervals hold {}\n", "coverage", fmt::join(parts, ", and "));
+}
+
+std::string describe_training(const Json& info) {
+  const Json& training = info.at("training");
+  if (!training.contains("outcome")) return fmt::format("{:<9}a checkpoint\n", "training");
+  if (info.contains("diagnostics") &&
+      (training["outcome"] == "converged" || info.at("options").at("inference") == "vi-diagonal"))
+    return describe_diagnostics(info["diagnostics"]);
+  if (info.contains("search")) return describe_search(info);
+  if (training.at("epochs") == 1) return "";
+  const double epochs = training.value("epochs", 0.0);
+  if (training["outcome"] == "unimproved")
+    return fmt::format("{:<9}{:.0f} epochs did not improve on the weights of the first check, so it has those\n", "training", epochs);
+  return fmt::format("{:<9}{} after {:.0f} epochs, with the weights of epoch {:.0f}\n", "training",
+                     plain(training["outcome"]), epochs, training.value("best_epoch", 0.0));
+}
+
+/// Says so if the held-out rows find a model with features no better than one without.
+std::optional<std::string> loss_to_baseline(const Json& info) {
+  const Json gain = info.value(Json::json_pointer(info.contains("search") ? "/search/over_baseline" : "/held_out/over_baseline"), Json{});
+  if (gain.is_null() || info.at("features").empty()) return std::nullopt;
+  const double nats = gain.at("nats"), error = gain.at("se");
+  if (nats > 2 * error) return std::nullopt;
+  return fmt::format("On the held-out rows the model is {} than ignoring the features: it gains {:.3f} +- {:.3f} nats a row.",
+                     nats < -2 * error ? "worse" : "not clearly better", nats, error);
 }
 
 std::string describe_forecast(const Forecast& forecast) {
@@ -157,15 +220,7 @@ std::string describe_model(const Json& info) {
   if (training.at("rows_without_target") > 0) {
     text += fmt::format(", {} left out for lack of a target", plain(training["rows_without_target"]));
   }
-  if (!training.contains("outcome")) return text + fmt::format("\n{:<9}a checkpoint\n", "training");
-  if (info.contains("diagnostics") &&
-      (training["outcome"] == "converged" || info.at("options").at("inference") == "vi-diagonal"))
-    return text + "\n" + describe_diagnostics(info["diagnostics"]);
-  if (info.contains("search")) return text + "\n" + describe_search(info);
-  if (training.at("epochs") == 1) return text + "\n";
-  return text + fmt::format("\n{:<9}{} after {:.0f} epochs, with the weights of epoch {:.0f}\n", "training",
-                            plain(training["outcome"]), training.value("epochs", 0.0),
-                            training.value("best_epoch", 0.0));
+  return text + "\n" + describe_folds(info) + describe_training(info) + describe_coverage(info);
 }
 
 std::vector<std::string> warnings_of(const Json& info) {
@@ -173,6 +228,7 @@ std::vector<std::string> warnings_of(const Json& info) {
   for (const char* place : {"/warnings", "/diagnostics/warnings"})
     std::ranges::transform(info.value(Json::json_pointer(place), Json::array()), std::back_inserter(all),
                            plain);
+  if (const auto lost = loss_to_baseline(info)) all.push_back(*lost);
   return all;
 }
 
@@ -180,6 +236,10 @@ std::string describe_warnings(const Json& info) {
   std::string text;
   for (const std::string& warning : warnings_of(info)) text += fmt::format("{:<9}{}\n", "WARNING", warning);
   return text;
+}
+
+std::string coefficient_name(const Json& coefficient) {
+  return plain(coefficient.at("name")) + (coefficient.contains("reference") ? " vs " + plain(coefficient["reference"]) : "");
 }
 
 std::string describe_coefficients(const Json& info) {
@@ -197,7 +257,7 @@ std::string describe_coefficients(const Json& info) {
       text += fmt::format("\n{:<36}{:>11}{:>11}{:>24}\n", title, "mean", "std", "95% credible interval");
     }
     const auto number = [&](const char* key) { return weight.at(key).get<double>(); };
-    text += fmt::format("  {:<34}{:>11.4g}{:>11.3g}{:>12.4g}{:>12.4g}\n", plain(weight.at("name")),
+    text += fmt::format("  {:<34}{:>11.4g}{:>11.3g}{:>12.4g}{:>12.4g}\n", coefficient_name(weight),
                         number("mean"), number("std"), number("lower_95"), number("upper_95"));
   }
   if (all.size() > kMostShown)

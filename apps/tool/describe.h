@@ -14,6 +14,8 @@ std::vector<std::string> warnings_of(const Json& info);
 std::string describe_warnings(const Json& info);
 /// Empty if the model has none.
 std::string describe_coefficients(const Json& info);
+/// With the level that it is compared with, if it is a category's.
+std::string coefficient_name(const Json& coefficient);
 std::string describe_scores(const Json& scores);
 
 }  // namespace credence::apps

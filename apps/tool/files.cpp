@@ -87,7 +87,7 @@ std::optional<Table> Input::next() {
   for (const auto& [name, count] : std::exchange(unknown_, {})) {
     fmt::print(
         stderr,
-        "Note: {} cells of '{}' hold a category that is new or too rare to learn; they count as missing.\n",
+        "Note: {} cells of '{}' hold a category that is new or too rare to learn, so the answers there are less sure.\n",
         count, name);
   }
   return std::nullopt;

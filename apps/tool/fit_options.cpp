@@ -1,5 +1,6 @@
 #include "credence/apps/tool/fit_options.h"
 
+#include <charconv>
 #include <fstream>
 
 #include <fmt/format.h>
@@ -60,6 +61,25 @@ Json model_options(const CommandLine& line, const Family& family) {
   return chosen;
 }
 
+/// Reads NAME=LOW:HIGH.
+std::pair<std::string, Bounds> parse_bounds(const std::string& text) {
+  const std::size_t equals = text.rfind('='), colon = text.find(':', equals);
+  const auto refusal = [&] {
+    return std::invalid_argument(
+        fmt::format("--bounds takes a target and its range, as in y=0:100, y=0: or y=:, not '{}'", text));
+  };
+  if (colon == std::string::npos) throw refusal();
+  const auto end = [&](std::string_view digits) -> std::optional<double> {
+    if (digits.empty()) return std::nullopt;
+    double value = 0;
+    const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (error != std::errc{} || stop != digits.data() + digits.size() || !std::isfinite(value)) throw refusal();
+    return value;
+  };
+  const std::string_view whole = text;
+  return {text.substr(0, equals), {end(whole.substr(equals + 1, colon - equals - 1)), end(whole.substr(colon + 1))}};
+}
+
 }  // namespace
 
 Usage with_fit_options(Usage usage, Words words) {
@@ -70,6 +90,8 @@ Usage with_fit_options(Usage usage, Words words) {
                  {"features", "A,B", "The columns to predict from (default: all others but identifiers)"},
                  {"ignore", "A,B", "Columns to leave out"},
                  {"categorical", "A,B", "Columns of numbers that are really labels"},
+                 {"group", "COL", "Rows that share this cell belong together (default: found from the data)"},
+                 {"bounds", "Y=LOW:HIGH", "A target's range, in place of inferred ones; either end may be empty"},
                  {"text", "A,B", "For naive-bayes: columns of free text"},
                  {"counts", "A,B", "For naive-bayes: columns that count things of one kind"},
                  {"no-header", "", "The first line is data; columns are named 1, 2, ..."}});
@@ -131,6 +153,8 @@ FitOptions fit_options(const CommandLine& line, const Family& family) {
                                   .fused = !line.has("reference"),
                                   .precision = precision_of(line),
                                   .schedule = line.choice<Schedule>("schedule")}};
+  options.group = line.text("group");
+  for (const std::string& text : line.texts("bounds")) options.bounds.insert(parse_bounds(text));
   if (line.has("lags") || line.has("horizon") || line.has("time")) {
     const ForecastOptions usual;
     options.forecast = {line.integer("lags", 1).value_or(usual.lags),
@@ -154,6 +178,10 @@ ReadOptions read_options(const CommandLine& line, const Family& family, const Fi
   for (const auto& more : {options.targets, options.text, options.counts}) {
     if (!options.features.empty()) add(reading.only, more);
   }
+  // A column that the model does not see may still show which rows belong together.
+  constexpr std::int64_t kMostKeys = 32;
+  reading.key = options.group;
+  reading.most_keys = family.counts || options.forecast || options.group ? 0 : kMostKeys;
   if (options.forecast) reading.only.clear();  // The time may be in any column.
   return reading;
 }

@@ -51,7 +51,7 @@ std::pair<Table, Table> read_both(const CommandLine& line, const Family& family)
   };
   Table data = read(line.arguments()[1], Part::training);
   if (const auto test = line.text("test")) return {std::move(data), read(*test, Part::test)};
-  if (!fit_options(line, family).forecast) return hold_out_a_fifth(data);
+  if (!fit_options(line, family).forecast) return hold_out_a_fifth(data, fit_options(line, family));
   const std::int64_t earlier = data.rows() - data.rows() / 5;
   return {data.slice(0, earlier), data.slice(earlier, data.rows())};
 }

@@ -36,6 +36,18 @@ std::vector<std::int64_t> all_rows(std::int64_t count) {
   return rows;
 }
 
+std::vector<std::int64_t> some_rows(RowNumbers rows, std::int64_t most) {
+  if (std::ssize(rows) <= most) return {rows.begin(), rows.end()};
+  std::vector<std::int64_t> some(most);
+  for (std::int64_t i = 0; i < most; ++i) {
+    // Each stretch of rows gives one, from a place that the golden ratio moves on.
+    const std::int64_t first = i * std::ssize(rows) / most, end = (i + 1) * std::ssize(rows) / most;
+    const double place = std::fmod(static_cast<double>(i) * 0.6180339887498949, 1.0);
+    some[i] = rows[first + static_cast<std::int64_t>(place * static_cast<double>(end - first))];
+  }
+  return some;
+}
+
 std::vector<const Column*> require_columns(const Table& table, const std::vector<ColumnRequest>& requests,
                                            bool any_kind) {
   std::unordered_map<std::string_view, const Column*> by_name;
@@ -77,7 +89,7 @@ std::int64_t LevelIndex::find(const std::string& level) const {
   return found == positions_.end() ? -1 : found->second;
 }
 
-std::vector<double> LevelIndex::recode(const Column& column, RowNumbers rows) const {
+std::vector<double> LevelIndex::recode(const Column& column, RowNumbers rows, double absent) const {
   constexpr std::int64_t kNotYet = -2;
   std::vector<double> values = column.at(rows);
   // Each level is looked up once, unless there are many more of them than rows.
@@ -89,7 +101,7 @@ std::vector<double> LevelIndex::recode(const Column& column, RowNumbers rows) co
     std::int64_t once = kNotYet;
     std::int64_t& position = code < seen.size() ? seen[code] : once;
     if (position == kNotYet) position = find(column.levels.at(code));
-    value = position < 0 ? NAN : static_cast<double>(position);
+    value = position < 0 ? absent : static_cast<double>(position);
   }
   return values;
 }

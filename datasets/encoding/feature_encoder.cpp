@@ -4,11 +4,12 @@
 
 #include <ATen/Parallel.h>
 #include <fmt/format.h>
+#include <torch/csrc/jit/frontend/tracer.h>
 
 namespace credence {
 namespace {
 
-constexpr double kOrdinaryReach = 20;
+constexpr std::int64_t kRowsInABlock = 2048;  // Their inputs stay in the cache from column to column.
 constexpr double kTurn = 2 * std::numbers::pi;
 
 double within(double z, double range) { return std::clamp(z, -range, range); }
@@ -28,70 +29,10 @@ T standardize(const T& value, const T& center, const T& scale, double linear_ran
 
 }  // namespace
 
-Feature Feature::fit(const Column& column, RowNumbers rows) {
-  Feature feature{.name = column.name, .kind = column.kind};
-  if (!column.date_orders.empty()) feature = {.name = column.name, .dates = DateReading::fit(column)};
-  std::vector<double> values =
-      feature.dates ? feature.dates->days(column, rows) : present_values(column, rows);
-  std::erase_if(values, [](double value) { return std::isnan(value); });
-  if (feature.dates) feature.periods = calendar_periods(values, column.levels.size());
-  std::size_t known = values.size();
-  if (feature.kind == ColumnKind::number) {
-    feature.standardization = standardization_of(values, kOrdinaryReach);
-  } else {
-    // Ties keep their order of appearance, which does not depend on how the file spells them.
-    std::vector<std::size_t> counts(column.levels.size());
-    std::vector<std::size_t> order;
-    for (const double code : values) {
-      if (++counts.at(static_cast<std::size_t>(code)) == 2) order.push_back(static_cast<std::size_t>(code));
-    }
-    std::ranges::stable_sort(order, std::greater{}, [&](std::size_t code) { return counts[code]; });
-    order.resize(std::min(order.size(), kMaxLevels));
-    known = 0;
-    for (const std::size_t code : order) {
-      feature.levels.push_back(column.levels[code]);
-      known += counts[code];
-    }
-  }
-  feature.flags_missing = known > 0 && known < rows.size();
-  return feature;
-}
-
-void to_json(Json& json, const Feature& feature) {
-  json = {{"name", feature.name}};
-  if (feature.kind == ColumnKind::number) {
-    json.update({{"kind", "number"},
-                 {"center", feature.standardization.center},
-                 {"scale", feature.standardization.scale}});
-  } else {
-    json.update({{"kind", "category"}, {"levels", feature.levels}});
-  }
-  if (feature.dates) {
-    to_json(json, *feature.dates);
-    json["periods"] = feature.periods;
-  }
-  json["flags_missing"] = feature.flags_missing;
-}
-
-void from_json(const Json& json, Feature& feature) {
-  json.at("name").get_to(feature.name);
-  json.at("flags_missing").get_to(feature.flags_missing);
-  if (json.at("kind") == "date") {
-    feature.dates = json.get<DateReading>();
-    json.at("periods").get_to(feature.periods);
-  }
-  if (json.at("kind") == "number" || feature.dates) {
-    feature.standardization = {json.at("center"), json.at("scale")};
-  } else {
-    feature.kind = ColumnKind::category;
-    json.at("levels").get_to(feature.levels);
-  }
-}
-
 FeatureEncoder::FeatureEncoder(std::vector<Feature> features, double linear_range)
     : features_(std::move(features)), linear_range_(linear_range), places_(features_.size()) {
   std::vector<std::int64_t> number_source, wave_source, flag_source, level_source;
-  std::vector<double> center, scale, frequency, level_code;
+  std::vector<double> center, scale, frequency, flag_code, level_code;
   const std::int64_t count = std::ssize(features_);
   for (std::int64_t j = 0; j < count; ++j) {
     if (features_[j].standardization.scale == 0) continue;
@@ -112,14 +53,23 @@ FeatureEncoder::FeatureEncoder(std::vector<Feature> features, double linear_rang
     if (!features_[j].flags_missing) continue;
     places_[j].flag = used_++;
     flag_source.push_back(j);
+    flag_code.push_back(features_[j].flags_new_levels() ? Feature::kNewLevel : NAN);
+  }
+  for (std::int64_t j = 0; j < count; ++j) {
+    const std::optional<Embedding>& embedding = features_[j].embedding;
+    if (!embedding) continue;
+    places_[j].embedding = std::exchange(used_, used_ + embedding->width);
+    embedded_.push_back({j, register_buffer(fmt::format("keys{}", j), at::tensor(embedding->keys, at::kDouble)),
+                         register_buffer(fmt::format("embedding{}", j),
+                                         at::tensor(embedding->values, at::kDouble).to(at::kFloat).view({-1, embedding->width}))});
   }
   plain_ = used_;
   for (std::int64_t j = 0; j < count; ++j) {
     indices_.emplace_back(features_[j].levels);
-    if (features_[j].levels.size() < 2) continue;
+    if (features_[j].indicators() == 0) continue;
     places_[j].packed = plain_ + categories_++;
     places_[j].levels = used_;
-    for (std::size_t code = 0; code < features_[j].levels.size(); ++code, ++used_) {
+    for (std::size_t code = 0; code < features_[j].indicators(); ++code, ++used_) {
       level_source.push_back(j);
       level_code.push_back(static_cast<double>(code));
     }
@@ -130,6 +80,7 @@ FeatureEncoder::FeatureEncoder(std::vector<Feature> features, double linear_rang
   wave_source_ = register_buffer("wave_source", at::tensor(wave_source, at::kLong));
   frequency_ = register_buffer("frequency", at::tensor(frequency, at::kDouble));
   flag_source_ = register_buffer("flag_source", at::tensor(flag_source, at::kLong));
+  flag_code_ = register_buffer("flag_code", at::tensor(flag_code, at::kDouble));
   level_source_ = register_buffer("level_source", at::tensor(level_source, at::kLong));
   level_code_ = register_buffer("level_code", at::tensor(level_code, at::kDouble));
 }
@@ -147,7 +98,7 @@ std::vector<FeatureEncoder::Input> FeatureEncoder::inputs() const {
   std::vector<Input> all(used_);
   for (std::size_t j = 0; j < features_.size(); ++j) {
     const Feature& feature = features_[j];
-    const auto [number, waves, flag, levels, packed] = places_[j];
+    const auto [number, waves, flag, embedding, levels, packed] = places_[j];
     for (std::int64_t at = waves; const double period : feature.periods) {
       for (const char* wave : {"sine", "cosine"})
         all[at++].name = fmt::format("{}: {} of {:.3g} days", feature.name, wave, period);
@@ -155,29 +106,45 @@ std::vector<FeatureEncoder::Input> FeatureEncoder::inputs() const {
     if (number >= 0)
       all[number] = {feature.name, feature.standardization.center, feature.standardization.scale};
     if (flag >= 0) all[flag].name = feature.name + " is missing";
-    for (std::size_t k = 0; levels >= 0 && k < feature.levels.size(); ++k) {
+    for (std::int64_t k = 0; feature.embedding && k < feature.embedding->width; ++k) {
+      all[embedding + k].name = k + 1 < feature.embedding->width
+                                    ? fmt::format("{}: effect {} of its level", feature.name, k + 1)
+                                    : feature.name + ": doubt about its level";
+    }
+    for (std::size_t k = 0; k < feature.indicators(); ++k) {
       all[levels + k].name = feature.name + "=" + feature.levels[k];
     }
   }
   return all;
 }
 
-at::Tensor FeatureEncoder::encode(const Table& table, RowNumbers rows) const {
-  return encode(table, rows, /*packed=*/false);
-}
-at::Tensor FeatureEncoder::pack(const Table& table, RowNumbers rows) const {
-  return encode(table, rows, /*packed=*/true);
+at::Tensor FeatureEncoder::read(const Table& table, RowNumbers rows) const {
+  const std::vector<const Column*> sources = require_columns(table, columns());
+  const at::Tensor by_column = at::empty({std::ssize(features_), std::ssize(rows)}, at::kDouble);
+  at::parallel_for(0, std::ssize(rows), kRowsInABlock, [&](std::int64_t begin, std::int64_t end) {
+    for (std::size_t j = 0; j < features_.size(); ++j) {
+      std::ranges::copy(raw_values(j, *sources[j], rows.subspan(begin, end - begin)),
+                        by_column.data_ptr<double>() + j * rows.size() + begin);
+    }
+  });
+  return by_column.t();
 }
 
-at::Tensor FeatureEncoder::encode(const Table& table, RowNumbers rows, bool packed) const {
-  const std::vector<const Column*> sources = require_columns(table, columns());
-  const at::Tensor result = at::zeros({std::ssize(rows), packed ? packed_width() : width()}, at::kFloat);
-  constexpr std::int64_t kBlock = 2048;  // rows whose output stays in the cache from column to column
-  at::parallel_for(0, std::ssize(rows), kBlock, [&](std::int64_t begin, std::int64_t end) {
-    for (; begin < end; begin += kBlock) {
-      for (std::size_t j = 0; j < features_.size(); ++j)
-        encode_column(j, raw_values(j, *sources[j], rows.subspan(begin, std::min(kBlock, end - begin))),
+at::Tensor FeatureEncoder::encode(const at::Tensor& raw) const {
+  return torch::jit::tracer::isTracing() ? encode_by_tensors(raw) : encode_by_column(raw, /*packed=*/false);
+}
+
+at::Tensor FeatureEncoder::encode_by_column(const at::Tensor& raw, bool packed) const {
+  const at::Tensor by_column = raw.t().contiguous();
+  const std::int64_t rows = raw.size(0);
+  const at::Tensor result = at::zeros({rows, packed ? packed_width() : width()}, at::kFloat);
+  at::parallel_for(0, rows, kRowsInABlock, [&](std::int64_t begin, std::int64_t end) {
+    for (; begin < end; begin += kRowsInABlock) {
+      const auto count = static_cast<std::size_t>(std::min(kRowsInABlock, end - begin));
+      for (std::size_t j = 0; j < features_.size(); ++j) {
+        encode_column(j, {by_column.const_data_ptr<double>() + j * rows + begin, count},
                       result.data_ptr<float>() + begin * result.size(1), packed);
+      }
     }
   });
   return result;
@@ -191,7 +158,7 @@ void FeatureEncoder::encode(std::span<const double> raw, std::span<float> inputs
   for (std::size_t j = 0; const double value : raw) {
     const Feature& feature = features_[j];
     const bool is_code =
-        value >= 0 && value < static_cast<double>(feature.levels.size()) && value == std::floor(value);
+        value >= Feature::kNewLevel && value < static_cast<double>(feature.levels.size()) && value == std::floor(value);
     if (std::isinf(value) || (feature.kind == ColumnKind::category && !is_code && !std::isnan(value)))
       throw std::invalid_argument(fmt::format("the feature '{}' cannot be {}", feature.name, value));
     encode_column(j++, {&value, 1}, inputs.data(), /*packed=*/false);
@@ -200,7 +167,7 @@ void FeatureEncoder::encode(std::span<const double> raw, std::span<float> inputs
 
 std::vector<double> FeatureEncoder::raw_values(std::size_t j, const Column& column, RowNumbers rows) const {
   if (const auto& dates = features_[j].dates) return dates->days(column, rows);
-  return features_[j].kind == ColumnKind::category ? indices_[j].recode(column, rows) : column.at(rows);
+  return features_[j].kind == ColumnKind::category ? indices_[j].recode(column, rows, Feature::kNewLevel) : column.at(rows);
 }
 
 void FeatureEncoder::encode_column(std::size_t j, std::span<const double> values, float* to,
@@ -209,6 +176,8 @@ void FeatureEncoder::encode_column(std::size_t j, std::span<const double> values
   const auto [center, scale] = feature.standardization;
   const Places place = places_[j];
   const std::int64_t stride = packed ? packed_width() : width();
+  for (float* row = to; const double value : feature.embedding ? values : values.first(0))
+    std::ranges::copy(feature.embedded(value), std::exchange(row, row + stride) + place.embedding);
   if (place.number >= 0 && place.flag < 0 && feature.periods.empty()) {  // the usual column, in a tight loop
     for (const double value : values) {
       const double z = (value - center) * (1 / scale);
@@ -221,9 +190,9 @@ void FeatureEncoder::encode_column(std::size_t j, std::span<const double> values
   }
   for (const double value : values) {
     float* row = std::exchange(to, to + stride);
-    if (std::isnan(value)) {
+    if (std::isnan(value) || (value == Feature::kNewLevel && feature.flags_new_levels())) {
       if (place.flag >= 0) row[place.flag] = 1;
-    } else if (place.levels >= 0) {
+    } else if (value >= 0 && value < static_cast<double>(feature.indicators())) {
       const std::int64_t one = place.levels + static_cast<std::int64_t>(value);
       row[packed ? place.packed : one] = packed ? static_cast<float>(one + 1) : 1;
     } else if (place.number >= 0) {
@@ -250,14 +219,23 @@ at::Tensor FeatureEncoder::unpack(const at::Tensor& packed) const {
   return result;
 }
 
-at::Tensor FeatureEncoder::encode(const at::Tensor& raw) const {
+at::Tensor FeatureEncoder::encode_by_tensors(const at::Tensor& raw) const {
   const at::Tensor numbers = standardize(raw.index_select(1, number_source_), center_, scale_, linear_range_);
   const at::Tensor angles = raw.index_select(1, wave_source_) * frequency_;
   const at::Tensor waves = at::stack({angles.sin(), angles.cos()}, 2).flatten(1);
-  const at::Tensor all =
-      at::cat({at::cat({numbers, waves}, 1).nan_to_num(0).to(at::kFloat),
-               raw.index_select(1, flag_source_).isnan(), raw.index_select(1, level_source_) == level_code_},
-              1);
+  const at::Tensor flagged = raw.index_select(1, flag_source_);
+  std::vector<at::Tensor> parts{at::cat({numbers, waves}, 1).nan_to_num(0).to(at::kFloat),
+                                flagged.isnan().logical_or(flagged == flag_code_)};
+  for (const auto& [feature, keys, table] : embedded_) {
+    at::Tensor level = raw.select(1, feature).contiguous();
+    if (const std::int64_t count = keys.sizes()[0]; count > 0) {
+      const at::Tensor nearest = at::searchsorted(keys, level).clamp_max(count - 1);
+      level = at::where(keys.index_select(0, nearest) == level, nearest.type_as(level), Feature::kNewLevel);
+    }
+    parts.push_back(table.index_select(0, (level.nan_to_num(Feature::kNewLevel) + 1).to(at::kLong)));
+  }
+  parts.push_back(raw.index_select(1, level_source_) == level_code_);
+  const at::Tensor all = at::cat(parts, 1);
   return used_ > 0 ? all : at::constant_pad_nd(all, {0, 1});
 }
 

@@ -2,32 +2,12 @@
 
 #include <torch/nn/module.h>
 
-#include "credence/datasets/column_statistics.h"
-#include "credence/datasets/encoding/calendar.h"
+#include "credence/datasets/encoding/feature.h"
 
 namespace credence {
 
-/// How one column becomes a model's inputs.
-struct Feature {
-  /// The most common categories get an input each. The others, and those seen only once, count as missing.
-  static constexpr std::size_t kMaxLevels = 500;
-
-  std::string name;
-  ColumnKind kind = ColumnKind::number;
-  Standardization standardization{};
-  std::vector<std::string> levels{};
-  bool flags_missing = false;          ///< Whether an input says that the cell is missing.
-  std::optional<DateReading> dates{};  ///< A date is a number, though its column holds categories.
-  std::vector<double> periods{};       ///< A date also gives a sine and a cosine for each.
-
-  static Feature fit(const Column& column, RowNumbers rows);
-};
-
-void to_json(Json& json, const Feature& feature);
-void from_json(const Json& json, Feature& feature);
-
-/// Turns features into inputs of about unit scale: first the numbers, then the waves of dates, the flags and
-/// the categories.
+/// Turns features into inputs of about unit scale: first the numbers, then the waves of dates, the flags, the
+/// embeddings and the categories' indicators.
 ///
 /// A number is standardized in float64, and past `linear_range` standard deviations it grows only
 /// logarithmically, so that one wild cell cannot swamp a network. A missing cell gives zeros, and a constant
@@ -49,24 +29,28 @@ class FeatureEncoder : public torch::nn::Module {
   };
   [[nodiscard]] std::vector<Input> inputs() const;
 
-  /// float32 [rows, width] on the CPU. Columns are found by name.
-  [[nodiscard]] at::Tensor encode(const Table& table, RowNumbers rows) const;
-  /// The same with one number for each category column, and the way from that to the inputs.
-  [[nodiscard]] at::Tensor pack(const Table& table, RowNumbers rows) const;
+  /// A feature's first input of each sort, or -1.
+  struct Places {
+    std::int64_t number = -1, waves = -1, flag = -1, embedding = -1, levels = -1, packed = -1;
+  };
+  [[nodiscard]] const Places& places(std::size_t feature) const { return places_[feature]; }
+
+  /// The features' raw values, float64 [rows, features], as an export takes them: a category is its position in
+  /// `levels` or `kNewLevel`, a date is in days, and a missing cell is NaN. Columns are found by name.
+  [[nodiscard]] at::Tensor read(const Table& table, RowNumbers rows) const;
+  /// The inputs, float32 [rows, width], of raw values. It can be traced.
+  [[nodiscard]] at::Tensor encode(const at::Tensor& raw) const;
+  [[nodiscard]] at::Tensor encode(const Table& table, RowNumbers rows) const { return encode(read(table, rows)); }
+  /// The same with one number for each column's indicators, and the way from that to the inputs.
+  [[nodiscard]] at::Tensor pack(const at::Tensor& raw) const { return encode_by_column(raw, /*packed=*/true); }
   [[nodiscard]] at::Tensor unpack(const at::Tensor& packed) const;
   [[nodiscard]] std::int64_t packed_width() const { return plain_ + categories_; }
-  /// The same from float64 [rows, features], with categories as positions in `levels`. It can be traced.
-  [[nodiscard]] at::Tensor encode(const at::Tensor& raw) const;
-  /// The same for one row, after checking it.
+  /// The inputs of one row, after checking it.
   void encode(std::span<const double> raw, std::span<float> inputs) const;
 
  private:
-  /// A feature's first input of each sort, or -1.
-  struct Places {
-    std::int64_t number = -1, waves = -1, flag = -1, levels = -1, packed = -1;
-  };
-
-  [[nodiscard]] at::Tensor encode(const Table& table, RowNumbers rows, bool packed) const;
+  [[nodiscard]] at::Tensor encode_by_column(const at::Tensor& raw, bool packed) const;
+  [[nodiscard]] at::Tensor encode_by_tensors(const at::Tensor& raw) const;
   [[nodiscard]] std::vector<double> raw_values(std::size_t j, const Column& column, RowNumbers rows) const;
   void encode_column(std::size_t j, std::span<const double> values, float* to, bool packed) const;
 
@@ -77,8 +61,13 @@ class FeatureEncoder : public torch::nn::Module {
   std::int64_t used_ = 0;
   std::int64_t plain_ = 0;  // inputs before the categories
   std::int64_t categories_ = 0;
-  at::Tensor number_source_, center_, scale_, wave_source_, frequency_, flag_source_, level_source_,
+  at::Tensor number_source_, center_, scale_, wave_source_, frequency_, flag_source_, flag_code_, level_source_,
       level_code_;
+  struct Embedded {
+    std::int64_t feature;
+    at::Tensor keys, table;
+  };
+  std::vector<Embedded> embedded_;
 };
 
 }  // namespace credence

@@ -2,145 +2,97 @@
 
 #include <fmt/format.h>
 
+#include "credence/datasets/warp.h"
+
 namespace credence {
 namespace {
 
-/// A far cluster of targets is the answer and no outlier, so only the wildest values are left out of the
-/// scale.
-constexpr double kTargetReach = 1000;
 constexpr double kFar = 1e12;
 
-double step_of(const Target& target) { return target.ties.grid ? target.ties.grid->step : 0; }
-
-/// Where the values begin that are observed as the cap: with a grid, those that round to it or past it.
-/// `side` is 1 for an upper cap and -1 for a lower one.
-double edge_of(const Target& target, const std::optional<double>& cap, double side) {
-  if (!cap) return side * INFINITY;
-  if (!target.ties.grid) return *cap;
+/// Where the values begin that are observed as `extreme`: with a grid, those that round to it or past it.
+/// `side` is 1 for the greatest value and -1 for the least.
+double edge_of(const Target& target, double extreme, double side) {
+  if (!target.ties.grid || std::isinf(extreme)) return extreme;
   const auto [origin, step] = *target.ties.grid;
-  return origin + side * step * (std::ceil(side * (*cap - origin) / step - 1e-3) - 0.5);
+  return origin + side * step * (std::ceil(side * (extreme - origin) / step - 1e-3) - 0.5);
 }
 
-/// A target without a warp has one that is linear everywhere.
-Warp warp_or_line(const Target& target) {
-  return target.warp.value_or(Warp{target.standardization.center, target.standardization.scale, 0, 0});
+/// The furthest value on that side that counts as itself in a moment.
+double furthest_counted(const Target& target, double side) {
+  if (!target.warp || !target.winsorized) return side * HUGE_VAL;
+  const auto [origin, unit, low, high] = *target.warp;
+  return origin + unit * ((side > 0 ? high : low) + 2 * side * (high - low));
 }
 
-/// Where it is least, if there is a warp.
-double spread_of(const Target& target) {
-  return target.standardization.scale * (target.warp ? target.warp->unit : 1);
+/// Point k of a reshaping's list. Past the last, the points go straight on, so that all targets have as many.
+double point_of(const std::vector<double>& points, std::size_t k) {
+  if (k < points.size()) return points[k];
+  const double gap = points.size() > 1 ? points.back() - points.rbegin()[1] : 1;
+  return (points.empty() ? 0 : points.back()) + gap * static_cast<double>(k + 1 - points.size());
 }
 
-double coarse_step_of(const Target& target) {
-  return target.is_count() || step_of(target) >= 0.01 * spread_of(target) ? step_of(target) : 0;
-}
-
-double decimal_of(const Target& target) {
-  return std::pow(10, std::max(0.0, 4 - std::floor(std::log10(target.ties.grid.value_or(Grid{}).step))));
-}
-
-std::optional<double> least_of(const Target& target) {
-  return target.ties.lower_cap || !target.never_negative ? target.ties.lower_cap : 0;
+std::vector<at::Tensor> typed_like(std::vector<at::Tensor> tensors, const at::Tensor& like) {
+  for (at::Tensor& tensor : tensors) tensor = tensor.type_as(like);
+  return tensors;
 }
 
 }  // namespace
 
-bool Target::has_cell_at_zero() const {
-  return ties.grid && std::abs(std::remainder(ties.grid->origin / ties.grid->step, 1)) < 0.02;
-}
-
-double Target::summarize(double z) const {
-  const Warp line = warp_or_line(*this);
-  if (warp) {
-    const double w = standardization.center + standardization.scale * z;
-    const double inside = std::clamp(w, std::asinh(line.low), std::asinh(line.high));
-    z = std::sinh(inside) + (w - inside) * std::cosh(inside);
-  }
-  double y = line.origin + line.unit * z;
-  if (const double step = coarse_step_of(*this); step > 0 && ties.grid)
-    y = std::nearbyint((ties.grid->origin + std::nearbyint((y - ties.grid->origin) / step) * step) *
-                       decimal_of(*this)) /
-        decimal_of(*this);
-  return std::clamp(y, least_of(*this).value_or(-HUGE_VAL), ties.upper_cap.value_or(HUGE_VAL)) + 0.0;
-}
-
-Target Target::fit(const Column& column, RowNumbers rows) {
-  if (column.kind != ColumnKind::number) {
-    throw std::invalid_argument(
-        fmt::format("the target '{}' holds categories, such as '{}', but this model predicts numbers",
-                    column.name, column.levels.at(0)));
-  }
-  std::vector<double> values = present_values(column, rows);
-  Target target{.name = column.name, .ties = ties_of(values)};
-  target.never_negative = std::ranges::all_of(values, [](double value) { return value >= 0; });
-  target.warp = warp_of(values, target.ties);
-  if (target.warp) std::ranges::transform(values, values.begin(), *target.warp);
-  target.standardization = standardization_of(values, kTargetReach);
-  if (!(target.standardization.scale > 0)) {
-    throw std::invalid_argument(fmt::format(
-        "the target '{}' has the same value in every training row: there is nothing to learn", column.name));
-  }
-  return target;
-}
-
-void to_json(Json& json, const Target& target) {
-  json = {{"name", target.name},
-          {"kind", "number"},
-          {"center", target.standardization.center},
-          {"scale", target.standardization.scale}};
-  const auto& [grid, lower_cap, upper_cap] = target.ties;
-  if (grid) json["grid"] = {{"origin", grid->origin}, {"step", grid->step}};
-  if (lower_cap) json["lower_cap"] = *lower_cap;
-  if (upper_cap) json["upper_cap"] = *upper_cap;
-  if (const auto& warp = target.warp)
-    json["warp"] = {{"origin", warp->origin}, {"unit", warp->unit}, {"low", warp->low}, {"high", warp->high}};
-  if (target.never_negative) json["never_negative"] = true;
-}
-
-void from_json(const Json& json, Target& target) {
-  target = {json.at("name"), {json.at("center"), json.at("scale")}};
-  if (json.contains("grid")) target.ties.grid = Grid{json["grid"].at("origin"), json["grid"].at("step")};
-  if (json.contains("lower_cap")) target.ties.lower_cap = json["lower_cap"].get<double>();
-  if (json.contains("upper_cap")) target.ties.upper_cap = json["upper_cap"].get<double>();
-  if (const Json warp = json.value("warp", Json{}); !warp.is_null())
-    target.warp = Warp{warp.at("origin"), warp.at("unit"), warp.at("low"), warp.at("high")};
-  target.never_negative = json.value("never_negative", false);
-}
-
 TargetEncoder::TargetEncoder(std::vector<Target> targets) : targets_(std::move(targets)) {
-  const auto each = [&](const char* name, const auto& value_of) {
+  constexpr double kReachOfTheData = 3.5;
+  const auto each = [&](const std::string& name, const auto& value_of) {
     std::vector<double> values(targets_.size());
     std::ranges::transform(targets_, values.begin(), value_of);
     return register_buffer(name, at::tensor(values, at::kDouble));
   };
+  std::size_t points = 0;
   for (const Target& target : targets_) {
-    const bool bounded = least_of(target) || target.ties.upper_cap;
+    const bool bounded = std::isfinite(target.least()) || std::isfinite(target.greatest());
     has_grid_ = has_grid_ || target.ties.grid;
     has_ties_ = has_ties_ || target.ties.grid || target.ties.lower_cap || target.ties.upper_cap;
     has_bounds_ = has_bounds_ || bounded;
     has_warp_ = has_warp_ || target.warp;
-    has_few_cells_ = has_few_cells_ || step_of(target) >= 0.03 * spread_of(target);
-    bends_ = bends_ || target.warp || (bounded && coarse_step_of(target) > 0);
+    has_few_cells_ = has_few_cells_ || target.step() >= 0.03 * target.spread();
+    confines_ = confines_ || target.confined_below || target.confined_above;
+    confines_the_data_ = confines_the_data_ || std::min(-target.floor(), target.ceiling()) < kReachOfTheData;
+    points = std::max(points, target.correction.from.size());
+    bends_ = bends_ || target.warp || (bounded && target.coarse_step() > 0) || confines_the_data_ || points > 0;
   }
-  origin_ = each("origin", [](const Target& t) { return warp_or_line(t).origin; });
-  unit_ = each("unit", [](const Target& t) { return warp_or_line(t).unit; });
-  low_ = each("low", [](const Target& t) { return warp_or_line(t).low; });
-  high_ = each("high", [](const Target& t) { return warp_or_line(t).high; });
+  origin_ = each("origin", [](const Target& t) { return t.warp_or_line().origin; });
+  unit_ = each("unit", [](const Target& t) { return t.warp_or_line().unit; });
+  low_ = each("low", [](const Target& t) { return t.warp_or_line().low; });
+  high_ = each("high", [](const Target& t) { return t.warp_or_line().high; });
   center_ = each("center", [](const Target& t) { return t.warp ? t.standardization.center : 0; });
   scale_ = each("scale", [](const Target& t) { return t.warp ? t.standardization.scale : 1; });
+  floor_ = each("floor", &Target::floor);
+  ceiling_ = each("ceiling", &Target::ceiling);
   grid_origin_ = each("grid_origin", [](const Target& t) { return t.ties.grid.value_or(Grid{}).origin; });
-  step_ = each("step", step_of);
-  coarse_step_ = each("coarse_step", coarse_step_of);
-  decimal_ = each("decimal", decimal_of);
+  step_ = each("step", &Target::step);
+  coarse_step_ = each("coarse_step", &Target::coarse_step);
+  decimal_ = each("decimal", &Target::decimal);
   lower_cap_ = each("lower_cap", [](const Target& t) { return t.ties.lower_cap.value_or(-INFINITY); });
   upper_cap_ = each("upper_cap", [](const Target& t) { return t.ties.upper_cap.value_or(INFINITY); });
-  least_ = each("least", [](const Target& t) { return least_of(t).value_or(-INFINITY); });
-  lower_edge_ = each("lower_edge", [](const Target& t) { return edge_of(t, least_of(t), -1); });
-  upper_edge_ = each("upper_edge", [](const Target& t) { return edge_of(t, t.ties.upper_cap, 1); });
-  // The cell at zero takes in all below it. Among several targets that would cost a numerical integral.
-  open_cell_ = each("open_cell", [&](const Target& t) {
-    return targets_.size() == 1 && t.never_negative && t.has_cell_at_zero() ? 0.0 : NAN;
-  });
+  least_ = each("least", &Target::least);
+  greatest_ = each("greatest", &Target::greatest);
+  lower_edge_ = each("lower_edge", [](const Target& t) { return edge_of(t, t.least(), -1); });
+  upper_edge_ = each("upper_edge", [](const Target& t) { return edge_of(t, t.greatest(), 1); });
+  // The cell at a bound takes in all past it. Among several targets that would cost a numerical integral.
+  const auto open_cell = [&](const Target& t, const std::optional<double>& bound, bool confined) {
+    return targets_.size() == 1 && bound && !confined && t.is_on_grid(*bound) ? *bound : NAN;
+  };
+  lowest_cell_ =
+      each("lowest_cell", [&](const Target& t) { return open_cell(t, t.bounds.lower, t.confined_below); });
+  highest_cell_ =
+      each("highest_cell", [&](const Target& t) { return open_cell(t, t.bounds.upper, t.confined_above); });
+  least_counted_ = each("least_counted", [](const Target& t) { return furthest_counted(t, -1); });
+  greatest_counted_ = each("greatest_counted", [](const Target& t) { return furthest_counted(t, 1); });
+  mean_shift_ = each("mean_shift", [](const Target& t) { return t.correction.mean_shift; });
+  mean_factor_ = each("mean_factor", [](const Target& t) { return t.correction.mean_factor; });
+  std_factor_ = each("std_factor", [](const Target& t) { return t.correction.std_factor; });
+  for (std::size_t k = 0; k < points; ++k) {
+    from_.push_back(each(fmt::format("from{}", k), [k](const Target& t) { return point_of(t.correction.from, k); }));
+    to_.push_back(each(fmt::format("to{}", k), [k](const Target& t) { return point_of(t.correction.to, k); }));
+  }
 }
 
 std::vector<ColumnRequest> TargetEncoder::columns() const {
@@ -154,51 +106,63 @@ at::Tensor TargetEncoder::read(const Table& table, RowNumbers rows) const {
   return number_matrix(require_columns(table, columns()), rows);
 }
 
-at::Tensor TargetEncoder::standardize(const at::Tensor& y) const {
-  at::Tensor u = (y - origin_) / unit_;
-  if (!has_warp_) return u;
-  const at::Tensor inside = u.clamp(low_, high_);
-  return (inside.asinh() + (u - inside) / (1 + inside.square()).sqrt() - center_) / scale_;
+at::Tensor TargetEncoder::side_of_bounds(const at::Tensor& y) const {
+  return (y > greatest_).type_as(y) - (y < least_).type_as(y);
 }
 
-at::Tensor TargetEncoder::unwarp(const at::Tensor& z) const {
-  if (!has_warp_) return z;
-  const at::Tensor w = at::addcmul(center_.type_as(z), scale_.type_as(z), z);
-  const at::Tensor inside = w.clamp(low_.asinh().type_as(z), high_.asinh().type_as(z));
-  // sinh(inside) + (w - inside) cosh(inside), by the one function here that LibTorch has a fast kernel for.
-  const at::Tensor rising = inside.exp();
-  const at::Tensor falling = rising.reciprocal();
-  return 0.5 * at::addcmul(rising - falling, w - inside, rising + falling);
+at::Tensor TargetEncoder::to_model(const at::Tensor& u, const at::Tensor& unbounded) const {
+  at::Tensor z = has_warp_ ? (warps::compress(u, low_, high_) - center_) / scale_ : u;
+  if (!confines_ && from_.empty()) return z;
+  if (confines_) {
+    const at::Tensor released = warps::release(z, floor_, ceiling_);
+    z = unbounded.defined() ? at::where(unbounded, z, released) : released;
+  }
+  return at::where(u.isinf(), u, warps::piecewise(z, to_, from_));
+}
+
+at::Tensor TargetEncoder::from_model(const at::Tensor& z, bool confined) const {
+  at::Tensor v = warps::piecewise(z, typed_like(from_, z), typed_like(to_, z));
+  if (confined) v = warps::confine(v, floor_.type_as(z), ceiling_.type_as(z));
+  if (!has_warp_) return v;
+  return warps::expand(at::addcmul(center_.type_as(z), scale_.type_as(z), v), low_.type_as(z), high_.type_as(z));
 }
 
 TargetEncoder::Interval TargetEncoder::interval(const at::Tensor& y) const {
+  const at::Tensor outside = confines_ ? side_of_bounds(y) != 0 : at::Tensor{};
+  const auto mapped = [&](const at::Tensor& end) { return to_model(in_units(end), outside); };
   if (!has_ties_) {
-    const at::Tensor z = standardize(y);
+    const at::Tensor z = mapped(y);
     return {z, z};
   }
-  const at::Tensor above = y >= upper_cap_;
-  const at::Tensor below = (y <= lower_cap_).logical_or(y == open_cell_);
-  return {standardize(at::where(above, upper_edge_, at::where(below, -HUGE_VAL, y - 0.5 * step_))),
-          standardize(at::where(below, lower_edge_, at::where(above, HUGE_VAL, y + 0.5 * step_)))};
+  const at::Tensor above = (y >= upper_cap_).logical_or(y == highest_cell_);
+  const at::Tensor below = (y <= lower_cap_).logical_or(y == lowest_cell_);
+  return {mapped(at::where(above, upper_edge_, at::where(below, -HUGE_VAL, y - 0.5 * step_))),
+          mapped(at::where(below, lower_edge_, at::where(above, HUGE_VAL, y + 0.5 * step_)))};
 }
 
 at::Tensor TargetEncoder::log_jacobian(const at::Tensor& y, const Interval& interval) const {
-  if (!has_ties_ && !has_warp_) return -(unit_ * scale_).log().sum();
+  constexpr double kTinyCell = 4e-6;
+  if (!has_ties_ && !has_warp_ && !confines_ && from_.empty()) return -unit_.log().sum();
+  // The slope at a point is that over a tiny cell, so the Jacobian cannot disagree with the map.
+  const at::Tensor u = in_units(y);
+  const at::Tensor half = kTinyCell * scale_ * (1 + u.square()).sqrt();
+  const at::Tensor outside = side_of_bounds(y) != 0;
+  const at::Tensor at_point = (to_model(u + half, outside) - to_model(u - half, outside)) / (2 * half * unit_);
   const at::Tensor width = interval.upper - interval.lower;
-  const at::Tensor inside = ((y - origin_) / unit_).clamp(low_, high_);
-  const at::Tensor slope =
-      at::where(width > 1e-6, width / step_, (1 + inside.square()).rsqrt() / (unit_ * scale_));
+  const at::Tensor slope = at::where(width > 1e-6, width / step_, at_point);
   // The score of an open interval is a probability. A cap leaves it so, and a cell shares it over its step.
   const at::Tensor capped = (y <= lower_cap_).logical_or(y >= upper_cap_);
   return at::where(capped, 0.0, at::where(width.isinf(), step_.reciprocal(), slope).log()).sum(-1);
 }
 
 TargetEncoder::Interval TargetEncoder::bounds() const {
-  return {((least_ - origin_) / unit_).clamp_min(-kFar), ((upper_cap_ - origin_) / unit_).clamp_max(kFar)};
+  return {in_units(at::maximum(least_, least_counted_)).clamp_min(-kFar),
+          in_units(at::minimum(greatest_, greatest_counted_)).clamp_max(kFar)};
 }
 
 TargetEncoder::Interval TargetEncoder::edges() const {
-  return {standardize(lower_edge_).clamp_min(-kFar), standardize(upper_edge_).clamp_max(kFar)};
+  return {standardize(at::maximum(lower_edge_, least_counted_)).clamp_min(-kFar),
+          standardize(at::minimum(upper_edge_, greatest_counted_)).clamp_max(kFar)};
 }
 
 std::array<at::Tensor, 4> TargetEncoder::center_scale_low_high() const {
@@ -206,13 +170,13 @@ std::array<at::Tensor, 4> TargetEncoder::center_scale_low_high() const {
 }
 
 at::Tensor TargetEncoder::round_and_clamp(const at::Tensor& z, const at::Tensor& step) const {
-  at::Tensor y = in_users_units(unwarp(z.to(at::kDouble)));
+  at::Tensor y = in_users_units(from_model(z.to(at::kDouble), confines_));
   if (has_grid_) {
     // Rounded again in decimal, so that three steps of 0.1 are 0.3.
     const at::Tensor nearest = grid_origin_ + ((y - grid_origin_) / step).round() * step;
     y = at::where(step > 0, (nearest * decimal_).round() / decimal_, y);
   }
-  return has_bounds_ ? y.clamp(least_, upper_cap_) + 0.0 : y;  // The sum turns -0 into 0.
+  return has_bounds_ ? y.clamp(least_, greatest_) + 0.0 : y;  // The sum turns -0 into 0.
 }
 
 at::Tensor TargetEncoder::observed_std(const at::Tensor& variance, const at::Tensor& in_cells) const {
@@ -229,11 +193,15 @@ void TargetEncoder::sum_narrow_moments(at::Tensor& mean, at::Tensor& std,
   const at::Tensor below = cdf(standardize(cells.slice(0, 1) - 0.5 * step_)).to(at::kDouble);
   const at::Tensor none = at::zeros_like(mean).unsqueeze(0);
   const at::Tensor mass = at::cat({below, none + 1}) - at::cat({none, below});
-  const at::Tensor away = cells.clamp(least_, upper_cap_) - mean;
+  const at::Tensor away = cells.clamp(least_, greatest_) - mean;
   const at::Tensor shift = (mass * away).sum(0);
   const at::Tensor narrow = std < 1.5 * step_;
   std = at::where(narrow, (mass * (away - shift).square()).sum(0).clamp_min(0).sqrt(), std);
-  mean = at::where(narrow, (mean + shift).clamp(least_, upper_cap_), mean);
+  mean = at::where(narrow, (mean + shift).clamp(least_, greatest_), mean);
+}
+
+at::Tensor TargetEncoder::corrected_mean(const at::Tensor& mean) const {
+  return at::addcmul(mean_shift_, mean_factor_, mean).clamp(least_, greatest_);
 }
 
 }  // namespace credence

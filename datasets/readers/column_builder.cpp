@@ -53,6 +53,10 @@ ColumnBuilder::ColumnBuilder(ColumnRequest request, bool inferred, const CellRul
       date_order_(rules.date_order) {}
 
 void ColumnBuilder::append(std::span<const std::string_view> cells, std::span<const std::int64_t> lines) {
+  if (request_.keys) {
+    for (const auto cell : cells) values_.push_back(key(cell));
+    return;
+  }
   if (rules_->missing_words.empty() && kind_ != ColumnKind::category && levels_.empty() &&
       append_plain(cells, lines))
     return;
@@ -87,7 +91,7 @@ void ColumnBuilder::append(std::span<const double> numbers, std::span<const std:
   kind_ = ColumnKind::number;
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     const bool missing = std::ranges::count(rules_->missing_numbers, numbers[i]) > 0;
-    if (!missing && std::isinf(numbers[i])) refuse_number(fmt::format("{}", numbers[i]), lines[i]);
+    if (!missing && !request_.keys && std::isinf(numbers[i])) refuse_number(fmt::format("{}", numbers[i]), lines[i]);
     values_.push_back(missing ? kMissingValue : numbers[i]);
   }
 }
@@ -194,6 +198,15 @@ double ColumnBuilder::number(std::string_view cell, std::int64_t line) const {
   const CellKind kind = kind_of(cell);
   if (kind != CellKind::missing && kind != CellKind::placeholder) refuse_number(cell, line);
   return kMissingValue;
+}
+
+double ColumnBuilder::key(std::string_view cell) const {
+  constexpr std::size_t kExactDigits = 15;
+  if (kind_of(cell) == CellKind::missing) return kMissingValue;
+  if (const auto value = parse_plain(cell); value && cell.size() <= kExactDigits) return *value;
+  std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a, of which a double holds the first 53 bits
+  for (const char letter : fold(cell)) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return static_cast<double>(hash >> 11U);
 }
 
 double ColumnBuilder::category(std::string_view cell, std::int64_t line) {

@@ -51,6 +51,7 @@ class ColumnBuilder {
   void choose_kind(std::span<const std::string_view> cells);
   void choose_mark(std::span<const std::string_view> cells, std::span<const std::int64_t> lines);
   [[nodiscard]] double number(std::string_view cell, std::int64_t line) const;
+  [[nodiscard]] double key(std::string_view cell) const;
   double category(std::string_view cell, std::int64_t line);
   void refuse_stray_words() const;
   std::vector<DateOrder> read_as_dates();

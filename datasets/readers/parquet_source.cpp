@@ -83,6 +83,13 @@ class ParquetSource final : public Source {
     return values;
   }
 
+  [[nodiscard]] bool is_plain(std::size_t column) const override {
+    const arrow::DataType* type = file_->manifest().schema_fields[column].field->type().get();
+    if (type->id() == arrow::Type::DICTIONARY)
+      type = static_cast<const arrow::DictionaryType*>(type)->value_type().get();
+    return arrow::is_numeric(type->id()) || arrow::is_string(type->id());
+  }
+
  private:
   void check(const arrow::Status& status) const {
     if (!status.ok()) cannot_read(name, status.message());

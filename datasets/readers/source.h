@@ -22,6 +22,8 @@ class Source {
   virtual std::vector<std::string_view> text(std::size_t column) = 0;
   /// Its values, if the file itself says that they are numbers.
   virtual std::optional<std::vector<double>> numbers(std::size_t /*column*/) { return std::nullopt; }
+  /// Whether any cell of the column can be had as text or as a number.
+  [[nodiscard]] virtual bool is_plain(std::size_t /*column*/) const { return true; }
   /// The decimal mark on which the block's columns agree.
   virtual std::optional<DecimalMark> mark() { return std::nullopt; }
 

@@ -35,6 +35,7 @@ class TableFile {
   [[nodiscard]] const std::string& source() const { return file_->name; }
   [[nodiscard]] std::int64_t last_row_line() const { return last_row_line_; }
   [[nodiscard]] bool at_end() const { return file_->at_end(); }
+  [[nodiscard]] bool is_plain(std::size_t column) const { return file_->is_plain(column); }
   [[nodiscard]] bool spills() const { return spill_ != nullptr; }
 
   void select(std::size_t position, ColumnRequest request, bool inferred) {
@@ -127,9 +128,14 @@ class AllColumns {
     const auto categorical = mark_columns(file, options.categorical);
     const auto only = mark_columns(file, options.only);
     const auto ignored = mark_columns(file, options.ignore);
+    const std::size_t key = options.key ? resolve_column(names, *options.key, file.source()) : names.size();
+    std::int64_t keys_left = options.most_keys;
     for (std::size_t i = 0; i < names.size(); ++i) {
-      is_read_.push_back((options.only.empty() || only[i]) && !ignored[i]);
-      if (is_read_[i]) file.select(i, {names[i], ColumnKind::category}, !categorical[i]);
+      const bool wanted = (options.only.empty() || only[i]) && !ignored[i];
+      const bool is_key = !wanted && (i == key || (file.is_plain(i) && keys_left-- > 0));
+      is_read_.push_back(wanted || is_key);
+      if (wanted) file.select(i, {names[i], ColumnKind::category}, !categorical[i]);
+      if (is_key) file.select(i, {.name = names[i], .keys = true}, /*inferred=*/false);
       // Separators at the ends of the lines make no columns, unless the caller asked about them.
       if (i < file.named_columns() || only[i] || ignored[i] || categorical[i]) width_ = i + 1;
     }

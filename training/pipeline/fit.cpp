@@ -11,12 +11,19 @@
 #include "credence/training/pipeline/model_file.h"
 #include "credence/training/pipeline/pipeline.h"
 #include "credence/training/pipeline/roles.h"
+#include "credence/training/pipeline/tasks/families.h"
 
 namespace credence {
 namespace {
 
-constexpr std::size_t kRowsWorthAGpu = 100'000;
+constexpr std::int64_t kRowsWorthAGpu = 100'000;
 constexpr std::array kOutcomeNames{"converged", "completed", "interrupted", "diverged"};
+
+std::vector<std::string> names_of(const std::vector<const Column*>& columns) {
+  std::vector<std::string> names(columns.size());
+  std::ranges::transform(columns, names.begin(), &Column::name);
+  return names;
+}
 
 /// Tells whether a checkpoint was made from the same cells.
 std::string fingerprint(const Table& table, const Roles& roles) {
@@ -44,24 +51,55 @@ void check_roles(const Family& family, const FitOptions& options) {
       !(options.model.is_object() && options.model.value("inference", Json{}) == "nuts"))
     throw std::invalid_argument("only logistic with the inference nuts has draws to write");
   if (family.takes_images() && options.forecast) throw std::invalid_argument("images cannot be forecast");
+  if (options.group && (family.takes_images() || family.counts || options.forecast))
+    throw std::invalid_argument("--group says which rows to hold out together, so it is not for images, forecasts or naive-bayes");
   if (!family.counts && options.text.size() + options.counts.size() > 0) {
     throw std::invalid_argument("only naive-bayes reads columns of text and counts");
   }
 }
 
-/// A split of the rows that have their targets, by their numbers in the table.
-Split split_table(const std::vector<std::int64_t>& usable, const TrainOptions& options,
-                  const std::optional<ForecastOptions>& forecast) {
-  Split split = split_rows(std::ssize(usable), options);
-  if (forecast && !split.validation.empty()) {
-    // The latest rows, but for those whose forecasts were made before the last training target was known.
-    const auto latest = usable.begin() + std::ssize(split.training);
-    return {{usable.begin(), latest},
-            {std::lower_bound(latest, usable.end() - 1, latest[-1] + forecast->horizon), usable.end()}};
+/// The user's bounds, by the names of the targets.
+std::map<std::string, Bounds> bounds_of(const Roles& roles, bool has_classes, const FitOptions& options) {
+  const std::vector<std::string> names = names_of(roles.targets);
+  std::map<std::string, Bounds> all;
+  for (const auto& [name, bounds] : options.bounds) {
+    const std::optional<std::size_t> position = find_name(names, name);
+    if (!position || has_classes)
+      throw std::invalid_argument(fmt::format("--bounds names '{}', which is no target of numbers", name));
+    all[names[*position]] = bounds;
   }
-  for (std::int64_t& row : split.training) row = usable[row];
-  for (std::int64_t& row : split.validation) row = usable[row];
-  return split;
+  return all;
+}
+
+Split split_table(const Folds& folds, const TrainOptions& options, const std::optional<ForecastOptions>& forecast) {
+  Split split = folds.split(options);
+  if (!forecast || split.validation.empty()) return split;
+  // The latest rows, but for those whose forecasts were made before the last training target was known.
+  const std::vector<std::int64_t>& usable = folds.rows();
+  const auto latest = usable.begin() + std::ssize(split.training);
+  return {{usable.begin(), latest},
+          {std::lower_bound(latest, usable.end() - 1, latest[-1] + forecast->horizon), usable.end()}};
+}
+
+TrainOptions training_options(const Family& family, const Roles& roles, const Folds& folds, const FitOptions& options) {
+  const std::int64_t rows = std::ssize(folds.rows());
+  TrainOptions training = family.training(roles, rows, options.model);
+  // Folds may not be drawn at random in time, and a network's own posterior knows nothing of groups.
+  if (family.takes == Takes::anything ? options.forecast.has_value() : family.takes == Takes::either && folds.has_groups())
+    training.validation.reset();
+  training = options.training.over(training);
+  if (!training.device)
+    training.device = parse_device(family.takes_images() || rows >= kRowsWorthAGpu ? "auto" : "cpu");
+  return training;
+}
+
+/// A run whose best weights were its first did not converge: it learned nothing that held.
+const char* outcome_of(const TrainSummary& summary) {
+  const bool kept_the_first = summary.history.size() > 1 && !std::isnan(summary.best.validation_loss) &&
+                              summary.best.step == summary.history.front().step;
+  return summary.outcome == Outcome::converged && kept_the_first
+             ? "unimproved"
+             : kOutcomeNames.at(static_cast<std::size_t>(summary.outcome));
 }
 
 /// Up to 200 of the checks, with the last.
@@ -80,21 +118,26 @@ Json curve_of(const std::vector<Check>& history) {
 }
 
 /// `about` goes into the description.
-Fitted fit_columns(const Family& family, const Table& table, const Roles& roles, const FitOptions& options,
+Fitted fit_columns(const Family& family, const Table& table, const ColumnChoice& columns, const FitOptions& options,
                    const Json& about) {
+  Roles roles = columns.roles;
   std::vector<std::int64_t> usable = complete_rows(roles.targets, table.rows());
   const std::int64_t without_target = table.rows() - std::ssize(usable);
   if (usable.size() < 2) {
     throw std::invalid_argument(
         fmt::format("{} has fewer than 2 rows with a value for the target", table.source));
   }
-  TrainOptions training = family.training(roles, std::ssize(usable), options.model);
-  if (options.forecast && family.takes == Takes::anything)
-    training.validation.reset();  // no random folds in time
-  training = options.training.over(training);
-  if (!training.device)
-    training.device = parse_device(table.images || usable.size() >= kRowsWorthAGpu ? "auto" : "cpu");
-  const Split split = split_table(std::exchange(usable, {}), training, options.forecast);
+  const bool has_classes = family.takes == Takes::classes || (family.takes != Takes::numbers && are_classes(roles.targets));
+  const bool holds_out_at_random = !family.takes_images() && !family.counts && !options.forecast;
+  const Responses responses(table, roles.features, roles.targets, has_classes, usable);
+  const Folds folds = holds_out_at_random ? Folds(std::move(usable), roles.features, roles.targets, columns.others, columns.group, responses)
+                                : Folds(std::move(usable));
+  const TrainOptions training = training_options(family, roles, folds, options);
+  const Split split = split_table(folds, training, options.forecast);
+  const FittedFeatures features(family.counts ? std::vector<const Column*>{} : roles.features, folds, split.training, responses);
+  roles.encodings = features.features();
+  roles.bounds = bounds_of(roles, has_classes, options);
+  roles.moves_on = options.forecast || std::ranges::any_of(roles.encodings, [](const Feature& own) { return own.dates.has_value(); });
 
   Json description{
       {"format_version", kFormatVersion}, {"credence_version", CREDENCE_VERSION}, {"model", family.name}};
@@ -102,7 +145,12 @@ Fitted fit_columns(const Family& family, const Table& table, const Roles& roles,
   if (family.takes == Takes::labelled_images ||
       roles.features.size() + roles.text.size() + roles.counts.size() > 0)
     description["novelty"] = family.counts ? Json::object() : Json{{"rows", split.training.size()}};
+  if (!roles.encodings.empty())
+    description["unknowns"] = {{"rows", split.training.size()}, {"doubts_values", !options.forecast}};
+  if (holds_out_at_random) description["folds"] = folds.describe();
   description.update(about);
+  description["skipped"] = columns.skipped;
+  description["warnings"] = columns.warnings;
   description["notes"] = options.notes;
   description["training"] = {
       {"data_fingerprint", fingerprint(table, roles)},
@@ -113,11 +161,16 @@ Fitted fit_columns(const Family& family, const Table& table, const Roles& roles,
       {"batch_size", training.batch_size},
       {"learning_rate", training.learning_rate},
       {"schedule", option_names(training.schedule).at(static_cast<std::size_t>(training.schedule))},
-      {"weight_decay", training.weight_decay}};
+      {"weight_decay", training.weight_decay},
+      {"group", options.group.value_or("")},
+      {"bounds", Json::object()}};
+  for (const auto& [name, bounds] : roles.bounds)
+    description["training"]["bounds"][name] = fmt::format("{}:{}", bounds.lower.value_or(-HUGE_VAL), bounds.upper.value_or(HUGE_VAL));
+  require_agreement(*training.ranks, Json{family.name, description["options"], description["training"]}.dump(), "data or options");
   Session session{training, options.callbacks, options.training, options.draws};
   if (options.resume) session.resumed = read_checkpoint(options.checkpoint, description);
   const std::shared_ptr<Task> task = family.build(description, Rng(training.seed));
-  task->fit_inputs(table, split.training);
+  task->begin_fit(table, split.training, features, responses);
   if (!options.checkpoint.empty()) {
     session.callbacks.on_checkpoint = [&](const TrainState& state) {
       NamedTensors tensors = state.model;
@@ -133,19 +186,16 @@ Fitted fit_columns(const Family& family, const Table& table, const Roles& roles,
                                training.learning_rate));
   }
 
-  description["training"].update({{"outcome", kOutcomeNames.at(static_cast<std::size_t>(summary.outcome))},
+  description["training"].update({{"outcome", outcome_of(summary)},
                                   {"epochs", summary.epochs},
                                   {"best_epoch", summary.best.epoch}});
   if (summary.history.size() > 2 && summary.history[0].learning_rate > 0)
     description["curve"] = curve_of(summary.history);
   description.update(task->learned());
+  for (const Json more = task->end_fit(table, summary.outcome != Outcome::interrupted); const auto& [key, value] : more.items()) {
+    if (!value.is_null()) description[key] = value;
+  }
   return {Pipeline(description, task), summary};
-}
-
-std::vector<std::string> names_of(const std::vector<const Column*>& columns) {
-  std::vector<std::string> names(columns.size());
-  std::ranges::transform(columns, names.begin(), &Column::name);
-  return names;
 }
 
 Fitted fit_forecast(const Family& family, const Table& table, const ColumnChoice& columns,
@@ -157,16 +207,15 @@ Fitted fit_forecast(const Family& family, const Table& table, const ColumnChoice
                     wanted.lags, wanted.horizon);
   Lagger lagger(forecast);
   const Table examples = lagger.examples(table);
-  Roles roles;
+  ColumnChoice lagged{.roles = {}, .warnings = columns.warnings};
+  Roles& roles = lagged.roles;
   for (const Column& column : examples.columns)
     (roles.features.size() < lagger.features().size() ? roles.features : roles.targets).push_back(&column);
-  Json skipped = Json::array();
   for (const Json& column : columns.skipped) {
     if (std::ranges::count(forecast.timeline.columns, column["name"].get<std::string>()) == 0)
-      skipped.push_back(column);
+      lagged.skipped.push_back(column);
   }
-  return fit_columns(family, examples, roles, options,
-                     {{"skipped", skipped}, {"warnings", columns.warnings}, {"forecast", forecast}});
+  return fit_columns(family, examples, lagged, options, {{"forecast", forecast}});
 }
 
 }  // namespace
@@ -182,8 +231,7 @@ Fitted fit(std::string_view model, const Table& table, const FitOptions& chosen)
   check_roles(family, options);
   const ColumnChoice columns = choose_columns(table, options);
   return options.forecast ? fit_forecast(family, table, columns, options, *options.forecast)
-                          : fit_columns(family, table, columns.roles, options,
-                                        {{"skipped", columns.skipped}, {"warnings", columns.warnings}});
+                          : fit_columns(family, table, columns, options, Json::object());
 }
 
 }  // namespace credence

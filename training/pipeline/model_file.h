@@ -8,7 +8,7 @@
 
 namespace credence {
 
-inline constexpr int kFormatVersion = 1;
+inline constexpr int kFormatVersion = 2;
 
 struct ModelFile {
   Json description;

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "credence/datasets/encoding/columns.h"
+#include "credence/datasets/encoding/target.h"
 #include "credence/training/trainer.h"
 
 namespace credence {
@@ -60,6 +60,12 @@ struct FitOptions {
   std::optional<ForecastOptions> forecast{};
   /// For logistic regression by NUTS: if set, `write_draws` puts the coefficients' draws there.
   std::filesystem::path draws{};
+
+  /// Rows that share this column's cell belong together, and are held out together. It may be among `ignore`. By
+  /// default `fit` looks for such a column itself.
+  std::optional<std::string> group{};
+  /// The ranges of the targets of those names. They replace the bounds and caps that `fit` would infer.
+  std::map<std::string, Bounds> bounds{};
 };
 
 struct Diverged : std::runtime_error {

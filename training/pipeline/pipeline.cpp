@@ -275,6 +275,7 @@ Pipeline Pipeline::update_each(const Visitor& visit) const {
     each_example(visit, [&](const Table& table) {
       const std::vector<std::int64_t> complete = rows_with_targets(*task, table);
       learn(table, complete);
+      description.update(task->take_in(table, complete));
       add("rows", std::ssize(complete));
       add("rows_without_target", table.rows() - std::ssize(complete));
     });
@@ -282,6 +283,7 @@ Pipeline Pipeline::update_each(const Visitor& visit) const {
   const Json& training = description_.at("training");
   task->update(each, kernels::derive(training.at("seed"), training.at("rows")));
   description.update(task->learned());
+  description.erase("held_out");  // Those figures were of the model before.
   return {description, task};
 }
 

@@ -62,7 +62,7 @@ class Pipeline {
   [[nodiscard]] Pipeline update(const Table& table) const;
   [[nodiscard]] Pipeline update(const Batches& next) const;
 
-  /// For each feature, the cells that hold a category which the model has not learned. They count as missing.
+  /// For each feature, the cells that hold a category which the model has not learned.
   [[nodiscard]] std::map<std::string, std::int64_t> unknown_categories(const Table& table) const;
 
   /// For `fit` and `load`: a task, and the description that it was built from.

@@ -7,19 +7,20 @@
 namespace credence {
 namespace {
 
-bool named_like_an_identifier(const std::string& name, std::size_t position) {
-  static const std::set<std::string> usual{
-      "", "#", "id", "no", "no.", "nr", "index", "row", "rownames", "unnamed: 0", "__index_level_0__"};
-  const std::string folded = fold(name);
-  const bool unnamed_first = position == 0 && name == "1";
-  return usual.contains(folded) || unnamed_first || name.ends_with("Id") || name.ends_with("ID") ||
-         folded.ends_with("_id") || folded.ends_with(" id");
-}
-
 bool all_whole_and_distinct(std::vector<double> values) {
   std::ranges::sort(values);
   return std::ranges::all_of(values, [](double value) { return value == std::round(value); }) &&
          std::ranges::adjacent_find(values) == values.end();
+}
+
+std::int64_t cells_seen_once(const Column& column) {
+  std::vector<std::int64_t> counts(column.levels.size());
+  column.scan([&](std::span<const double> codes) {
+    for (const double code : codes) {
+      if (!std::isnan(code)) ++counts.at(static_cast<std::size_t>(code));
+    }
+  });
+  return std::ranges::count(counts, 1);
 }
 
 /// Why the column cannot help, or nothing.
@@ -35,10 +36,10 @@ std::optional<std::string> reason_to_skip(const Table& table, std::size_t positi
   if (!column.date_orders.empty())
     return forecasts ? std::optional("a forecast reads dates only as its time") : std::nullopt;
   if (column.kind == ColumnKind::category) {
-    if (std::ssize(column.levels) > std::max(kFewRows, present / 2))
+    if (std::ssize(column.levels) > std::max(kFewRows, present / 2) && 2 * cells_seen_once(column) > present)
       return "most of its cells differ, as names do";
   } else if (!is_only_feature && present == column.size() && present > kFewRows &&
-             named_like_an_identifier(column.name, position) &&
+             (named_like_an_identifier(column.name) || (position == 0 && column.name == "1")) &&
              all_whole_and_distinct(column.at(all_rows(present)))) {
     return "it numbers the rows";
   }
@@ -85,7 +86,7 @@ std::vector<std::string> warnings_for(const Roles& roles) {
 void make_all_targets(ColumnChoice& choice, const std::string& source) {
   for (const Column* column : std::exchange(choice.roles.features, {})) {
     const std::vector<double> values = present_values(*column, all_rows(column->size()));
-    const char* reason = column->kind != ColumnKind::number ? "a joint density is of numbers"
+    const char* reason = column == choice.group ? "it names the groups" : column->kind != ColumnKind::number ? "a joint density is of numbers"
                          : std::ranges::adjacent_find(values, std::not_equal_to{}) == values.end()
                              ? "it is constant"
                              : nullptr;
@@ -98,6 +99,14 @@ void make_all_targets(ColumnChoice& choice, const std::string& source) {
 }
 
 }  // namespace
+
+bool named_like_an_identifier(const std::string& name) {
+  static const std::set<std::string> usual{
+      "", "#", "id", "no", "no.", "nr", "index", "row", "rownames", "unnamed: 0", "__index_level_0__"};
+  const std::string folded = fold(name);
+  return usual.contains(folded) || name.ends_with("Id") || name.ends_with("ID") || folded.ends_with("_id") ||
+         folded.ends_with(" id");
+}
 
 ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
   const std::vector<std::string> names = table.names();
@@ -130,9 +139,14 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
   choice.roles.counts = take(options.counts);
   choice.roles.features = take(options.features, /*skips_special=*/true);
   take(options.ignore);
+  if (options.group) choice.group = &table.columns[resolve_column(names, *options.group, table.source)];
+  if (std::ranges::count(choice.roles.targets, choice.group) > 0)
+    throw std::invalid_argument(fmt::format("the target '{}' cannot be the group too", *options.group));
   for (std::size_t position = 0; options.features.empty() && position < names.size(); ++position) {
     if (taken.contains(position)) continue;
-    if (const auto reason =
+    if (&table.columns[position] == choice.group) {
+      choice.roles.features.push_back(choice.group);
+    } else if (const auto reason =
             reason_to_skip(table, position, taken.size() + 1 == names.size(), options.forecast.has_value())) {
       choice.skipped.push_back({{"name", names[position]}, {"reason", *reason}});
     } else {
@@ -140,6 +154,11 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
     }
   }
   if (options.targets.empty()) make_all_targets(choice, table.source);
+  std::set<const Column*> used(choice.roles.features.begin(), choice.roles.features.end());
+  used.insert(choice.roles.targets.begin(), choice.roles.targets.end());
+  for (const Column& column : table.columns) {
+    if (!used.contains(&column) && column.size() == table.rows()) choice.others.push_back(&column);
+  }
   choice.warnings = warnings_for(choice.roles);
   return choice;
 }

@@ -1,6 +1,8 @@
 #include "credence/training/pipeline/sweep.h"
 
 #include "credence/training/parallel.h"
+#include "credence/training/pipeline/roles.h"
+#include "credence/training/pipeline/tasks/families.h"
 
 namespace credence {
 namespace {
@@ -86,9 +88,17 @@ Table sweep(std::string_view model, const Table& training, const Table& held_out
   return summarize(variants, results, options.seeds);
 }
 
-std::pair<Table, Table> hold_out_a_fifth(const Table& table) {
+std::pair<Table, Table> hold_out_a_fifth(const Table& table, const FitOptions& columns) {
+  Folds folds(all_rows(table.rows()));
+  if (!table.images && !columns.targets.empty()) {
+    const ColumnChoice choice = choose_columns(table, columns);
+    const Roles& roles = choice.roles;
+    const std::vector<std::int64_t> usable = complete_rows(roles.targets, table.rows());
+    const Responses responses(table, roles.features, roles.targets, are_classes(roles.targets), usable);
+    if (!usable.empty()) folds = {usable, roles.features, roles.targets, choice.others, choice.group, responses};
+  }
   // Not a seed that a run uses, whose validation rows would then follow this pattern.
-  const Split split = split_rows(table.rows(), {.validation = 0.2, .seed = ~std::uint64_t{0}});
+  const Split split = folds.split({.validation = 0.2, .seed = ~std::uint64_t{0}});
   return {table.take(split.training), table.take(split.validation)};
 }
 

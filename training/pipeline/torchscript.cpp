@@ -33,20 +33,24 @@ std::string require_matrix(const std::string& name, std::int64_t width) {
          fmt::format("    {0}_ = {0}\n", name);
 }
 
-std::string require_codes(const std::string& name, std::size_t column, std::size_t levels) {
+std::string require_codes(const std::string& name, std::size_t column, std::size_t levels, int least = 0) {
   return fmt::format("    code = torch.select({}, 1, {})\n", name, column) +
-         raise_if(fmt::format("bool(torch.any((code < 0) | (code >= {}) | (torch.frac(code) > 0)))", levels),
-                  fmt::format("'a category in column {} of {} must be a whole number from 0 and below {}'",
-                              column, name, levels));
+         raise_if(fmt::format("bool(torch.any((code < {}) | (code >= {}) | (torch.frac(code).abs() > 0)))", least, levels),
+                  fmt::format("'a category in column {} of {} must be a whole number from {} and below {}'",
+                              column, name, least, levels));
 }
 
-void add_traced(torch::jit::Module& script, const ScriptMethod& method) {
+/// Adds the trace of `body` as the method `_name`, and returns how many tensors it gives.
+std::size_t add_traced(torch::jit::Module& script, const std::string& name, std::span<const ScriptArgument> arguments,
+                       const std::function<Batch(const Batch&)>& body) {
   torch::jit::Stack examples;
-  for (const ScriptArgument& argument : method.arguments) examples.emplace_back(argument.example);
+  for (const ScriptArgument& argument : arguments) examples.emplace_back(argument.example);
+  std::size_t results = 0;
   const auto run = [&](const torch::jit::Stack& stack) -> torch::jit::Stack {
     Batch inputs;
     for (const c10::IValue& value : stack) inputs.push_back(value.toTensor());
-    const Batch outputs = method.body(inputs);
+    const Batch outputs = body(inputs);
+    results = outputs.size();
     if (outputs.size() == 1) return {outputs.front()};
     return {c10::ivalue::Tuple::create(std::vector<c10::IValue>(outputs.begin(), outputs.end()))};
   };
@@ -54,11 +58,29 @@ void add_traced(torch::jit::Module& script, const ScriptMethod& method) {
   const auto graph = torch::jit::tracer::trace(examples, run, unnamed, true, false, &script).first->graph;
   torch::jit::ConstantPooling(graph);
   torch::jit::EliminateCommonSubexpression(graph);
-  const c10::QualifiedName name(script.type()->name().value_or(c10::QualifiedName{}), "_" + method.name);
-  script.type()->addMethod(script._ivalue()->compilation_unit()->create_function(name, graph));
+  const c10::QualifiedName full_name(script.type()->name().value_or(c10::QualifiedName{}), "_" + name);
+  script.type()->addMethod(script._ivalue()->compilation_unit()->create_function(full_name, graph));
+  return results;
 }
 
-std::string guard_source(const ScriptMethod& method) {
+/// Statements that answer again for the rows with unknown cells, a few at a time, since each takes many draws.
+std::string draws_source(const ScriptMethod& method, std::size_t results) {
+  std::vector<std::string> own;
+  own.reserve(method.arguments.size());
+  for (const ScriptArgument& argument : method.arguments)
+    own.push_back(argument.name + (argument.example.dim() == 2 ? "_[rows]" : "_"));
+  std::string source = fmt::format(
+      "    doubted = self._needs_draws({}_).nonzero().squeeze(1)\n"
+      "    for first in range(0, doubted.size(0), 32):\n"
+      "        rows = doubted[first:first + 32]\n"
+      "        part = self._{}_with_draws({})\n",
+      method.arguments[0].name, method.name, fmt::join(own, ", "));
+  for (std::size_t i = 0; i < results; ++i)
+    source += fmt::format("        result{0}.index_copy_(0, rows, part{0})\n", results > 1 ? fmt::format("[{}]", i) : "");
+  return source;
+}
+
+std::string guard_source(const ScriptMethod& method, const std::string& after_the_call) {
   std::vector<std::string> parameters, checked;
   std::string guards, epilogues;
   for (const ScriptArgument& argument : method.arguments) {
@@ -72,7 +94,7 @@ std::string guard_source(const ScriptMethod& method) {
     }
   }
   return fmt::format("def {0}(self, {1}):\n{2}    result = self._{0}({3})\n{4}    return result\n",
-                     method.name, fmt::join(parameters, ", "), guards, fmt::join(checked, ", "), epilogues);
+                     method.name, fmt::join(parameters, ", "), guards, fmt::join(checked, ", "), after_the_call + epilogues);
 }
 
 }  // namespace
@@ -83,11 +105,11 @@ ScriptArgument rows_argument(const std::string& name, std::int64_t width) {
                                                  fmt::format("'{} must not hold NaN'", name))};
 }
 
-ScriptArgument features_argument(const std::vector<Feature>& features) {
+ScriptArgument features_argument(const std::vector<Feature>& features, bool takes_new_levels) {
   std::string guard = require_matrix("x", std::ssize(features)) +
                       raise_if("bool(torch.any(torch.isinf(x)))", "'x must not hold an infinity'");
   for (std::size_t j = 0; j < features.size(); ++j) {
-    if (features[j].kind == ColumnKind::category) guard += require_codes("x", j, features[j].levels.size());
+    if (features[j].kind == ColumnKind::category) guard += require_codes("x", j, features[j].levels.size(), takes_new_levels ? -1 : 0);
   }
   return {"x", at::zeros({kExampleRows, std::ssize(features)}, at::kDouble), guard};
 }
@@ -137,8 +159,13 @@ void write_torchscript(const std::filesystem::path& path, const torch::nn::Modul
   add(module.named_parameters());
   add(module.named_buffers());
   for (const ScriptMethod& method : methods) {
-    add_traced(script, method);
-    script.define(guard_source(method));
+    const std::size_t results = add_traced(script, method.name, method.arguments, method.body);
+    if (method.needs_draws) {
+      if (!script.find_method("_needs_draws"))
+        add_traced(script, "needs_draws", std::span(method.arguments).first(1), method.needs_draws);
+      add_traced(script, method.name + "_with_draws", method.arguments, method.body_with_draws);
+    }
+    script.define(guard_source(method, method.needs_draws ? draws_source(method, results) : ""));
   }
   std::ostringstream bytes;
   script.save(bytes, {{"credence.json", description.dump(2)}});

@@ -22,12 +22,15 @@ struct ScriptMethod {
   std::string name;
   std::vector<ScriptArgument> arguments;
   std::function<Batch(const Batch&)> body;
+  /// If set: which rows of the first argument have unknown cells, and the slower body that answers for those.
+  std::function<Batch(const Batch&)> needs_draws{}, body_with_draws{};
 };
 
 /// float64 [rows, width] without NaN. Any but the first argument must have the first one's rows.
 ScriptArgument rows_argument(const std::string& name, std::int64_t width);
-/// `x`: float64 [rows, features], with NaN for missing and valid category codes.
-ScriptArgument features_argument(const std::vector<Feature>& features);
+/// `x`: float64 [rows, features], with NaN for missing and valid category codes, which may include
+/// `Feature::kNewLevel`.
+ScriptArgument features_argument(const std::vector<Feature>& features, bool takes_new_levels = false);
 /// `y`: float64 [rows, 1], with the codes of classes.
 ScriptArgument classes_argument(std::size_t classes);
 /// `x`: float64 [rows, pixels], from 0 to 255.

@@ -16,6 +16,15 @@ struct AutoOptions {
   }
 };
 
+/// Small tables hold out every row or group in turn. Large ones hold out enough to tell the recipes apart.
+std::vector<Split> splits_for(const Folds& folds, std::uint64_t seed) {
+  constexpr std::int64_t kEnoughRows = 3000, kEnoughGroups = 200;
+  const std::int64_t rows = std::ssize(folds.rows()), sets = folds.groups().sets;
+  const std::int64_t parts = rows < 5000 || sets < 2 * kEnoughGroups ? 6 : std::max<std::int64_t>(10, std::min(rows / 10'000, sets / kEnoughGroups));
+  const std::int64_t count = 1 + std::max(kEnoughRows * parts / rows, folds.has_groups() ? kEnoughGroups * parts / sets : 0);
+  return folds.cross_validation(parts, std::max<std::int64_t>(count, 2), seed);
+}
+
 /// `Base` is the task of any `Model`. Its ensemble is empty until the search fills it.
 template <class Base, class Model>
 class AutoTask final : public Base {
@@ -49,12 +58,20 @@ class AutoTask final : public Base {
   AutoTask(const Json& description, const Base::Maker& make, Rng& rng) : Base(description, make, rng) {}
 
   TrainSummary fit(const Table& table, const Split& split, Session session) override {
-    std::vector<std::int64_t> rows = split.training;
-    rows.insert(rows.end(), split.validation.begin(), split.validation.end());
-    sizes_.rows = std::ssize(rows);
+    const Folds& all = this->fitted_->folds();
+    const std::vector<Split> splits = split.validation.empty() ? splits_for(all, session.options.seed) : std::vector{split};
+    std::vector<Fold> folds;
+    for (const Split& own : splits) {
+      std::vector<std::int64_t> positions(own.training.size());
+      std::ranges::transform(own.training, positions.begin(), std::bind_front(&Folds::position_of, &all));
+      folds.push_back({at::tensor(positions, at::kLong), this->encode_held_out(table, own, own.validation)});
+    }
+    sizes_.rows = std::ssize(all.rows());
     session.options.max_row_loss = 30.0 * static_cast<double>(sizes_.of_classes ? 1 : sizes_.outputs);
     const Found<Model> found =
-        search<Model>(this->encode(table, rows), sizes_, std::ssize(split.validation), effort_, session);
+        search<Model>(this->encode(table, all.rows()), sizes_, std::move(folds), effort_, session);
+    for (std::size_t i = 0; i < splits.size() && !found.chosen.empty(); ++i)
+      this->fold_models_.push_back({ensemble_of_fold<Model>(found.chosen, i, splits.size(), {.tail = found.tail}), splits[i]});
     ensemble_->set_tail(found.tail);
     learned_ = {{"ensemble", Json::array()}, {"tail", found.tail}, {"search", found.evidence}};
     for (const Candidate<Model>& candidate : found.chosen) {

@@ -17,26 +17,6 @@ constexpr double kMembers = 36;  // More would gain little, and slow each predic
 constexpr std::size_t kMostChosen = 5;
 constexpr double kLeastWeight = 0.04;
 
-/// Small tables hold out every row in turn. Large ones hold out enough rows to tell the recipes apart.
-std::vector<Fold> make_folds(const RowSource& data, std::int64_t held_out, std::uint64_t seed) {
-  constexpr std::int64_t kEnoughRows = 3000;
-  const std::int64_t rows = data.size();
-  const Tensor order = held_out > 0 ? at::arange(rows).roll(held_out)
-                                    : at::randperm(rows, Rng(seed).generator(at::kCPU), at::kLong);
-  const std::int64_t parts =
-      rows < 5000 ? std::min<std::int64_t>(rows, 6) : std::max<std::int64_t>(10, rows / 10'000);
-  const std::int64_t count =
-      held_out > 0 ? 1 : std::clamp<std::int64_t>(1 + kEnoughRows * parts / rows, 2, parts);
-  std::vector<Fold> folds;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::int64_t first = rows * i / parts;
-    const std::int64_t end = held_out > 0 ? held_out : rows * (i + 1) / parts;
-    folds.push_back(
-        {at::cat({order.slice(0, 0, first), order.slice(0, end)}), data.take(order.slice(0, first, end))});
-  }
-  return folds;
-}
-
 /// How far one list of log probabilities is ahead of another, in the mean, and that mean's standard error.
 Json lead_of(const Tensor& ahead, const Tensor& behind) {
   const Tensor gap = ahead - behind;
@@ -48,11 +28,11 @@ Json lead_of(const Tensor& ahead, const Tensor& behind) {
 template <class Model>
 class Search {
  public:
-  Search(const RowSource& data, const Sizes& sizes, std::int64_t held_out, double effort,
+  Search(const RowSource& data, const Sizes& sizes, std::vector<Fold> folds, double effort,
          const Session& session)
       : effort_(effort),
         budget_(effort * kWork * std::pow(static_cast<double>(sizes.rows) / 1000, 0.65)),
-        folds_(make_folds(data, held_out, session.options.seed)),
+        folds_(std::move(folds)),
         kitchen_{data, sizes, InputView::continuous_inputs(data.thinned(2000)[0]), 1, session} {
     double work_of_an_epoch = 0;
     for (Recipe& recipe : recipes_for(data, sizes, kitchen_.continuous.size(0))) {
@@ -191,13 +171,14 @@ class Search {
   }
 
   void finish(Found<Model>& found, const Tensor& baseline, const Tensor& best_alone) {
-    const Calibration calibration = calibrate<Model>(candidates_, folds_);
-    const HeldOut scores = score_held_out<Model>(candidates_, folds_, calibration);
+    const Adjustment calibration = calibrate<Model>(candidates_, folds_);
+    const RowScores scores = score_held_out<Model>(candidates_, folds_, calibration);
     found.evidence.update({{"runs", runs_},
                            {"steps", summary_.steps},
                            {"over_baseline", lead_of(scores.log_probs, baseline)},
                            {"over_best_recipe", lead_of(scores.log_probs, best_alone)}});
-    if (!std::isnan(scores.coverage)) found.evidence["coverage_90"] = scores.coverage;
+    if (const auto coverage = scores.covered.mean().item<double>(); !std::isnan(coverage))
+      found.evidence["coverage_90"] = coverage;
     for (Candidate<Model>& candidate : candidates_) candidate.log_scale += calibration.log_scale;
     found.chosen = candidates_;
     found.tail = calibration.tail;
@@ -217,15 +198,15 @@ class Search {
 }  // namespace
 
 template <class Model>
-Found<Model> search(const RowSource& data, const Sizes& sizes, std::int64_t held_out, double effort,
+Found<Model> search(const RowSource& data, const Sizes& sizes, std::vector<Fold> folds, double effort,
                     const Session& session) {
-  Search<Model> state(data, sizes, held_out, effort, session);
+  Search<Model> state(data, sizes, std::move(folds), effort, session);
   Found<Model> found;
   alone([&] { found = state.run(); });
   return found;
 }
 
-template Found<DensityModel> search(const RowSource&, const Sizes&, std::int64_t, double, const Session&);
-template Found<ClassModel> search(const RowSource&, const Sizes&, std::int64_t, double, const Session&);
+template Found<DensityModel> search(const RowSource&, const Sizes&, std::vector<Fold>, double, const Session&);
+template Found<ClassModel> search(const RowSource&, const Sizes&, std::vector<Fold>, double, const Session&);
 
 }  // namespace credence::automatic

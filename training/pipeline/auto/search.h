@@ -12,12 +12,12 @@ struct Found {
   TrainSummary summary;
 };
 
-/// Trains every recipe on a few folds, spends the rest of the work on those that earn weight in a mixture,
-/// and calibrates that. If `held_out` is positive, the last so many rows are the only fold. The work is a
+/// Trains every recipe on the folds, spends the rest of the work on those that earn weight in a mixture,
+/// and calibrates that. The work is a
 /// function of the data's size and `effort`, and each run has one thread, so the result depends on the seed
 /// alone.
 template <class Model>
-Found<Model> search(const RowSource& data, const Sizes& sizes, std::int64_t held_out, double effort,
+Found<Model> search(const RowSource& data, const Sizes& sizes, std::vector<Fold> folds, double effort,
                     const Session& session);
 
 }  // namespace credence::automatic

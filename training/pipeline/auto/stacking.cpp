@@ -3,47 +3,6 @@
 namespace credence::automatic {
 namespace {
 
-constexpr double kWorstScore = -30;  // for each target, so that one outlier cannot choose
-
-std::pair<Tensor, Tensor> score_batch(const Ensemble<ClassModel>& ensemble, const Batch& batch) {
-  const LogitCases cases = ensemble.forward(batch[0]);
-  const Tensor log_probs = (cases.log_probs() + cases.log_weight.unsqueeze(1)).logsumexp(1);
-  return {log_probs.gather(1, batch[1].to(at::kLong)).squeeze(1), at::full({1}, NAN)};
-}
-
-std::pair<Tensor, Tensor> score_batch(const Ensemble<DensityModel>& ensemble, const Batch& batch) {
-  const auto answer = ensemble.predictive(batch[0], at::kDouble);
-  const Tensor lower = batch[1].to(at::kDouble);
-  const Tensor upper = batch[2].to(at::kDouble);
-  const Tensor width = upper - lower;
-  // A fixed point of each cell stands in for an integral that has no closed form, or that is not worth its
-  // time.
-  const bool integrates = answer->integrates_exactly() || lower.size(1) == 1;
-  Rng rng(0);
-  const Tensor log_probs = has_open_intervals(batch) || (integrates && width.max().item<double>() > 5e-3)
-                               ? answer->log_prob_between(lower, upper)
-                               : answer->log_prob(lower + width * rng.uniform_like(width));
-  return {log_probs.nan_to_num(-HUGE_VAL).clamp_min(kWorstScore * static_cast<double>(lower.size(1))),
-          covered(*answer, lower, upper).mean(1)};
-}
-
-/// Golden-section search for the least of a function with one valley.
-double least_between(double low, double high, const std::function<double(double)>& function) {
-  constexpr double kRatio = 0.618034;
-  double inner = low + kRatio * (high - low);
-  double value = function(inner);
-  for (int i = 0; i < 7; ++i) {
-    const double other = high - kRatio * (high - low);
-    if (const double there = function(other); there < value) {
-      high = std::exchange(inner, other);
-      value = there;
-    } else {
-      low = std::exchange(high, other);  // The interval turns round, which keeps `inner` at its golden point.
-    }
-  }
-  return inner;
-}
-
 double rows_in(std::span<const Fold> folds) {
   double rows = 0;
   for (const Fold& fold : folds) rows += static_cast<double>(fold.held_out[0].size(0));
@@ -56,23 +15,31 @@ double least_tail(std::span<const Fold> folds) { return std::min(0.3 / rows_in(f
 }  // namespace
 
 template <class Model>
-HeldOut score_held_out(std::span<const Candidate<Model>> candidates, std::span<const Fold> folds,
-                       Calibration calibration) {
-  const at::NoGradGuard no_grad;
-  std::vector<Tensor> log_probs, inside;
-  for (std::size_t fold = 0; fold < folds.size(); ++fold) {
-    Ensemble<Model> ensemble;
-    ensemble.set_tail(calibration.tail);
-    for (const Candidate<Model>& candidate : candidates) {
-      for (std::size_t i = fold; i < candidate.members.size(); i += folds.size()) {
-        ensemble.add({candidate.members[i].model, candidate.members[i].view,
-                      candidate.weight / static_cast<double>(candidate.members.size()),
-                      candidate.log_scale + calibration.log_scale});
-      }
+std::shared_ptr<Ensemble<Model>> ensemble_of_fold(std::span<const Candidate<Model>> candidates, std::size_t fold,
+                                                  std::size_t folds, Adjustment adjustment) {
+  const auto ensemble = std::make_shared<Ensemble<Model>>();
+  ensemble->set_tail(adjustment.tail);
+  for (const Candidate<Model>& candidate : candidates) {
+    for (std::size_t i = fold; i < candidate.members.size(); i += folds) {
+      ensemble->add({candidate.members[i].model, candidate.members[i].view,
+                     candidate.weight / static_cast<double>(candidate.members.size()),
+                     candidate.log_scale + adjustment.log_scale});
     }
-    std::tie(log_probs.emplace_back(), inside.emplace_back()) = score_batch(ensemble, folds[fold].held_out);
   }
-  return {at::cat(log_probs), at::cat(inside).mean().item<double>()};
+  return ensemble;
+}
+
+template <class Model>
+RowScores score_held_out(std::span<const Candidate<Model>> candidates, std::span<const Fold> folds,
+                         Adjustment adjustment) {
+  const at::NoGradGuard no_grad;
+  std::vector<RowScores> scores;
+  for (std::size_t fold = 0; fold < folds.size(); ++fold) {
+    const Batch& batch = folds[fold].held_out;
+    scores.push_back(
+        score_answer(answer_of(*ensemble_of_fold(candidates, fold, folds.size(), adjustment), batch[0]), batch));
+  }
+  return RowScores::joined(scores);
 }
 
 template <class Model>
@@ -95,13 +62,11 @@ Tensor stacking_weights(const Tensor& log_probs) {
 }
 
 template <class Model>
-Calibration calibrate(std::span<const Candidate<Model>> candidates, std::span<const Fold> folds) {
-  const double noise = 0.3 / std::sqrt(rows_in(folds));  // of a coverage of 90%
-  const auto cost = [&](Calibration calibration) {
-    const auto [log_probs, coverage] = score_held_out(candidates, folds, calibration);
-    return -log_probs.mean().template item<double>() + std::fmax(std::abs(coverage - 0.9) - noise, 0);
+Adjustment calibrate(std::span<const Candidate<Model>> candidates, std::span<const Fold> folds) {
+  const auto cost = [&](Adjustment adjustment) {
+    return calibration_loss(score_held_out(candidates, folds, adjustment), rows_in(folds));
   };
-  Calibration best{.tail = least_tail(folds)};
+  Adjustment best{.tail = least_tail(folds)};
   best.log_scale = least_between(-1.2, 0.5, [&](double log_scale) { return cost({log_scale, best.tail}); });
   for (double now = cost(best); best.tail < 0.02; best.tail *= 4) {
     const double heavier = cost({best.log_scale, 4 * best.tail});
@@ -112,11 +77,13 @@ Calibration calibrate(std::span<const Candidate<Model>> candidates, std::span<co
   return best;
 }
 
-template HeldOut score_held_out(std::span<const Candidate<DensityModel>>, std::span<const Fold>, Calibration);
-template HeldOut score_held_out(std::span<const Candidate<ClassModel>>, std::span<const Fold>, Calibration);
+template RowScores score_held_out(std::span<const Candidate<DensityModel>>, std::span<const Fold>, Adjustment);
+template RowScores score_held_out(std::span<const Candidate<ClassModel>>, std::span<const Fold>, Adjustment);
+template std::shared_ptr<Ensemble<DensityModel>> ensemble_of_fold(std::span<const Candidate<DensityModel>>, std::size_t, std::size_t, Adjustment);
+template std::shared_ptr<Ensemble<ClassModel>> ensemble_of_fold(std::span<const Candidate<ClassModel>>, std::size_t, std::size_t, Adjustment);
 template void rescale(Candidate<DensityModel>&, std::span<const Fold>);
 template void rescale(Candidate<ClassModel>&, std::span<const Fold>);
-template Calibration calibrate(std::span<const Candidate<DensityModel>>, std::span<const Fold>);
-template Calibration calibrate(std::span<const Candidate<ClassModel>>, std::span<const Fold>);
+template Adjustment calibrate(std::span<const Candidate<DensityModel>>, std::span<const Fold>);
+template Adjustment calibrate(std::span<const Candidate<ClassModel>>, std::span<const Fold>);
 
 }  // namespace credence::automatic

@@ -17,21 +17,20 @@ struct Candidate {
 };
 
 /// What is done to the whole ensemble.
-struct Calibration {
+struct Adjustment {
   double log_scale = 0;
   double tail = 0;
 };
 
-/// The held-out rows' log probabilities, in the model's units, and for numbers how many lie in their 90%
-/// intervals.
-struct HeldOut {
-  Tensor log_probs;
-  double coverage = NAN;
-};
-
+/// The networks that did not train on that one of so many folds.
 template <class Model>
-HeldOut score_held_out(std::span<const Candidate<Model>> candidates, std::span<const Fold> folds,
-                       Calibration calibration);
+std::shared_ptr<Ensemble<Model>> ensemble_of_fold(std::span<const Candidate<Model>> candidates, std::size_t fold,
+                                                  std::size_t folds, Adjustment adjustment);
+
+/// Each fold's held-out rows, under its own ensemble.
+template <class Model>
+RowScores score_held_out(std::span<const Candidate<Model>> candidates, std::span<const Fold> folds,
+                         Adjustment adjustment);
 
 /// Gives a candidate the scale that suits it best alone, and its `log_probs`.
 template <class Model>
@@ -43,6 +42,6 @@ Tensor stacking_weights(const Tensor& log_probs);
 
 /// Maximizes the likelihood, as far as the 90% intervals' coverage allows.
 template <class Model>
-Calibration calibrate(std::span<const Candidate<Model>> candidates, std::span<const Fold> folds);
+Adjustment calibrate(std::span<const Candidate<Model>> candidates, std::span<const Fold> folds);
 
 }  // namespace credence::automatic

@@ -19,21 +19,21 @@ Column ClassTask::class_column(std::string name, const Tensor& codes) const {
 }
 
 Table ClassTask::predict(const Table& table, RowNumbers rows, const PredictOptions& options) const {
-  const auto [log_probs, information] = answer(table, rows);
+  const auto [log_probs, information] = answer(table, rows, !options.brief);
   const Tensor probs = log_probs.exp();
   Table result;
   if (!options.brief) result.columns.push_back(class_column(labels_.name + "_predicted", probs.argmax(1)));
   for (std::int64_t k = 0; const std::string& level : labels_.levels) {
     result.columns.push_back(number_column(labels_.name + "_p_" + level, probs.select(1, k++)));
   }
-  if (information && !options.brief)
-    result.columns.push_back(number_column(labels_.name + "_mutual_information", information()));
+  if (information.defined())
+    result.columns.push_back(number_column(labels_.name + "_mutual_information", information));
   return result;
 }
 
 Table ClassTask::sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const {
   return {{class_column(labels_.name,
-                        Categorical{logits(answer(table, rows).log_probs)}.sample(rng, {count}).t())}};
+                        Categorical{logits(answer(table, rows, false).log_probs)}.sample(rng, {count}).t())}};
 }
 
 NamedTensors ClassTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& /*options*/,
@@ -42,7 +42,7 @@ NamedTensors ClassTask::score(const Table& table, RowNumbers rows, const Evaluat
   const Tensor codes = labels_.encode(table, rows);
   const Tensor known = (codes >= 0).nonzero().squeeze(1);
   const Tensor truth = codes.index_select(0, known).unsqueeze(1);
-  const Tensor log_probs = answer(table, rows).log_probs.cpu().index_select(0, known);
+  const Tensor log_probs = answer(table, rows, false).log_probs.cpu().index_select(0, known);
   const Tensor probs = log_probs.exp();
   const auto [confidence, predicted] = probs.max(1);
   const Tensor right = (predicted == truth.squeeze(1)).to(at::kDouble);
@@ -58,7 +58,7 @@ Table ClassTask::score_rows(const Table& table, RowNumbers rows, const EvaluateO
                             Rng& /*rng*/) const {
   const Tensor codes = labels_.encode(table, rows).unsqueeze(1);
   return {{number_column(
-      "nll", at::where(codes >= 0, -answer(table, rows).log_probs.gather(1, codes.clamp_min(0)), NAN))}};
+      "nll", at::where(codes >= 0, -answer(table, rows, false).log_probs.gather(1, codes.clamp_min(0)), NAN))}};
 }
 
 Json ClassTask::scores(const NamedTensors& sums, std::int64_t rows) const {
@@ -77,26 +77,20 @@ Json ClassTask::scores(const NamedTensors& sums, std::int64_t rows) const {
 }
 
 std::vector<ScriptMethod> ClassTask::script_methods() const {
-  const ScriptArgument x = argument();
-  const auto of_x = [&](std::string name, auto body) {
-    return ScriptMethod{
-        std::move(name), {x}, [this, body](const Batch& in) { return Batch{body(answer(in[0]))}; }};
-  };
-  const auto probs = [](const Answer& given) { return given.log_probs.exp(); };
+  const auto probs = [](const Answer& given, const Batch&) { return given.log_probs.exp(); };
   std::vector<ScriptMethod> methods{
-      of_x("forward", probs),
-      of_x("probs", probs),
-      of_x("sample",
-           [](const Answer& given) {
-             Rng rng = Rng::global();
-             return Categorical{logits(given.log_probs)}.sample(rng).unsqueeze(1).to(at::kDouble);
-           }),
-      {"log_prob", {x, classes_argument(labels_.levels.size())}, [this](const Batch& in) {
-         return Batch{answer(in[0]).log_probs.gather(1, in[1].to(at::kLong)).squeeze(1)};
-       }}};
-  if (answer(x.example).mutual_information) {
+      script("forward", {}, probs), script("probs", {}, probs),
+      script("sample", {},
+             [](const Answer& given, const Batch&) {
+               Rng rng = Rng::global();
+               return Categorical{logits(given.log_probs)}.sample(rng).unsqueeze(1).to(at::kDouble);
+             }),
+      script("log_prob", {classes_argument(labels_.levels.size())}, [](const Answer& given, const Batch& in) {
+        return given.log_probs.gather(1, in[0].to(at::kLong)).squeeze(1);
+      })};
+  if (has_mutual_information()) {
     methods.push_back(
-        of_x("mutual_information", [](const Answer& given) { return given.mutual_information(); }));
+        script("mutual_information", {}, [](const Answer& given, const Batch&) { return given.mutual_information; }));
   }
   return methods;
 }

@@ -21,16 +21,18 @@ class ClassTask : public Task {
  protected:
   struct Answer {
     Tensor log_probs;  ///< float64 [rows, classes]
-    /// [rows], between the class and the weights, if the model has a posterior.
-    std::function<Tensor()> mutual_information{};
+    /// [rows], between the class and the weights, if it was asked for and the model has a posterior.
+    Tensor mutual_information{};
   };
 
   explicit ClassTask(const Json& description) : labels_(description.at("targets").at(0).get<Labels>()) {}
 
-  [[nodiscard]] virtual Answer answer(const Table& table, RowNumbers rows) const = 0;
-  /// `raw` is an export's `argument`.
-  [[nodiscard]] virtual Answer answer(const Tensor& raw) const = 0;
-  [[nodiscard]] virtual ScriptArgument argument() const = 0;
+  [[nodiscard]] virtual Answer answer(const Table& table, RowNumbers rows, bool with_information) const = 0;
+  /// An export's method that takes the features and `more`, and gives `body` the answer and those.
+  using ScriptBody = std::function<Tensor(const Answer&, const Batch& more)>;
+  [[nodiscard]] virtual ScriptMethod script(std::string name, std::vector<ScriptArgument> more,
+                                            const ScriptBody& body) const = 0;
+  [[nodiscard]] virtual bool has_mutual_information() const = 0;
 
   Labels labels_;
 

@@ -9,6 +9,7 @@ namespace credence {
 ClassifierTask::ClassifierTask(const Json& description, Rng& rng, double linear_range, at::ScalarType dtype)
     : ClassTask(description), dtype_(dtype) {
   inputs_ = register_module("features", std::make_shared<Inputs>(description, rng, linear_range));
+  set_calibration(description.value("calibration", Calibration::Settings{}), logit_count());
 }
 
 ClassifierTask::ClassifierTask(const Json& description, const Maker& make_model, Rng& rng, bool has_posterior)
@@ -33,7 +34,16 @@ Batch ClassifierTask::encode_targets(const Table& table, RowNumbers rows) const 
 }
 
 TrainSummary ClassifierTask::fit(const Table& table, const Split& split, Session session) {
-  return session.train(*classifier_, split, [&](RowNumbers rows) { return encode(table, rows); });
+  fold_models_ = {{classifier_, split}};
+  return train(*classifier_, table, split, session);
+}
+
+Json ClassifierTask::calibrate(const Table& table) {
+  const std::vector<FoldModel<ClassModel>> folds = std::exchange(fold_models_, {});
+  const Calibrator<ClassModel> calibrator(
+      table, *fitted_, *inputs_, [&](RowNumbers rows) { return encode_targets(table, rows); }, folds, dtype_);
+  set_calibration(calibrator.fit(*classifier_), logit_count());
+  return {{"calibration", calibration_->settings()}, {"held_out", calibrator.figures(calibration_->settings())}};
 }
 
 void ClassifierTask::update(const EachBatch& each, std::uint64_t seed) {
@@ -41,14 +51,28 @@ void ClassifierTask::update(const EachBatch& each, std::uint64_t seed) {
   const auto draw = [&](const Tensor& x, Rng& rng) {
     Batch parts;
     for (const Tensor& some : x.split(rows_at_once()))
-      parts.push_back(Categorical{logits(answer_encoded(some).log_probs)}.sample(rng));
+      parts.push_back(Categorical{logits(answer({some}, false).log_probs)}.sample(rng));
     return Batch{x, at::cat(parts).unsqueeze(1).to(at::kFloat)};
   };
   learn_more(*classifier_, collect(each), seed, 3e-3, draw);
 }
 
-ClassTask::Answer ClassifierTask::answer_encoded(const Tensor& x) const {
-  const LogitCases cases = classifier_->forward(x.to(dtype_));
+ClassTask::Answer ClassifierTask::answer(const Table& table, RowNumbers rows, bool with_information) const {
+  const Batch found = inputs_->answer(table, rows, {}, rows_at_once(), [&](const Shown& shown, const Batch&) {
+    const auto [log_probs, information] = answer(shown, with_information);
+    return Batch{log_probs, information};
+  });
+  return {found[0], found[1]};
+}
+
+ScriptMethod ClassifierTask::script(std::string name, std::vector<ScriptArgument> more, const ScriptBody& body) const {
+  return inputs_->script(std::move(name), std::move(more), [=, this](const Shown& shown, const Batch& in) {
+    return Batch{body(answer(shown, true), in)};
+  });
+}
+
+ClassTask::Answer ClassifierTask::answer(const Shown& shown, bool with_information) const {
+  const LogitCases cases = calibration_->apply(classifier_->forward(shown.x.to(dtype_)), shown);
   // In float64 a probability lasts down to a logit of -700, so no sum need be taken in logs.
   const Tensor weight = cases.log_weight.exp();
   const Tensor logits = cases.logits.permute({2, 0, 1});
@@ -63,7 +87,7 @@ ClassTask::Answer ClassifierTask::answer_encoded(const Tensor& x) const {
   const Tensor probs = each.matmul(weight);
   const Tensor log_probs = probs.log();
   return {log_probs.t(),
-          [=] { return ((each * each.log()).matmul(weight) - probs * log_probs).sum(0).clamp_min(0); }};
+          with_information ? ((each * each.log()).matmul(weight) - probs * log_probs).sum(0).clamp_min(0) : Tensor{}};
 }
 
 }  // namespace credence

@@ -27,14 +27,17 @@ class ClassifierTask : public ClassTask {
 
   /// Throws `std::invalid_argument` at a class that the model does not have.
   [[nodiscard]] Batch encode_targets(const Table& table, RowNumbers rows) const override;
+  Json calibrate(const Table& table) final;
+
+  std::vector<FoldModel<ClassModel>> fold_models_;  // From `fit` until `calibrate`.
 
  private:
-  [[nodiscard]] Answer answer_encoded(const Tensor& x) const;
-  [[nodiscard]] Answer answer(const Table& table, RowNumbers rows) const final {
-    return answer_encoded(inputs_->encode(table, rows));
-  }
-  [[nodiscard]] Answer answer(const Tensor& raw) const final { return answer_encoded(inputs_->encode(raw)); }
-  [[nodiscard]] ScriptArgument argument() const final { return inputs_->argument(); }
+  [[nodiscard]] std::int64_t logit_count() const { return labels_.levels.size() == 2 ? 1 : std::ssize(labels_.levels); }
+  [[nodiscard]] Answer answer(const Shown& shown, bool with_information) const;
+  [[nodiscard]] Answer answer(const Table& table, RowNumbers rows, bool with_information) const final;
+  [[nodiscard]] ScriptMethod script(std::string name, std::vector<ScriptArgument> more,
+                                    const ScriptBody& body) const final;
+  [[nodiscard]] bool has_mutual_information() const final { return true; }
 
   std::shared_ptr<ClassModel> classifier_;
   at::ScalarType dtype_;

@@ -1,10 +1,9 @@
 #include "credence/training/pipeline/tasks/density_task.h"
 
-#include <numbers>
-
 #include <fmt/format.h>
 
 #include "credence/models/mdn_row.h"
+#include "credence/training/pipeline/answers/moment_matching.h"
 
 namespace credence {
 namespace {
@@ -22,11 +21,32 @@ DensityTask::DensityTask(const Json& description, const Maker& make_model, Rng& 
       has_posterior_(has_posterior) {
   inputs_ = register_module("features", std::make_shared<Inputs>(description, rng));
   model_ = register_module("model", make_model(inputs_->width(), std::ssize(targets_->targets())));
+  set_calibration(description.value("calibration", Calibration::Settings{}), std::ssize(targets_->targets()));
 }
 
 TrainSummary DensityTask::fit(const Table& table, const Split& split, Session session) {
   session.options.max_row_loss = kOutlierLoss * static_cast<double>(targets_->targets().size());
-  return session.train(*model_, split, [&](RowNumbers rows) { return encode(table, rows); });
+  fold_models_ = {{model_, split}};
+  return train(*model_, table, split, session);
+}
+
+Json DensityTask::calibrate(const Table& table) {
+  constexpr std::int64_t kRowsToAnswer = 8192, kRowsToRead = 200'000;
+  const std::vector<FoldModel<DensityModel>> folds = std::exchange(fold_models_, {});
+  const Calibrator<DensityModel> calibrator(
+      table, *fitted_, *inputs_, [&](RowNumbers rows) { return encode_targets(table, rows); }, folds);
+  set_calibration(calibrator.fit(*model_), std::ssize(targets_->targets()));
+
+  const std::vector<std::int64_t> many = some_rows(fitted_->folds().rows(), kRowsToRead);
+  const std::vector<std::int64_t> some = some_rows(many, std::min(kRowsToAnswer, 8 * rows_at_once()));
+  std::vector<Target> matched = match_moments(
+      targets_->targets(),
+      {inputs_->encode(table, some), targets_->read(table, some), targets_->read(table, many), rows_at_once()},
+      [&](const Tensor& x, at::ScalarType dtype) { return calibrated({x}, dtype); });
+  targets_ = replace_module("targets", std::make_shared<TargetEncoder>(std::move(matched)));
+  return {{"targets", targets_->targets()},
+          {"calibration", calibration_->settings()},
+          {"held_out", calibrator.figures(calibration_->settings())}};
 }
 
 void DensityTask::update(const EachBatch& each, std::uint64_t seed) {
@@ -48,70 +68,38 @@ Batch DensityTask::encode_targets(const Table& table, RowNumbers rows) const {
   return {low.to(at::kFloat), high.to(at::kFloat)};
 }
 
-Tensor DensityTask::log_prob(const Predictive& answer, const Tensor& y) const {
-  const TargetEncoder::Interval seen = targets_->interval(y);
-  const Tensor score =
-      targets_->has_ties() ? answer.log_prob_between(seen.lower, seen.upper) : answer.log_prob(seen.lower);
-  return score + targets_->log_jacobian(y, seen);
-}
-
-DensityTask::Spread DensityTask::spread(const Predictive& answer) const {
-  const auto [least, greatest] = targets_->bounds();
+std::shared_ptr<const Predictive> DensityTask::calibrated(const Shown& shown, at::ScalarType dtype) const {
   Observation seen;
-  if (targets_->bends()) {
+  if (shown.draws > 1 && targets_->has_ties()) {
     const auto [lower, upper] = targets_->edges();
-    seen = {lower, upper, least, greatest, [this](const Tensor& z) { return targets_->unwarp(z); }};
-  } else if (targets_->has_bounds()) {
-    seen = {least, greatest};
+    seen = {lower.clamp_min(-kWildTarget), upper.clamp_max(kWildTarget)};
   }
-  const auto [mean, variance, epistemic] = answer.moments(seen);
-  const Tensor none = at::zeros_like(mean);
-  const Tensor in_cells = seen.map ? answer.cdf(none + seen.upper) - answer.cdf(none + seen.lower) : 1 + none;
-  Tensor center = targets_->in_users_units(mean.to(at::kDouble).clamp(least, greatest));
-  Tensor std = targets_->observed_std(variance, in_cells);
-  targets_->sum_narrow_moments(center, std, [&](const Tensor& z) { return answer.cdf(z.type_as(mean)); });
-  return {center, std,
-          epistemic.defined() ? at::minimum(targets_->observed_std(epistemic, none), std) : epistemic};
-}
-
-Tensor DensityTask::quantile(const Predictive& answer, const Tensor& levels) const {
-  return targets_->summarize(answer.quantile(levels).mT()).mT();
-}
-
-Modes DensityTask::modes(const Predictive& answer) const {
-  // Peaks that are observed as one value, such as all those past a cap, are one mode.
-  Peaks peaks = answer.peaks(
-      targets_->has_warp() ? std::make_from_tuple<Tilt>(targets_->center_scale_low_high()) : Tilt{});
-  peaks.location = targets_->standardize(targets_->summarize(peaks.location)).type_as(peaks.weight);
-  const Modes merged = merge(peaks);
-  const Tensor weight = merged.weight.to(at::kDouble);
-  return {targets_->summarize(merged.location), weight / weight.sum(-1, true)};
+  return calibration_->apply(model_->predictive(shown.x, dtype), shown, seen);
 }
 
 Table DensityTask::predict(const Table& table, RowNumbers rows, const PredictOptions& options) const {
-  const auto answer = model_->predictive(inputs_->encode(table, rows), at::kFloat);
-  const auto [mean, std, epistemic] = options.brief ? Spread{} : spread(*answer);
-  const Tensor quantiles = quantile(*answer, at::tensor(options.quantiles, at::kDouble));
+  const bool has_modes = options.modes > 0 && !options.brief;
+  const Batch found = inputs_->answer(table, rows, {}, rows_at_once(), [&](const Shown& shown, const Batch&) {
+    const Observed own = answer(shown, at::kFloat);
+    const auto [mean, std, epistemic] = options.brief ? Observed::Summary{} : own.moments();
+    const auto [location, weight] = has_modes ? own.modes(options.modes) : Modes{};
+    return Batch{mean, std, epistemic, own.quantile(at::tensor(options.quantiles, at::kDouble)), location, weight};
+  });
+  const Tensor &quantiles = found[3], &location = found[4], &weight = found[5];
   const std::vector<Target>& targets = targets_->targets();
   Table result;
   const auto add = [&](std::int64_t j, const std::string& suffix, const Tensor& all) {
     result.columns.push_back(number_column(targets[j].name + "_" + suffix, all.select(1, j)));
   };
   for (std::int64_t j = 0; j < std::ssize(targets); ++j) {
-    for (const auto& [suffix, values] :
-         {std::pair{"mean", mean}, {"std", std}, {"std_epistemic", epistemic}}) {
-      if (values.defined()) add(j, suffix, values);
+    for (std::size_t i = 0; const char* suffix : {"mean", "std", "std_epistemic"}) {
+      if (const Tensor& values = found[i++]; values.defined()) add(j, suffix, values);
     }
     for (std::int64_t q = 0; q < std::ssize(options.quantiles); ++q) {
       add(j, fmt::format("q{}", options.quantiles[q]), quantiles.select(2, q));
     }
   }
-  if (options.modes == 0 || options.brief) return result;
-  const Modes found = modes(*answer);
-  const std::int64_t extra = options.modes - found.weight.size(1);
-  const Tensor location = at::constant_pad_nd(found.location, {0, 0, 0, extra}, NAN);
-  const Tensor weight = at::constant_pad_nd(found.weight, {0, extra});
-  for (std::int64_t k = 0; k < options.modes; ++k) {
+  for (std::int64_t k = 0; has_modes && k < options.modes; ++k) {
     for (std::int64_t j = 0; j < std::ssize(targets); ++j)
       add(j, fmt::format("mode{}", k + 1), location.select(1, k));
     result.columns.push_back(number_column(fmt::format("mode{}_weight", k + 1), weight.select(1, k)));
@@ -120,8 +108,9 @@ Table DensityTask::predict(const Table& table, RowNumbers rows, const PredictOpt
 }
 
 Table DensityTask::sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const {
-  const auto answer = model_->predictive(inputs_->encode(table, rows), at::kFloat);
-  const Tensor draws = targets_->observe(answer->sample(rng, {count})).transpose(0, 1);
+  const Tensor draws = inputs_->answer(table, rows, {}, rows_at_once(), [&](const Shown& shown, const Batch&) {
+    return Batch{answer(shown, at::kFloat).sample(rng, {count}).transpose(0, 1)};
+  })[0];
   Table result;
   for (const Target& target : targets_->targets()) {
     result.columns.push_back(number_column(target.name, draws.select(2, std::ssize(result.columns))));
@@ -129,60 +118,59 @@ Table DensityTask::sample(const Table& table, RowNumbers rows, std::int64_t coun
   return result;
 }
 
-/// Twice the pinball loss, integrated over the quantiles. The levels crowd towards the tails.
-Tensor DensityTask::crps(const Predictive& answer, const Tensor& y) const {
-  constexpr int kLevels = 48;
-  const Tensor angle = (at::arange(kLevels, at::kDouble) + 0.5) * (std::numbers::pi / kLevels);
-  const Tensor level = 0.5 * (1 - angle.cos());
-  const Tensor miss = y.unsqueeze(-1) - quantile(answer, level);
-  return at::maximum(miss * level, miss * (level - 1)).matmul(2 * angle.sin() / angle.sin().sum());
-}
-
 NamedTensors DensityTask::score(const Table& table, RowNumbers rows, const EvaluateOptions& /*options*/,
                                 Rng& /*rng*/) const {
-  const Tensor x = inputs_->encode(table, rows);
-  const Tensor y = targets_->read(table, rows);
-  const auto precise = model_->predictive(x, at::kDouble);
-  const auto quick = model_->predictive(x, at::kFloat);
-  const auto [lower, upper] = targets_->interval(y);
-  const bool estimated = targets_->has_ties() && !precise->integrates_exactly();
-  return {{"nll", -log_prob(*precise, y).sum()},
+  const Tensor all_y = targets_->read(table, rows);
+  bool estimated = false;
+  const Batch found = inputs_->answer(table, rows, {all_y}, rows_at_once(), [&](const Shown& shown, const Batch& own) {
+    const Tensor& y = own[0];
+    const Observed precise = answer(shown, at::kDouble), quick = answer(shown, at::kFloat);
+    estimated = precise.estimates();
+    return Batch{-precise.log_prob(y), (y - quick.moments().mean).square(), quick.crps(y), quick.covered(y)};
+  });
+  return {{"nll", found[0].sum()},
           {"estimated", at::scalar_tensor(estimated, at::kDouble)},
-          {"squared_error", (y - spread(*quick).mean).square().sum(0)},
-          {"crps", crps(*quick, y).sum(0)},
-          {"coverage", covered(*quick, lower, upper).sum(0)}};
+          {"squared_error", found[1].sum(0)},
+          {"crps", found[2].sum(0)},
+          {"coverage", found[3].sum(0)},
+          {"out_of_bounds", targets_->side_of_bounds(all_y).any(1).sum()}};
 }
 
 Table DensityTask::score_rows(const Table& table, RowNumbers rows, const EvaluateOptions& options,
                               Rng& rng) const {
   const Tensor y = targets_->read(table, rows);
-  const auto answer = model_->predictive(inputs_->encode(table, rows), at::kDouble);
-  Table result{{number_column("nll", -log_prob(*answer, y))}};
-  if (!options.pit) return result;
-  const auto [lower, upper] = targets_->interval(y);
-  const Tensor level = at::lerp(answer->cdf(lower), answer->cdf(upper), rng.uniform_like(y));
-  for (std::int64_t j = 0; const Target& target : targets_->targets())
-    result.columns.push_back(number_column(target.name + "_pit", level.select(1, j++)));
+  const Batch found =
+      inputs_->answer(table, rows, {y, rng.uniform_like(y)}, rows_at_once(), [&](const Shown& shown, const Batch& own) {
+        const Observed precise = answer(shown, at::kDouble);
+        return Batch{-precise.log_prob(own[0]), options.pit ? precise.pit(own[0], own[1]) : Tensor{}};
+      });
+  Table result{{number_column("nll", found[0])}};
+  for (std::int64_t j = 0; options.pit && j < y.size(1); ++j)
+    result.columns.push_back(number_column(targets_->targets()[j].name + "_pit", found[1].select(1, j)));
   return result;
 }
 
 RowQuantiles DensityTask::row_quantiles(const std::vector<double>& levels) const {
   const auto* mdn = dynamic_cast<const MdnImpl*>(model_.get());
   const auto quick = mdn != nullptr && MdnRow::suits(*mdn) ? std::make_shared<MdnRow>(*mdn, levels) : nullptr;
+  const auto by_tensors = [=, this](const Shown& shown, const Batch&) {
+    return Batch{answer(shown, at::kFloat).quantile(at::tensor(levels, at::kDouble))};
+  };
   return [=, this, inputs = std::vector<float>(inputs_->width()),
-          answer = std::vector<double>()](std::span<const double> features) mutable {
+          found = std::vector<double>()](std::span<const double> features) mutable {
     inputs_->encoder().encode(features, inputs);
-    if (!quick) {
+    if (!quick || (inputs_->screen() != nullptr && !inputs_->screen()->passes(features, inputs))) {
       const c10::InferenceMode no_grad;
-      answer = number_column("", quantile(*model_->predictive(at::tensor(inputs).unsqueeze(0), at::kFloat),
-                                          at::tensor(levels, at::kDouble)))
-                   .values;
-      return std::span<const double>(answer);
+      const Tensor raw = at::tensor(at::ArrayRef(features.data(), features.size()), at::kDouble).unsqueeze(0);
+      found = number_column("", inputs_->answer(raw, {}, rows_at_once(), by_tensors)[0]).values;
+      return std::span<const double>(found);
     }
-    answer.clear();
-    for (const float z : quick->quantiles(inputs.data()))
-      answer.push_back(targets_->targets()[answer.size() / levels.size()].summarize(z));
-    return std::span<const double>(answer);
+    found.clear();
+    const Width& width = calibration_->width_of(inputs);
+    for (const float z : quick->quantiles(inputs.data(), static_cast<float>(width.log_scale()),
+                                          static_cast<float>(width.variance())))
+      found.push_back(targets_->targets()[found.size() / levels.size()].summarize(z));
+    return std::span<const double>(found);
   };
 }
 
@@ -196,7 +184,9 @@ Json DensityTask::scores(const NamedTensors& sums, std::int64_t rows) const {
                 {"coverage_90", mean("coverage")}};
   };
   const std::int64_t d = std::ssize(targets_->targets());
-  Json result{{"nll", (sums.at("nll") / rows).item<double>()}};
+  Json result;
+  if (const auto outside = sums.at("out_of_bounds").item<std::int64_t>()) result["rows_out_of_bounds"] = outside;
+  result["nll"] = (sums.at("nll") / rows).item<double>();
   if (sums.at("estimated").item<double>() > 0) result["nll_kind"] = "estimate";
   result.update(of_targets(0, d));
   for (std::int64_t j = 0; d > 1 && j < d; ++j)
@@ -205,39 +195,35 @@ Json DensityTask::scores(const NamedTensors& sums, std::int64_t rows) const {
 }
 
 std::vector<ScriptMethod> DensityTask::script_methods() const {
-  const ScriptArgument x = inputs_->argument();
-  const ScriptArgument y = rows_argument("y", std::ssize(targets_->targets()));
-  const auto method = [&](std::string name, std::vector<ScriptArgument> arguments, auto body) {
-    return ScriptMethod{std::move(name), std::move(arguments), [this, body](const Batch& in) -> Batch {
-                          return body(*model_->predictive(inputs_->encode(in[0]), at::kDouble), in.back());
-                        }};
+  const auto method = [&](std::string name, std::vector<ScriptArgument> more, auto body) {
+    return inputs_->script(std::move(name), std::move(more), [this, body](const Shown& shown, const Batch& in) -> Batch {
+      return body(answer(shown, at::kDouble), in);
+    });
   };
-  const auto mean = [this](const Predictive& answer, const Tensor&) { return Batch{spread(answer).mean}; };
+  const Observed example = answer({inputs_->encode(inputs_->argument().example)}, at::kDouble);
+  const auto mean = [](const Observed& own, const Batch&) { return Batch{own.moments().mean}; };
   std::vector methods{
-      method("forward", {x}, mean),
-      method("mean", {x}, mean),
-      method("std", {x},
-             [this](const Predictive& answer, const Tensor&) { return Batch{spread(answer).std}; }),
-      method("log_prob", {x, y},
-             [this](const Predictive& answer, const Tensor& at) { return Batch{log_prob(answer, at)}; }),
-      method(
-          "quantile", {x, levels_argument()},
-          [this](const Predictive& answer, const Tensor& levels) { return Batch{quantile(answer, levels)}; }),
-      method("sample", {x},
-             [this](const Predictive& answer, const Tensor&) {
+      method("forward", {}, mean),
+      method("mean", {}, mean),
+      method("std", {}, [](const Observed& own, const Batch&) { return Batch{own.moments().std}; }),
+      method("log_prob", {rows_argument("y", std::ssize(targets_->targets()))},
+             [](const Observed& own, const Batch& in) { return Batch{own.log_prob(in[0])}; }),
+      method("quantile", {levels_argument()},
+             [](const Observed& own, const Batch& in) { return Batch{own.quantile(in[0])}; }),
+      method("sample", {},
+             [](const Observed& own, const Batch&) {
                Rng rng = Rng::global();
-               return Batch{targets_->observe(answer.sample(rng, {}))};
+               return Batch{own.sample(rng)};
              }),
-      method("modes", {x},
-             [this](const Predictive& answer, const Tensor&) {
-               const Modes found = modes(answer);
+      method("modes", {},
+             [count = example.modes().weight.size(1)](const Observed& own, const Batch&) {
+               const Modes found = own.modes(count);
                return Batch{found.location, found.weight};
              }),
   };
-  if (spread(*model_->predictive(inputs_->encode(x.example), at::kDouble)).epistemic.defined()) {
-    methods.push_back(method("std_epistemic", {x}, [this](const Predictive& answer, const Tensor&) {
-      return Batch{spread(answer).epistemic};
-    }));
+  if (example.moments().std_epistemic.defined()) {
+    methods.push_back(method("std_epistemic", {},
+                             [](const Observed& own, const Batch&) { return Batch{own.moments().std_epistemic}; }));
   }
   return methods;
 }

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "credence/datasets/encoding/target_encoder.h"
-#include "credence/models/density_model.h"
+#include "credence/training/pipeline/answers/observed.h"
 #include "credence/training/pipeline/tasks/task.h"
 
 namespace credence {
@@ -35,20 +34,16 @@ class DensityTask : public Task {
 
  protected:
   [[nodiscard]] Batch encode_targets(const Table& table, RowNumbers rows) const override;
+  Json calibrate(const Table& table) override;
+
+  std::vector<FoldModel<DensityModel>> fold_models_;  // From `fit` until `calibrate`.
 
  private:
-  /// The standard deviations and the mean; `epistemic` may be undefined.
-  struct Spread {
-    Tensor mean, std, epistemic;
-  };
-
-  // The tool and the export share these. All take and give float64 in the user's units.
-  [[nodiscard]] Tensor log_prob(const Predictive& answer, const Tensor& y) const;
-  [[nodiscard]] Spread spread(const Predictive& answer) const;
-  [[nodiscard]] Tensor quantile(const Predictive& answer, const Tensor& levels) const;
-  [[nodiscard]] Modes modes(const Predictive& answer) const;
-
-  [[nodiscard]] Tensor crps(const Predictive& answer, const Tensor& y) const;
+  /// The model's answer in its own units, after the calibration.
+  [[nodiscard]] std::shared_ptr<const Predictive> calibrated(const Shown& shown, at::ScalarType dtype) const;
+  [[nodiscard]] Observed answer(const Shown& shown, at::ScalarType dtype) const {
+    return {calibrated(shown, dtype), *targets_};
+  }
 
   std::shared_ptr<TargetEncoder> targets_;
   std::shared_ptr<DensityModel> model_;

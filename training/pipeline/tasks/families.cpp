@@ -18,10 +18,22 @@ bool are_classes(const std::vector<const Column*>& targets) {
   return targets[0]->kind == ColumnKind::category || seen.size() == 2;
 }
 
+std::vector<Target> fit_targets(const Roles& roles, RowNumbers rows) {
+  std::vector<Target> all;
+  all.reserve(roles.targets.size());
+  for (const Column* column : roles.targets) {
+    const auto chosen = roles.bounds.find(column->name);
+    Target& target = all.emplace_back(
+        Target::fit(*column, rows, chosen != roles.bounds.end() ? std::optional(chosen->second) : std::nullopt));
+    target.winsorized = target.warp && !roles.moves_on;
+  }
+  return all;
+}
+
 Json describe_either(const Roles& roles, RowNumbers rows) {
-  Json description{{"features", fit_each<Feature>(roles.features, rows)},
+  Json description{{"features", roles.encodings},
                    {"targets", are_classes(roles.targets) ? describe_labels(roles.targets)
-                                                          : Json(fit_each<Target>(roles.targets, rows))}};
+                                                          : Json(fit_targets(roles, rows))}};
   if (roles.image.size() > 0) description["image"] = roles.image;
   return description;
 }

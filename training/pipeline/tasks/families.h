@@ -9,13 +9,8 @@
 
 namespace credence {
 
-template <class Encoding>
-std::vector<Encoding> fit_each(const std::vector<const Column*>& columns, RowNumbers rows) {
-  std::vector<Encoding> all;
-  all.reserve(columns.size());
-  for (const Column* column : columns) all.push_back(Encoding::fit(*column, rows));
-  return all;
-}
+/// The encodings of numeric targets.
+std::vector<Target> fit_targets(const Roles& roles, RowNumbers rows);
 
 /// A neural model's options, and the size of its ensemble.
 template <class Options>
@@ -51,8 +46,8 @@ Family density_family(const char* name, const char* summary) {
     Options defaults{{.targets = std::ssize(roles.targets)}};
     if constexpr (requires { defaults.suit(1); }) defaults.suit(std::ssize(rows));
     return Json{{"options", options_to_json(options_from_json(chosen, defaults))},
-                {"features", fit_each<Feature>(roles.features, rows)},
-                {"targets", fit_each<Target>(roles.targets, rows)}};
+                {"features", roles.encodings},
+                {"targets", fit_targets(roles, rows)}};
   };
   const auto build = [](const Json& description, Rng rng) {
     const auto make = [&](std::int64_t inputs, std::int64_t targets) {

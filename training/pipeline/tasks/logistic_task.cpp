@@ -280,10 +280,10 @@ class LogisticTask final : public ClassifierTask {
                       // judge.
 };
 
-Json describe_logistic(const Roles& roles, RowNumbers rows, const Json& chosen) {
+Json describe_logistic(const Roles& roles, RowNumbers /*rows*/, const Json& chosen) {
   constexpr std::int64_t kMostFullWeights = 1500;
   auto choices = options_from_json<LogisticChoices>(chosen);
-  auto features = fit_each<Feature>(roles.features, rows);
+  std::vector<Feature> features = roles.encodings;
   for (Feature& feature : features) {
     if (!choices.standardize && feature.standardization.scale > 0) feature.standardization = {0, 1};
   }

@@ -71,13 +71,18 @@ class NaiveBayesTask final : public ClassTask {
   }
 
  private:
-  [[nodiscard]] Answer answer(const Table& table, RowNumbers rows) const override {
+  [[nodiscard]] Answer answer(const Table& table, RowNumbers rows, bool /*with_information*/) const override {
     return {model_->forward(std::make_from_tuple<Evidence>(encoder_.encode(table, rows)))};
   }
-  [[nodiscard]] Answer answer(const Tensor& raw) const override {
-    return {model_->forward(std::make_from_tuple<Evidence>(encoder_.encode(raw)))};
+  [[nodiscard]] ScriptMethod script(std::string name, std::vector<ScriptArgument> more,
+                                    const ScriptBody& body) const override {
+    more.insert(more.begin(), features_argument(encoder_.raw_columns()));
+    return {std::move(name), std::move(more), [=, this](const Batch& in) {
+              const Answer given{model_->forward(std::make_from_tuple<Evidence>(encoder_.encode(in[0])))};
+              return Batch{body(given, {in.begin() + 1, in.end()})};
+            }};
   }
-  [[nodiscard]] ScriptArgument argument() const override { return features_argument(encoder_.raw_columns()); }
+  [[nodiscard]] bool has_mutual_information() const override { return false; }
 
   EvidenceEncoder encoder_;
   std::shared_ptr<NaiveBayesImpl> model_;

@@ -5,19 +5,19 @@
 namespace credence {
 
 TrainSummary Session::train(Trainable& model, const Split& split,
-                            const std::function<RowSource(RowNumbers)>& encode) const {
+                            const Encoder& encode, const Encoder& encode_held_out) const {
   const Ranks& ranks = *options.ranks;
   // An ensemble shares out its members instead. With fewer rows than ranks, each has them all.
-  const auto share_of = [&](RowNumbers rows) {
-    if (ranks.size() == 1 || !model.members().empty() || std::ssize(rows) < ranks.size()) return encode(rows);
+  const auto share_of = [&](RowNumbers rows, const Encoder& by) {
+    if (ranks.size() == 1 || !model.members().empty() || std::ssize(rows) < ranks.size()) return by(rows);
     std::vector<std::int64_t> own;
     for (std::size_t i = ranks.rank(); i < rows.size(); i += ranks.size()) own.push_back(rows[i]);
-    return encode(own);
+    return by(own);
   };
   Trainer trainer(model, options, callbacks);
   if (resumed) trainer.resume(*resumed);
-  return trainer.fit(share_of(split.training),
-                     split.validation.empty() ? Batch{} : share_of(split.validation).all());
+  return trainer.fit(share_of(split.training, encode),
+                     split.validation.empty() ? Batch{} : share_of(split.validation, encode_held_out ? encode_held_out : encode).all());
 }
 
 RowSource Task::encode(const Table& table, RowNumbers rows) const {
@@ -34,7 +34,8 @@ RowSource Task::encode(const Table& table, RowNumbers rows) const {
   for (std::int64_t first = 0; first < count; first += at_once) {
     const RowNumbers some = rows.subspan(first, std::min(at_once, count - first));
     Batch piece = encode_targets(table, some);
-    piece.insert(piece.begin(), packs ? encoder.pack(table, some) : inputs_->encode(table, some));
+    piece.insert(piece.begin(), fitted_ != nullptr && !table.images ? fitted_->encode(encoder, table, some, packs)
+                                : packs ? encoder.pack(encoder.read(table, some)) : inputs_->encode(table, some));
     for (std::size_t i = 0; i < piece.size(); ++i) {
       if (first == 0) source.held.push_back(piece[i].new_empty({count, piece[i].size(1)}));
       source.held[i].narrow(0, first, std::ssize(some)).copy_(piece[i]);
@@ -43,23 +44,60 @@ RowSource Task::encode(const Table& table, RowNumbers rows) const {
   return source;
 }
 
+Batch Task::encode_held_out(const Table& table, const Split& split, RowNumbers rows) const {
+  const Folds& folds = fitted_->folds();
+  const std::vector<bool> unseen = folds.has_groups() ? folds.unseen_groups(split) : std::vector<bool>{};
+  Batch batch = encode_targets(table, rows);
+  batch.insert(batch.begin(), table.images ? inputs_->encode(table, rows)
+                                           : fitted_->encode(inputs_->encoder(), table, rows, /*packed=*/false, &unseen));
+  return batch;
+}
+
+TrainSummary Task::train(Trainable& model, const Table& table, const Split& split, const Session& session) const {
+  return session.train(
+      model, split, [&](RowNumbers rows) { return encode(table, rows); },
+      [&](RowNumbers rows) { return encode_held_out(table, split, rows); });
+}
+
 NamedTensors Task::saved() const {
   NamedTensors all = named_tensors(model());
   if (inputs_) all.merge(inputs_->saved());
   return all;
 }
 
-void Task::fit_inputs(const Table& table, RowNumbers rows) {
-  if (inputs_) alone([&] { inputs_->fit(table, rows); });
+void Task::begin_fit(const Table& table, RowNumbers rows, const FittedFeatures& fitted, const Responses& responses) {
+  fitted_ = &fitted;
+  if (inputs_) alone([&] { inputs_->fit(table, rows, responses); });
 }
 
-Tensor Task::novelty(const Table& table, RowNumbers rows) const {
-  return inputs_->novelty()->forward(inputs_->encode(table, rows));
+Json Task::end_fit(const Table& table, bool has_ended) {
+  Json found = Json::object();
+  if (has_ended && inputs_ && !table.images) {
+    to(at::Device(at::kCPU));
+    for (const Tensor& parameter : parameters()) parameter.set_requires_grad(false);
+    alone([&] {
+      const at::NoGradGuard no_grad;
+      found = calibrate(table);
+    });
+  }
+  fitted_ = nullptr;
+  return found;
 }
 
-Tensor Task::novelty(const Tensor& raw) const {
-  return inputs_->novelty()->forward(inputs_->encode(raw)).to(at::kDouble);
+void Task::set_calibration(const Calibration::Settings& settings, std::int64_t outputs) {
+  const auto made = std::make_shared<Calibration>(settings, *inputs_, outputs);
+  calibration_ = calibration_ ? replace_module("calibration", made) : register_module("calibration", made);
 }
+
+Json Task::take_in(const Table& table, RowNumbers rows) {
+  if (!inputs_ || inputs_->screen() == nullptr) return Json::object();
+  inputs_->add(table, rows);
+  calibration_->add_rows(static_cast<double>(rows.size()));
+  return {{"calibration", calibration_->settings()}};
+}
+
+Tensor Task::novelty(const Table& table, RowNumbers rows) const { return inputs_->novelty(table, rows); }
+Tensor Task::novelty(const Tensor& raw) const { return inputs_->novelty(raw); }
 
 void Task::update(const EachBatch& /*each*/, std::uint64_t /*seed*/) {
   throw std::invalid_argument(
@@ -82,14 +120,14 @@ Batch Task::collect(const EachBatch& each) const {
 }
 
 void Task::learn_more(Trainable& model, Batch data, std::uint64_t seed, double learning_rate,
-                      const Answerer& answer) {
+                      const Imaginer& answer) {
   constexpr std::int64_t kSteps = 1500;
   constexpr std::int64_t kBatch = 128;
   constexpr double kEnoughRows = 4000;
   const Tensor fresh = data[0];
   const auto added = static_cast<double>(fresh.size(0));
   const double earlier =
-      model.replays() && inputs_->novelty() != nullptr ? inputs_->novelty()->imaginable_rows() : 0;
+      model.replays() && inputs_->clusters() != nullptr ? inputs_->clusters()->imaginable_rows() : 0;
   const double replayed = std::min(0.9 * earlier, 20 * added);
   if (replayed > 0) {
     // With few rows, each real one is repeated and each imagined one drawn as often, which averages out their
@@ -98,7 +136,7 @@ void Task::learn_more(Trainable& model, Batch data, std::uint64_t seed, double l
     const at::NoGradGuard no_grad;
     Rng rng(seed);
     const Batch imagined =
-        answer(inputs_->novelty()->imagine(std::llround(copies * replayed + 0.5), rng), rng);
+        answer(inputs_->clusters()->imagine(std::llround(copies * replayed + 0.5), rng), rng);
     for (std::size_t i = 0; i < data.size(); ++i)
       data[i] = at::cat({data[i].repeat({std::llround(copies), 1}), imagined[i]});
   }

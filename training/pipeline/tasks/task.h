@@ -1,7 +1,7 @@
 #pragma once
 
 #include "credence/training/pipeline/options.h"
-#include "credence/training/pipeline/tasks/inputs.h"
+#include "credence/training/pipeline/tasks/calibrator.h"
 
 namespace credence {
 
@@ -13,9 +13,11 @@ struct Session {
   std::filesystem::path draws{};  ///< As in `FitOptions`.
   std::optional<TrainState> resumed{};
 
-  /// Runs the trainer on the two parts of a split, as `encode` gives this rank's share of them.
-  TrainSummary train(Trainable& model, const Split& split,
-                     const std::function<RowSource(RowNumbers)>& encode) const;
+  /// Runs the trainer on the two parts of a split, as `encode` gives this rank's share of them. If there is an
+  /// `encode_held_out`, that gives the second.
+  using Encoder = std::function<RowSource(RowNumbers)>;
+  TrainSummary train(Trainable& model, const Split& split, const Encoder& encode,
+                     const Encoder& encode_held_out = {}) const;
 };
 
 /// Calls its argument with each batch of a table, and those of its rows that have their targets.
@@ -33,8 +35,14 @@ class Task : public torch::nn::Module {
   [[nodiscard]] virtual std::vector<ColumnRequest> targets() const = 0;
   [[nodiscard]] virtual std::int64_t rows_at_once() const { return 4096; }
 
+  /// Training is these three, in turn. `fitted` must last until the third, which returns what it adds to the
+  /// description, and calibrates only a model whose training `has_ended`.
+  void begin_fit(const Table& table, RowNumbers rows, const FittedFeatures& fitted, const Responses& responses);
   virtual TrainSummary fit(const Table& table, const Split& split, Session session) = 0;
-  void fit_inputs(const Table& table, RowNumbers rows);
+  Json end_fit(const Table& table, bool has_ended);
+
+  /// Makes the rows of an update familiar, and returns what that changes in the description.
+  Json take_in(const Table& table, RowNumbers rows);
   /// Learns from more rows, if the model has a posterior or counts.
   virtual void update(const EachBatch& each, std::uint64_t seed);
   /// What training adds to the description, or changes in it.
@@ -69,15 +77,23 @@ class Task : public torch::nn::Module {
   [[nodiscard]] virtual Batch encode_targets(const Table& /*table*/, RowNumbers /*rows*/) const { return {}; }
   /// Rows to train on, in no more memory than they need.
   [[nodiscard]] RowSource encode(const Table& table, RowNumbers rows) const;
+  /// Some of the rows that a split holds out.
+  [[nodiscard]] Batch encode_held_out(const Table& table, const Split& split, RowNumbers rows) const;
+  TrainSummary train(Trainable& model, const Table& table, const Split& split, const Session& session) const;
+  /// Fits what follows from the trained model and its held-out rows, and returns it for the description.
+  virtual Json calibrate(const Table& /*table*/) { return Json::object(); }
+  void set_calibration(const Calibration::Settings& settings, std::int64_t outputs);
   /// All the rows of an update as one batch.
   [[nodiscard]] Batch collect(const EachBatch& each) const;
   /// Makes a batch of inputs, with targets that the model draws.
-  using Answerer = std::function<Batch(const Tensor& x, Rng&)>;
+  using Imaginer = std::function<Batch(const Tensor& x, Rng&)>;
   /// Trains on new rows, with the posterior as their prior.
   void learn_more(Trainable& model, Batch data, std::uint64_t seed, double learning_rate,
-                  const Answerer& answer = {});
+                  const Imaginer& answer = {});
 
   std::shared_ptr<Inputs> inputs_;  // Null for a model that encodes its own.
+  std::shared_ptr<Calibration> calibration_;  // Null with `inputs_`.
+  const FittedFeatures* fitted_ = nullptr;  // Only during training.
 };
 
 /// A column of numbers from a vector.

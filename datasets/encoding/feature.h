@@ -1,0 +1,53 @@
+#pragma once
+
+#include "credence/datasets/column_statistics.h"
+#include "credence/datasets/encoding/calendar.h"
+
+namespace credence {
+
+/// A few inputs for each level of a column that has many: the level's effects on the targets, shrunk towards
+/// zero, and last how much of them is in doubt, which is 1 only for a level of which nothing is known.
+struct Embedding {
+  std::int64_t width = 2;
+  std::vector<double> values{};  ///< [1 + levels, width]. The first row is for a new level or a missing cell.
+  std::vector<double> keys{};    ///< For a column of numbers: its levels, in ascending order.
+  std::size_t indicators = 0;    ///< How many of the first levels also have an input of their own.
+  bool is_group = false;         ///< Whether the folds held out whole levels.
+};
+
+/// How one column becomes a model's inputs.
+struct Feature {
+  /// The most common categories have an indicator each.
+  static constexpr std::size_t kMaxIndicators = 500;
+  /// The raw value of a category that is not among `levels`.
+  static constexpr double kNewLevel = -1;
+
+  std::string name;
+  ColumnKind kind = ColumnKind::number;
+  Standardization standardization{};
+  std::vector<std::string> levels{};   ///< Those seen more than once, the most common first.
+  bool flags_missing = false;          ///< Whether an input says that the cell is missing.
+  std::optional<DateReading> dates{};  ///< A date is a number, though its column holds categories.
+  std::vector<double> periods{};       ///< A date also gives a sine and a cosine for each.
+  std::optional<Embedding> embedding{};
+  /// How many training cells were missing, and how many held a category that is not among `levels`.
+  std::int64_t missing_cells = 0, rare_cells = 0;
+
+  static Feature fit(const Column& column, RowNumbers rows, std::size_t most_levels = kMaxIndicators);
+
+  /// How many of the first levels have an input of their own.
+  [[nodiscard]] std::size_t indicators() const {
+    return embedding ? embedding->indicators : levels.size() > 1 ? levels.size() : 0;
+  }
+  /// Whether a new level is encoded as a missing cell is.
+  [[nodiscard]] bool flags_new_levels() const { return kind == ColumnKind::category && !embedding; }
+  /// The position of a raw value's level in the embedding, or -1.
+  [[nodiscard]] std::int64_t level_of(double raw) const;
+  /// A raw value's row of the embedding.
+  [[nodiscard]] std::span<const double> embedded(double raw) const;
+};
+
+void to_json(Json& json, const Feature& feature);
+void from_json(const Json& json, Feature& feature);
+
+}  // namespace credence

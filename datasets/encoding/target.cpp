@@ -1,0 +1,163 @@
+#include "credence/datasets/encoding/target.h"
+
+#include <fmt/format.h>
+
+#include "credence/datasets/warp.h"
+
+namespace credence {
+namespace {
+
+/// A far cluster of targets is the answer and no outlier, so only the wildest values are left out of the
+/// scale.
+constexpr double kTargetReach = 1000;
+
+/// The least and the greatest value of the whole column. A bound that held-out rows break would be no bound.
+std::pair<double, double> extremes_of(const Column& column) {
+  double least = HUGE_VAL, greatest = -HUGE_VAL;
+  column.scan([&](std::span<const double> values) {
+    for (const double value : values) {
+      if (value < least) least = value;
+      if (value > greatest) greatest = value;
+    }
+  });
+  return {least, greatest};
+}
+
+/// Amounts are never negative, and many values that fill a good part of 0 to 1 are proportions.
+Bounds bounds_suggested_by(double least, double greatest, std::size_t rows) {
+  constexpr std::size_t kEnoughRows = 20;
+  if (least < 0) return {};
+  return {0, rows >= kEnoughRows && greatest <= 1 && greatest >= 0.25 ? std::optional(1.0) : std::nullopt};
+}
+
+void check_chosen_bounds(const std::string& name, const Bounds& chosen, double least, double greatest) {
+  const double lower = chosen.lower.value_or(-HUGE_VAL), upper = chosen.upper.value_or(HUGE_VAL);
+  if (!(lower < upper))
+    throw std::invalid_argument(fmt::format("the lower bound of '{}' must lie below its upper bound", name));
+  if (least < lower || greatest > upper) {
+    throw std::invalid_argument(
+        fmt::format("the target '{}' has the value {}, outside its bounds; correct that row, or widen --bounds",
+                    name, least < lower ? least : greatest));
+  }
+}
+
+/// Decides how a bound acts, and returns whether it confines the density. `inward` is 1 for a lower bound and -1
+/// for an upper one, and `nearest` is the column's value that lies closest to it.
+bool settle_bound(const Target& target, std::optional<double>& bound, double inward, double nearest) {
+  if (!bound) return false;
+  if (!target.ties.grid || (target.coarse_step() == 0 && nearest != *bound)) return true;
+  const auto [origin, step] = *target.ties.grid;
+  if (!target.is_on_grid(*bound)) {
+    const double first_cell = origin + inward * step * std::ceil(inward * (*bound - origin) / step);
+    bound = inward * std::min(inward * first_cell, inward * nearest);
+  }
+  return false;
+}
+
+}  // namespace
+
+bool Target::is_on_grid(double y) const {
+  return ties.grid && std::abs(std::remainder((y - ties.grid->origin) / ties.grid->step, 1)) < 0.02;
+}
+
+double Target::decimal() const {
+  return std::pow(10, std::max(0.0, 4 - std::floor(std::log10(ties.grid.value_or(Grid{}).step))));
+}
+
+double Target::summarize(double z) const {
+  z = warps::piecewise(z, correction.from, correction.to);
+  if (confined_below || confined_above) z = warps::confine(z, floor(), ceiling());
+  if (warp) z = warps::expand(standardization.center + standardization.scale * z, warp->low, warp->high);
+  const Warp line = warp_or_line();
+  double y = line.origin + line.unit * z;
+  if (const double coarse = coarse_step(); coarse > 0 && ties.grid) {
+    const double nearest = ties.grid->origin + std::nearbyint((y - ties.grid->origin) / coarse) * coarse;
+    y = std::nearbyint(nearest * decimal()) / decimal();
+  }
+  return std::clamp(y, least(), greatest()) + 0.0;
+}
+
+Target Target::fit(const Column& column, RowNumbers rows, const std::optional<Bounds>& chosen) {
+  if (column.kind != ColumnKind::number) {
+    throw std::invalid_argument(
+        fmt::format("the target '{}' holds categories, such as '{}', but this model predicts numbers",
+                    column.name, column.levels.at(0)));
+  }
+  std::vector<double> values = present_values(column, rows);
+  const auto [least, greatest] = extremes_of(column);
+  Target target{.name = column.name,
+                .ties = ties_of(values),
+                .bounds = chosen.value_or(bounds_suggested_by(least, greatest, values.size()))};
+  if (chosen) {
+    check_chosen_bounds(column.name, *chosen, least, greatest);
+    if (target.ties.lower_cap != chosen->lower) target.ties.lower_cap.reset();
+    if (target.ties.upper_cap != chosen->upper) target.ties.upper_cap.reset();
+  }
+  target.warp = warp_of(values, target.ties);
+  if (target.warp) std::ranges::transform(values, values.begin(), *target.warp);
+  target.standardization = standardization_of(values, kTargetReach);
+  if (!(target.standardization.scale > 0)) {
+    throw std::invalid_argument(fmt::format(
+        "the target '{}' has the same value in every training row: there is nothing to learn", column.name));
+  }
+  target.confined_below = !target.ties.lower_cap && settle_bound(target, target.bounds.lower, 1, least);
+  target.confined_above = !target.ties.upper_cap && settle_bound(target, target.bounds.upper, -1, greatest);
+  return target;
+}
+
+void to_json(Json& json, const Target& target) {
+  json = {{"name", target.name},
+          {"kind", "number"},
+          {"center", target.standardization.center},
+          {"scale", target.standardization.scale}};
+  const auto& [grid, lower_cap, upper_cap] = target.ties;
+  if (grid) json["grid"] = {{"origin", grid->origin}, {"step", grid->step}};
+  for (const auto& [key, value] : {std::pair{"lower_cap", lower_cap},
+                                   {"upper_cap", upper_cap},
+                                   {"lower_bound", target.bounds.lower},
+                                   {"upper_bound", target.bounds.upper}}) {
+    if (value) json[key] = *value;
+  }
+  if (const auto& warp = target.warp)
+    json["warp"] = {{"origin", warp->origin}, {"unit", warp->unit}, {"low", warp->low}, {"high", warp->high}};
+  for (const auto& [key, holds] : {std::pair{"never_negative", target.bounds.lower.value_or(-1) >= 0},
+                                   {"confined_below", target.confined_below},
+                                   {"confined_above", target.confined_above},
+                                   {"winsorized", target.winsorized}}) {
+    if (holds) json[key] = true;
+  }
+  const auto& [from, to, mean_shift, mean_factor, std_factor] = target.correction;
+  if (!from.empty()) json["reshaping"] = {{"from", from}, {"to", to}};
+  if (mean_shift != 0 || mean_factor != 1 || std_factor != 1)
+    json["moments"] = {{"mean_shift", mean_shift}, {"mean_factor", mean_factor}, {"std_factor", std_factor}};
+}
+
+void from_json(const Json& json, Target& target) {
+  constexpr std::size_t kMostPoints = 100;
+  const auto number = [&](const char* key) {
+    return json.contains(key) ? std::optional(json[key].get<double>()) : std::nullopt;
+  };
+  target = {.name = json.at("name"),
+            .standardization = {json.at("center"), json.at("scale")},
+            .ties = {.lower_cap = number("lower_cap"), .upper_cap = number("upper_cap")},
+            .bounds = {number("lower_bound"), number("upper_bound")},
+            .confined_below = json.value("confined_below", false),
+            .confined_above = json.value("confined_above", false),
+            .winsorized = json.value("winsorized", false)};
+  if (json.contains("grid")) target.ties.grid = Grid{json["grid"].at("origin"), json["grid"].at("step")};
+  if (const Json warp = json.value("warp", Json{}); !warp.is_null())
+    target.warp = Warp{warp.at("origin"), warp.at("unit"), warp.at("low"), warp.at("high")};
+  if (json.value("never_negative", false)) target.bounds.lower = target.bounds.lower.value_or(0);
+  MomentCorrection& correction = target.correction;
+  if (const Json moments = json.value("moments", Json{}); !moments.is_null())
+    correction = {{}, {}, moments.at("mean_shift"), moments.at("mean_factor"), moments.at("std_factor")};
+  if (json.contains("reshaping")) {
+    json["reshaping"].at("from").get_to(correction.from);
+    json["reshaping"].at("to").get_to(correction.to);
+  }
+  if (correction.from.size() != correction.to.size() || correction.from.size() > kMostPoints ||
+      target.least() > target.greatest())
+    throw std::invalid_argument(fmt::format("the encoding of the target '{}' is damaged", target.name));
+}
+
+}  // namespace credence

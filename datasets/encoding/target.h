@@ -1,0 +1,74 @@
+#pragma once
+
+#include "credence/datasets/column_statistics.h"
+#include "credence/datasets/encoding/columns.h"
+
+namespace credence {
+
+/// A range of values, in the user's units. An end without a value is open.
+struct Bounds {
+  std::optional<double> lower{}, upper{};
+};
+
+/// What makes a trained model's moments agree with those of its training rows.
+struct MomentCorrection {
+  /// The points of a piecewise-linear map of the model's variable, which reshapes the whole answer.
+  std::vector<double> from{}, to{};
+  /// For what that leaves, in the user's units: the reported mean is `mean_shift` + `mean_factor` times the
+  /// answer's, and the reported standard deviation is `std_factor` times the answer's.
+  double mean_shift = 0, mean_factor = 1, std_factor = 1;
+};
+
+/// A numeric target. The model sees a continuous value: warped if it is skewed, standardized, and released from
+/// its bounds. What is observed is that value in the user's units, rounded to the grid and clamped to the caps.
+struct Target {
+  std::string name;
+  Standardization standardization{};  ///< Of the warped value.
+  Ties ties{};
+  std::optional<Warp> warp{};
+  Bounds bounds{};  ///< No value lies outside them. A cap on the same side takes a bound's place.
+  /// Whether the density itself ends at the bound. Otherwise the bound is a cell of the grid, which takes in all
+  /// that lies past it.
+  bool confined_below = false, confined_above = false;
+  /// Whether the moments of a warped target count no value as further from the data than twice their range.
+  bool winsorized = false;
+  MomentCorrection correction{};
+
+  /// `chosen` replaces the bounds and caps that the values suggest. Throws `std::invalid_argument` if the column
+  /// has just one value, or one outside `chosen`.
+  static Target fit(const Column& column, RowNumbers rows, const std::optional<Bounds>& chosen = {});
+
+  /// The extreme values that can be observed, or infinities.
+  [[nodiscard]] double least() const { return ties.lower_cap.value_or(bounds.lower.value_or(-HUGE_VAL)); }
+  [[nodiscard]] double greatest() const { return ties.upper_cap.value_or(bounds.upper.value_or(HUGE_VAL)); }
+  /// The same after the warp and standardization, where they confine the density, or infinities.
+  [[nodiscard]] double floor() const { return confined_below ? standardized(least()) : -HUGE_VAL; }
+  [[nodiscard]] double ceiling() const { return confined_above ? standardized(greatest()) : HUGE_VAL; }
+  [[nodiscard]] double standardized(double y) const {
+    return ((warp ? (*warp)(y) : y) - standardization.center) / standardization.scale;
+  }
+
+  [[nodiscard]] bool is_on_grid(double y) const;
+  [[nodiscard]] bool is_count() const { return bounds.lower == 0 && step() == 1 && is_on_grid(0); }
+  /// Of the grid, or 0.
+  [[nodiscard]] double step() const { return ties.grid ? ties.grid->step : 0; }
+  /// The step to which quantiles and modes are rounded. Unless the target is a count, it is 0 for a grid finer
+  /// than 1% of the spread, where rounding would add noise and no meaning.
+  [[nodiscard]] double coarse_step() const { return is_count() || step() >= 0.01 * spread() ? step() : 0; }
+  /// A power of ten that makes the grid's values whole.
+  [[nodiscard]] double decimal() const;
+  /// The standard deviation in the user's units; with a warp, where it is least.
+  [[nodiscard]] double spread() const { return standardization.scale * (warp ? warp->unit : 1); }
+  /// The warp, or one that is linear everywhere and standardizes.
+  [[nodiscard]] Warp warp_or_line() const {
+    return warp.value_or(Warp{standardization.center, standardization.scale, 0, 0});
+  }
+
+  /// `TargetEncoder::summarize` for one number.
+  [[nodiscard]] double summarize(double z) const;
+};
+
+void to_json(Json& json, const Target& target);
+void from_json(const Json& json, Target& target);
+
+}  // namespace credence

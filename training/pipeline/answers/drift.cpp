@@ -1,0 +1,86 @@
+#include "credence/training/pipeline/answers/drift.h"
+
+#include <ATen/ATen.h>
+
+namespace credence {
+namespace {
+
+/// The mean error in each stretch of time that has rows, the variance of that mean, and its time as a share of the
+/// training period. Each is [stretches].
+struct Levels {
+  at::Tensor mean, noise, time;
+};
+
+Levels levels_of(const at::Tensor& time, const at::Tensor& errors, std::int64_t stretches) {
+  const at::Tensor stretch = (time * stretches).to(at::kLong).clamp(0, stretches - 1);
+  const at::Tensor used = stretch.bincount().nonzero().squeeze(1);
+  const auto sum = [&](const at::Tensor& values) { return stretch.bincount(values).index_select(0, used); };
+  const at::Tensor counts = sum(at::ones_like(time)), mean = sum(errors) / counts;
+  const at::Tensor within = (sum(errors.square()) - counts * mean.square()).sum() / (counts - 1).sum().clamp_min(1);
+  return {mean, within / counts, sum(time) / counts};
+}
+
+/// The variance that a random walk gains over the whole period, and the part of the levels' variance that comes
+/// and goes at once. Both are 0 unless the levels differ by more than their noise.
+std::pair<double, double> walk_of(const Levels& levels, bool is_detrended) {
+  const at::Tensor lag = levels.time - levels.time.unsqueeze(1);
+  const at::Tensor noise = levels.noise + levels.noise.unsqueeze(1);
+  const at::Tensor change = (levels.mean - levels.mean.unsqueeze(1)).square() - noise;
+  // Taking the trend out of a walk hides that share of its variance at a lag.
+  const at::Tensor exposure = is_detrended ? lag * (1 - lag) : lag;
+  // Each doubling of the lag has an equal say. Past half the period, few pairs remain.
+  const at::Tensor weight = at::where((lag > 0).logical_and(lag <= 0.55), 1 / (lag * (1 - lag) * noise.clamp_min(1e-12)), 0.0);
+  const auto mean = [&](const at::Tensor& values) { return ((weight * values).sum() / weight.sum()).item<double>(); };
+  const auto count = static_cast<double>(levels.mean.size(0));
+  if (!(mean(change) > 2.5 * mean(noise) * std::sqrt(2 / count))) return {0, 0};
+  const double gain = mean(change) / mean(exposure);
+  const auto at_once = (change.diagonal(1) - gain * exposure.diagonal(1)).mean().item<double>();
+  return {gain, std::max(at_once, 0.0)};
+}
+
+}  // namespace
+
+Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_day, double last_day) {
+  constexpr std::int64_t kMostStretches = 64, kRowsInAStretch = 8;
+  const double period = last_day - first_day;
+  const at::Tensor inside = (days >= first_day).logical_and(days <= last_day).nonzero().squeeze(1);
+  const std::vector<double> zeros(errors.size(1));
+  Drift drift{zeros, zeros, zeros, zeros};
+  const std::int64_t stretches = std::min(kMostStretches, inside.size(0) / kRowsInAStretch);
+  if (stretches < 3 || !(period > 0)) return drift;
+  const at::Tensor time = (days.index_select(0, inside) - first_day) / period;
+  for (std::int64_t k = 0; k < errors.size(1); ++k) {
+    Levels levels = levels_of(time, errors.select(1, k).index_select(0, inside).to(at::kDouble), stretches);
+    if (levels.mean.size(0) < 3) continue;
+    const at::Tensor centered = levels.time - levels.time.mean();
+    const at::Tensor leverage = centered / centered.square().sum();
+    const auto trend = leverage.dot(levels.mean).item<double>();
+    const at::Tensor means = std::exchange(levels.mean, levels.mean - trend * centered);
+    // A walk alone gives a fitted trend 1.2 times its own variance, so only what stands out from that goes on.
+    const double doubt = 1.2 * walk_of(levels, /*is_detrended=*/true).first +
+                         leverage.square().dot(levels.noise).item<double>();
+    const double kept = trend * trend > 6 * doubt ? 1 - 6 * doubt / (trend * trend) : 0;
+    levels.mean = means - kept * trend * centered;
+    const auto [gain, at_once] = walk_of(levels, kept > 0);
+    drift.slope[k] = kept * trend / period;
+    drift.constant[k] = at_once;
+    drift.linear[k] = gain / period;
+    // No trend is sure to go on, and one that was not told from chance may be real.
+    drift.quadratic[k] = (doubt + std::pow(0.15 * kept * trend, 2)) / (period * period);
+  }
+  return drift;
+}
+
+bool Drift::is_none() const {
+  return std::ranges::all_of(quadratic, [](double value) { return value == 0; });
+}
+
+void to_json(Json& json, const Drift& drift) {
+  json = {{"slope", drift.slope}, {"constant", drift.constant}, {"linear", drift.linear}, {"quadratic", drift.quadratic}};
+}
+
+void from_json(const Json& json, Drift& drift) {
+  drift = {json.at("slope"), json.at("constant"), json.at("linear"), json.at("quadratic")};
+}
+
+}  // namespace credence

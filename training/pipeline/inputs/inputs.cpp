@@ -1,0 +1,151 @@
+#include "credence/training/pipeline/inputs/inputs.h"
+
+#include "credence/datasets/encoding/pixels.h"
+
+namespace credence {
+
+Inputs::Inputs(const Json& description, Rng rng, double linear_range)
+    : encoder_(register_module(
+          "encoder", std::make_shared<FeatureEncoder>(description.at("features").get<std::vector<Feature>>(),
+                                                      linear_range))) {
+  if (description.contains("image")) {
+    image_ = description["image"].get<ImageShape>();
+    pixel_center_ = register_buffer("pixel_center", rng.parameter({width()}, 0));
+    pixel_scale_ = register_buffer("pixel_scale", rng.parameter({width()}, 0).fill_(1));
+  }
+  if (description.contains("novelty"))
+    novelty_ = register_module("novelty",
+                               std::make_shared<Novelty>(width(), description["novelty"].at("rows"), rng));
+  if (!description.contains("unknowns")) return;
+  const Json& unknowns = description["unknowns"];
+  screen_ = register_module("screen",
+                            std::make_shared<Screen>(*encoder_, unknowns.at("rows"), unknowns.at("doubts_values"), rng));
+  copula_ = register_module("copula", std::make_shared<Copula>(encoder_->features(), rng));
+}
+
+void Inputs::fit(const Table& table, RowNumbers rows, const Responses& responses) {
+  if (screen_) {
+    screen_->add(table, rows);
+    const std::vector<std::int64_t> sample =
+        some_rows(rows, std::clamp<std::int64_t>((1 << 17) / std::ssize(encoder_->features()), 200, 4000));
+    copula_->fit(encoder_->read(table, sample), responses.values(sample).select(1, 0));
+  }
+  if (!novelty_) return;
+  std::vector<std::int64_t> some;
+  for (std::size_t i = 0; i < rows.size(); i += stride_for(std::ssize(rows))) some.push_back(rows[i]);
+  if (image_) {
+    // Pixels that seldom change are magnified, though not without limit, and so is the doubt when they do.
+    constexpr double kLeastSpread = 25;
+    const Tensor pixels = pixels_of(table, some, *image_);
+    pixel_center_.copy_(pixels.mean(0));
+    pixel_scale_.copy_((pixels.var(0, false) + kLeastSpread * kLeastSpread).sqrt());
+  }
+  novelty_->add(encode(table, some), std::ssize(rows));
+}
+
+void Inputs::add(const Tensor& x) {
+  if (novelty_) novelty_->add(x.slice(0, 0, x.size(0), stride_for(x.size(0))), x.size(0));
+}
+
+void Inputs::add(const Table& table, RowNumbers rows) {
+  if (screen_) screen_->add(table, rows);
+}
+
+NamedTensors Inputs::saved() const {
+  NamedTensors all = named_tensors(*this);
+  std::erase_if(all, [](const auto& entry) { return entry.first.starts_with("encoder.") || entry.first.find(".derived_") != std::string::npos; });
+  return all;
+}
+
+Tensor Inputs::encode(const Table& table, RowNumbers rows) const {
+  return image_ ? pixels_of(table, rows, *image_).sub_(pixel_center_).div_(pixel_scale_)
+                : encoder_->encode(table, rows);
+}
+
+Tensor Inputs::encode(const Tensor& raw) const {
+  return image_ ? (raw.to(at::kFloat) - pixel_center_) / pixel_scale_ : encoder_->encode(raw);
+}
+
+ScriptArgument Inputs::argument() const {
+  return image_ ? pixels_argument(image_->size()) : features_argument(encoder_->features(), /*takes_new_levels=*/true);
+}
+
+Shown Inputs::show(const Tensor& raw, const Tensor& x) const {
+  if (!screen_ || screen_->dates().empty()) return {x};
+  return {.x = screen_->hold_dates(x), .days_outside = screen_->days_outside(raw)};
+}
+
+Tensor Inputs::needs_draws(const Tensor& raw, const Tensor& x) const {
+  const auto [unknown, far] = screen_->check(raw, x);
+  return unknown.logical_or(far).any(1);
+}
+
+Shown Inputs::show_draws(const Tensor& raw) const {
+  const auto [unknown, far] = screen_->check(raw, encode(raw));
+  const Tensor drawn = copula_->draw(raw, unknown.logical_or(far).logical_or(raw.isnan()).logical_not());
+  const Tensor every_other = raw.new_ones({Copula::kDraws, 1}).cumsum(0) % 2 == 0;
+  const Tensor replaced = unknown.unsqueeze(1).logical_or(far.unsqueeze(1).logical_and(every_other));
+  const Tensor filled = at::where(replaced, drawn, raw.unsqueeze(1)).flatten(0, 1);
+  Shown shown = show(filled, encode(filled));
+  shown.draws = Copula::kDraws;
+  shown.is_far = far.any(1);
+  return shown;
+}
+
+Batch Inputs::answer(const Table& table, RowNumbers rows, const Batch& arguments, std::int64_t rows_at_once,
+                     const Method& method) const {
+  return screen_ ? answer(encoder_->read(table, rows), arguments, rows_at_once, method)
+                 : method({encode(table, rows)}, arguments);
+}
+
+Batch Inputs::answer(const Tensor& raw, const Batch& arguments, std::int64_t rows_at_once,
+                     const Method& method) const {
+  constexpr std::int64_t kMostCells = 1 << 17;
+  const Tensor x = encode(raw);
+  Batch results = method(show(raw, x), arguments);
+  const Tensor doubted = screen_ ? needs_draws(raw, x).nonzero().squeeze(1) : Tensor{};
+  if (!screen_ || doubted.numel() == 0) return results;
+  for (Tensor& result : results) {
+    if (result.defined()) result = result.clone();
+  }
+  const std::int64_t at_once = std::min(2 * rows_at_once / Copula::kDraws, kMostCells / width());
+  for (const Tensor& some : doubted.split(std::max<std::int64_t>(at_once, 1))) {
+    Batch own = arguments;
+    for (Tensor& argument : own) argument = argument.index_select(0, some);
+    for (std::size_t i = 0; const Tensor& part : method(show_draws(raw.index_select(0, some)), own)) {
+      if (Tensor& result = results[i++]; result.defined()) result.index_copy_(0, some, part.type_as(result));
+    }
+  }
+  return results;
+}
+
+ScriptMethod Inputs::script(std::string name, std::vector<ScriptArgument> more, const Method& method) const {
+  more.insert(more.begin(), argument());
+  const auto rest_of = [](const Batch& in) { return Batch(in.begin() + 1, in.end()); };
+  ScriptMethod script{std::move(name), std::move(more),
+                      [=, this](const Batch& in) { return method(show(in[0], encode(in[0])), rest_of(in)); }};
+  if (!screen_) return script;
+  script.needs_draws = [this](const Batch& in) { return Batch{needs_draws(in[0], encode(in[0]))}; };
+  script.body_with_draws = [=, this](const Batch& in) { return method(show_draws(in[0]), rest_of(in)); };
+  return script;
+}
+
+Tensor Inputs::novelty(const Table& table, RowNumbers rows) const {
+  return screen_ ? novelty(encoder_->read(table, rows)) : novelty_->forward(encode(table, rows));
+}
+
+Tensor Inputs::novelty(const Tensor& raw) const {
+  const Tensor x = encode(raw);
+  const Tensor joint = novelty_->forward(x).to(at::kDouble);
+  if (!screen_) return joint;
+  // Every ordinary row has some cell near the edge of its range, so only a cell that is past it counts.
+  const Tensor single = screen_->novelty(raw, x);
+  return at::where(single > 1, at::maximum(joint, single), joint);
+}
+
+std::int64_t Inputs::stride_for(std::int64_t rows) const {
+  const std::int64_t enough = std::clamp<std::int64_t>((1 << 22) / width(), 3000, 30'000);
+  return (1 + (rows - 1) / enough) | 1;  // Odd, so that it keeps to no one phase of rows that alternate.
+}
+
+}  // namespace credence

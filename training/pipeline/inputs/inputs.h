@@ -1,0 +1,80 @@
+#pragma once
+
+#include "credence/models/novelty.h"
+#include "credence/training/pipeline/folds/responses.h"
+#include "credence/training/pipeline/inputs/copula.h"
+#include "credence/training/pipeline/inputs/screen.h"
+#include "credence/training/pipeline/torchscript.h"
+
+namespace credence {
+
+/// Some rows, as a model is shown them.
+struct Shown {
+  Tensor x;  ///< float32 [rows times draws, width]
+  /// Over 1 if the rows have unknown cells: each row then comes so many times, with draws in those cells.
+  std::int64_t draws = 1;
+  Tensor days_outside{};  ///< As `Screen::days_outside`, for each row of `x`, or undefined.
+  Tensor is_far{};        ///< With draws: [rows], whether half of them keep a value far outside the data.
+};
+
+/// A model's inputs, from a table's features or from its images. An unknown cell is averaged over what the row's
+/// other cells support.
+class Inputs : public torch::nn::Module {
+ public:
+  /// `linear_range` is that of a `FeatureEncoder`.
+  Inputs(const Json& description, Rng rng, double linear_range = 4);
+
+  /// Fits what the description does not hold: the pixels' scales, the novelty score, the screen and the copula.
+  void fit(const Table& table, RowNumbers rows, const Responses& responses);
+  /// Makes more rows familiar: to the novelty score once they are encoded, and to the screen.
+  void add(const Tensor& x);
+  void add(const Table& table, RowNumbers rows);
+  /// What those learn.
+  [[nodiscard]] NamedTensors saved() const;
+
+  [[nodiscard]] const FeatureEncoder& encoder() const { return *encoder_; }
+  [[nodiscard]] std::vector<ColumnRequest> columns() const { return encoder_->columns(); }
+  [[nodiscard]] std::int64_t width() const { return image_ ? image_->size() : encoder_->width(); }
+
+  /// float32 [rows, width], of a table's rows or of an export's `argument`, with every cell as it is.
+  [[nodiscard]] Tensor encode(const Table& table, RowNumbers rows) const;
+  [[nodiscard]] Tensor encode(const Tensor& raw) const;
+  [[nodiscard]] ScriptArgument argument() const;
+
+  /// From rows as they are shown, and any more arguments, to results that have one entry for each row.
+  using Method = std::function<Batch(const Shown&, const Batch& arguments)>;
+  /// Applies a method to a table's rows. Each of the `arguments` has an entry for each row, and the model takes
+  /// `rows_at_once` without draws.
+  [[nodiscard]] Batch answer(const Table& table, RowNumbers rows, const Batch& arguments, std::int64_t rows_at_once,
+                             const Method& method) const;
+  /// The same for an export, whose arguments are `argument` and then `more`.
+  [[nodiscard]] ScriptMethod script(std::string name, std::vector<ScriptArgument> more, const Method& method) const;
+  /// The same for raw values.
+  [[nodiscard]] Batch answer(const Tensor& raw, const Batch& arguments, std::int64_t rows_at_once,
+                             const Method& method) const;
+
+  /// [rows], of a table's rows or of an export's `argument`, if the description has "novelty".
+  [[nodiscard]] Tensor novelty(const Table& table, RowNumbers rows) const;
+  [[nodiscard]] Tensor novelty(const Tensor& raw) const;
+
+  /// Null unless the description has "novelty", and "unknowns".
+  [[nodiscard]] const Novelty* clusters() const { return novelty_.get(); }
+  [[nodiscard]] const Screen* screen() const { return screen_.get(); }
+
+ private:
+  /// Every so manyth row is enough to fit to.
+  [[nodiscard]] std::int64_t stride_for(std::int64_t rows) const;
+  [[nodiscard]] Shown show(const Tensor& raw, const Tensor& x) const;
+  [[nodiscard]] Shown show_draws(const Tensor& raw) const;
+  /// [rows]
+  [[nodiscard]] Tensor needs_draws(const Tensor& raw, const Tensor& x) const;
+
+  std::optional<ImageShape> image_;
+  Tensor pixel_center_, pixel_scale_;
+  std::shared_ptr<FeatureEncoder> encoder_;
+  std::shared_ptr<Novelty> novelty_;
+  std::shared_ptr<Screen> screen_;
+  std::shared_ptr<Copula> copula_;
+};
+
+}  // namespace credence
