@@ -10,7 +10,13 @@ struct FlowOptions {
   std::int64_t targets = 1;
   CouplingOptions couplings{};
 
-  void visit(auto&& option) { couplings.visit(option); }
+  /// For the pipeline, whose answers include moments, which the tails decide.
+  void suit(std::int64_t /*rows*/) { couplings.spline_gain = 0.1; }
+
+  void visit(auto&& option) {
+    couplings.visit(option);
+    option("spline_gain", couplings.spline_gain, "How fast the splines learn, beside the shifts and scales");
+  }
 };
 
 /// p(y | x) as a coupling flow. In training, a target past a cap is spread over an exponential tail.

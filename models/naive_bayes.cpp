@@ -12,7 +12,8 @@ Tensor safe_log(const Tensor& probability) { return probability.log().clamp_min(
 
 }  // namespace
 
-NaiveBayesImpl::NaiveBayesImpl(const NaiveBayesOptions& options, Rng rng) : smoothing_(options.smoothing) {
+NaiveBayesImpl::NaiveBayesImpl(const NaiveBayesOptions& options, Rng rng) : smoothing_(options.smoothing), reach_(options.reach) {
+  if (!(reach_ >= 0 && std::isfinite(reach_))) throw std::invalid_argument(c10::str("reach must be 0 or more, but is ", reach_));
   if (!(smoothing_ >= 0 && std::isfinite(smoothing_))) {
     throw std::invalid_argument(c10::str("smoothing must be 0 or more, but is ", smoothing_));
   }
@@ -80,12 +81,18 @@ NaiveBayesImpl::Terms NaiveBayesImpl::make_terms() const {
   const auto either = [&](const Tensor& bernoulli, const Tensor& gaussian) {
     return at::where(varies, at::where(is_binary().unsqueeze(1), bernoulli, gaussian), 0.0);
   };
+  const auto within_reach = [&](double deviations) {
+    const Tensor low = (mean - deviations * variance.sqrt()).amin(1), high = (mean + deviations * variance.sqrt()).amax(1);
+    return std::pair{(low + high) / 2, at::where(is_binary(), HUGE_VAL, (high - low) / 2)};
+  };
+  const auto [middle, half_range] = within_reach(reach_);
+  const auto [familiar_middle, familiar_half_range] = within_reach(std::min(reach_, 5.5));
   Terms made{is_binary(),
              either((ones > 0.5).to(at::kDouble), mean).t().contiguous().unsqueeze(1),
              either(2 * log_odds, variance.reciprocal().clamp_max(1e300)).t().contiguous().unsqueeze(2),
              either(2 * log_odds * rarer, at::ones_like(variance)),
              either((1 - rarer).log(), -0.5 * variance.log()),
-             safe_log(class_rows_)};
+             safe_log(class_rows_), middle, half_range, familiar_middle, familiar_half_range};
   for (const Tensor& counts : counts_) {
     const Tensor smoothed = counts + smoothing_;
     made.log_shares.push_back(safe_log(smoothed / smoothed.sum(0).clamp_min(1e-300)));
@@ -129,12 +136,35 @@ Tensor NaiveBayesImpl::novelty(const Evidence& evidence) const {
   // The 99th percentile of a chi-square of that mean (Wilson and Hilferty, 1931).
   const Tensor degrees = usual.clamp_min(1);
   const Tensor reach = degrees * (1 - 2 / (9 * degrees) + 2.326 * (2 / (9 * degrees)).sqrt()).pow(3);
-  return (excess / reach).amin(1).sqrt();
+  const Tensor joint = (excess / reach).amin(1).sqrt();
+  if (reach_ == 0) return joint;
+  const Tensor single = novelty_of_single_cells(evidence, *known);
+  return at::where(single > 1, at::maximum(joint, single), joint);
+}
+
+Tensor NaiveBayesImpl::novelty_of_single_cells(const Evidence& evidence, const Terms& terms) const {
+  constexpr double kOfANewCategory = 2, kMost = 1000;
+  const Tensor distances = ((evidence.numbers - terms.familiar_middle).abs() / terms.familiar_half_range).nan_to_num(0, kMost);
+  Tensor score = at::constant_pad_nd(distances, {0, 1}).amax(1);
+  for (std::size_t j = 0; j < counts_.size(); ++j) {
+    const Tensor& cells = evidence.counts.at(j);
+    if (cells.sizes()[1] == counts_[j].sizes()[0]) continue;
+    // The share of the outcomes that were seen once is the chance of a new one (Good, 1953).
+    const Tensor seen = counts_[j].sum(1);
+    const Tensor is_rare = 50 * ((seen == 1).sum() + 1) < seen.sum();
+    const Tensor is_new = at::constant_pad_nd(at::zeros_like(seen), {0, 1}, 1).unsqueeze(1);
+    const Tensor share = cells.mm(is_new) / cells.mm(at::ones_like(is_new)).clamp_min(1);
+    score = at::maximum(score, kOfANewCategory * is_rare * share.squeeze(1));
+  }
+  return score;
 }
 
 Tensor NaiveBayesImpl::forward(const Evidence& evidence) const {
   const std::shared_ptr<Terms> known = terms();
-  const auto [excess, peak] = sum_over_numbers(evidence.numbers, *known, known->peak);
+  // So far out, the widest class would win with certainty, though the cell is more likely a mistake.
+  const Tensor& x = evidence.numbers;
+  const Tensor trusted = reach_ > 0 ? x.masked_fill((x - known->middle).abs_() > known->half_range, NAN) : x;
+  const auto [excess, peak] = sum_over_numbers(trusted, *known, known->peak);
   Tensor log_joint = at::sub(known->log_prior + peak, excess, 0.5);
   for (std::size_t j = 0; j < counts_.size(); ++j) {
     if (counts_[j].sizes()[0] > 0) log_joint = log_joint + evidence.counts.at(j).mm(known->log_shares[j]);

@@ -13,8 +13,12 @@ struct NaiveBayesOptions {
   std::int64_t numbers = 0;              ///< Columns of numbers.
   std::vector<std::int64_t> outcomes{};  ///< For each multinomial, how many it has so far.
   double smoothing = 0.5;
+  double reach = 0;
 
-  void visit(auto&& option) { option("smoothing", smoothing, "Added to every count of a category or word"); }
+  void visit(auto&& option) {
+    option("smoothing", smoothing, "Added to every count of a category or word");
+    option("reach", reach, "A number so many standard deviations outside every class counts as missing; 0 for none");
+  }
 };
 
 /// What is seen of some rows, in float64.
@@ -56,16 +60,20 @@ class NaiveBayesImpl final : public torch::nn::Module {
     Tensor mean, precision;  ///< [classes, 1, numbers] and [classes, numbers, 1]
     Tensor usual, peak;      ///< [numbers, classes]: the expected excess, and the log density at the mean.
     Tensor log_prior;
+    /// [numbers]: the values that lie within reach of some class, and the part of those that is not novel.
+    Tensor middle, half_range, familiar_middle, familiar_half_range;
     std::vector<Tensor> log_shares{};  ///< Of each multinomial's outcomes.
   };
   [[nodiscard]] Terms make_terms() const;
   [[nodiscard]] std::shared_ptr<Terms> terms() const;
+  /// [rows]: over 1 if any one cell is far from all the classes, or new where new ones were rare.
+  [[nodiscard]] Tensor novelty_of_single_cells(const Evidence& evidence, const Terms& terms) const;
   /// Summed over the numbers that are not missing, [rows, classes]: the excess, and a term [numbers,
   /// classes].
   static std::pair<Tensor, Tensor> sum_over_numbers(const Tensor& x, const Terms& terms, const Tensor& term);
 
   Derived<Terms> terms_;
-  double smoothing_;
+  double smoothing_, reach_;
   // The last axis is the class.
   Tensor class_rows_;
   Tensor seen_, mean_,

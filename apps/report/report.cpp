@@ -20,7 +20,7 @@ void check_rows(Page& page, const Study& study) {
   if (const auto unknown = study.scores.value("rows_of_unknown_class", 0LL))
     page.warn(fmt::format("{} rows are of a class that the model has never seen. The scores leave them out.",
                           unknown));
-  if (const auto outside = study.scores.value("rows_out_of_bounds", 0LL))
+  if (const auto outside = study.scores.value("rows_out_of_bounds", 0LL); 200 * outside > study.size())
     page.warn(fmt::format("{} rows lie outside the target's bounds, where no answer goes. If they are right, train with --bounds.", outside));
   if (study.model.generates_images()) return;
   for (const auto& [name, count] : study.model.unknown_categories(study.rows)) {

@@ -36,6 +36,7 @@ std::string reading_of(const Json& column) {
     text += period == 1 ? ", time of day" : period == 7 ? ", weekday" : period > 365 ? ", season" : "";
   if (column.contains("likelihood")) text += ", " + plain(column["likelihood"]);
   if (column.value("scale", 1.0) == 0) text = column.contains("embedding") ? "code" : "constant";
+  if (column.contains("counts_time")) text += ", a time";
   if (column.contains("embedding")) text += ", with an effect learned for each";
   if (column.value("flags_missing", false))
     text += column.contains("levels") ? ", some rare or missing" : ", some missing";
@@ -123,7 +124,7 @@ std::string describe_folds(const Json& info) {
                        recognizes ? ", and some rows of the others" : "");
     true_of = recognizes ? "new groups and known ones" : "new groups";
   }
-  const bool is_dated = std::ranges::any_of(info.at("features"), [](const Json& own) { return own.at("kind") == "date"; });
+  const bool is_dated = std::ranges::any_of(info.at("features"), [](const Json& own) { return own.at("kind") == "date" || own.contains("counts_time"); });
   return text + fmt::format("{:<9}{}: the figures are true of {}{}\n", "held out", held, true_of,
                             is_dated ? " within the training dates; later ones get the drift that these show" : "");
 }
@@ -228,6 +229,8 @@ std::vector<std::string> warnings_of(const Json& info) {
   for (const char* place : {"/warnings", "/diagnostics/warnings"})
     std::ranges::transform(info.value(Json::json_pointer(place), Json::array()), std::back_inserter(all),
                            plain);
+  if (info.contains("coefficients") && info.contains(Json::json_pointer("/folds/groups")))
+    all.emplace_back("The rows come in groups, so the intervals of coefficients that hardly vary within a group are too narrow.");
   if (const auto lost = loss_to_baseline(info)) all.push_back(*lost);
   return all;
 }

@@ -1,8 +1,27 @@
 #include "credence/datasets/encoding/feature.h"
 
+#include <set>
+
 #include <fmt/format.h>
 
 namespace credence {
+namespace {
+
+/// Whether times have values enough to show a drift.
+bool are_several(std::span<const double> times) {
+  constexpr std::size_t kFewestTimes = 4;
+  std::set<double> different;
+  return std::ranges::any_of(times, [&](double time) { return different.insert(time).second && different.size() >= kFewestTimes; });
+}
+
+}  // namespace
+
+bool named_like_a_time(const std::string& name) {
+  static const std::set<std::string> words{"year", "yr", "date", "day", "week", "month", "quarter", "period", "timestamp"};
+  const std::string folded = " " + fold(name);
+  const std::size_t last_break = folded.find_last_of("_ .");
+  return words.contains(folded.substr(last_break + 1)) && !folded.substr(0, last_break).ends_with("per");
+}
 
 Feature Feature::fit(const Column& column, RowNumbers rows, std::size_t most_levels) {
   constexpr double kOrdinaryReach = 20;
@@ -15,6 +34,7 @@ Feature Feature::fit(const Column& column, RowNumbers rows, std::size_t most_lev
   std::int64_t known = std::ssize(values);
   if (feature.kind == ColumnKind::number) {
     feature.standardization = standardization_of(values, kOrdinaryReach);
+    feature.counts_time = !feature.dates && named_like_a_time(column.name) && are_several(values);
   } else {
     // Ties keep their order of appearance, which does not depend on how the file spells them.
     std::vector<std::int64_t> counts(column.levels.size());
@@ -63,6 +83,7 @@ void to_json(Json& json, const Feature& feature) {
     json["periods"] = feature.periods;
   }
   json["flags_missing"] = feature.flags_missing;
+  if (feature.counts_time) json["counts_time"] = true;
   if (feature.missing_cells > 0) json["missing_cells"] = feature.missing_cells;
   if (feature.rare_cells > 0) json["rare_cells"] = feature.rare_cells;
   if (const auto& own = feature.embedding) {
@@ -77,6 +98,7 @@ void to_json(Json& json, const Feature& feature) {
 void from_json(const Json& json, Feature& feature) {
   json.at("name").get_to(feature.name);
   json.at("flags_missing").get_to(feature.flags_missing);
+  feature.counts_time = json.value("counts_time", false);
   feature.missing_cells = json.value("missing_cells", std::int64_t{0});
   feature.rare_cells = json.value("rare_cells", std::int64_t{0});
   if (json.at("kind") == "date") {

@@ -30,11 +30,14 @@ struct Feature {
   std::optional<DateReading> dates{};  ///< A date is a number, though its column holds categories.
   std::vector<double> periods{};       ///< A date also gives a sine and a cosine for each.
   std::optional<Embedding> embedding{};
+  bool counts_time = false;  ///< Whether it is a number that is named as a time, such as a year.
   /// How many training cells were missing, and how many held a category that is not among `levels`.
   std::int64_t missing_cells = 0, rare_cells = 0;
 
   static Feature fit(const Column& column, RowNumbers rows, std::size_t most_levels = kMaxIndicators);
 
+  /// Whether later rows will have later values.
+  [[nodiscard]] bool is_time() const { return dates || counts_time; }
   /// How many of the first levels have an input of their own.
   [[nodiscard]] std::size_t indicators() const {
     return embedding ? embedding->indicators : levels.size() > 1 ? levels.size() : 0;
@@ -46,6 +49,9 @@ struct Feature {
   /// A raw value's row of the embedding.
   [[nodiscard]] std::span<const double> embedded(double raw) const;
 };
+
+/// True of "year" and "sale_date", but not of "cost_per_year".
+bool named_like_a_time(const std::string& name);
 
 void to_json(Json& json, const Feature& feature);
 void from_json(const Json& json, Feature& feature);

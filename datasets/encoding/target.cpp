@@ -30,6 +30,14 @@ Bounds bounds_suggested_by(double least, double greatest, std::size_t rows) {
   return {0, rows >= kEnoughRows && greatest <= 1 && greatest >= 0.25 ? std::optional(1.0) : std::nullopt};
 }
 
+/// Twice the range of the ordinary values past either end of it.
+Bounds moment_limits_of(std::vector<double> values, const Ties& ties) {
+  std::erase_if(values, [&](double value) { return value == ties.lower_cap || value == ties.upper_cap; });
+  const auto [low, high] = ordinary_range(values);
+  return {std::min(low - 2 * (high - low), ties.lower_cap.value_or(HUGE_VAL)),
+          std::max(high + 2 * (high - low), ties.upper_cap.value_or(-HUGE_VAL))};
+}
+
 void check_chosen_bounds(const std::string& name, const Bounds& chosen, double least, double greatest) {
   const double lower = chosen.lower.value_or(-HUGE_VAL), upper = chosen.upper.value_or(HUGE_VAL);
   if (!(lower < upper))
@@ -94,6 +102,7 @@ Target Target::fit(const Column& column, RowNumbers rows, const std::optional<Bo
     if (target.ties.upper_cap != chosen->upper) target.ties.upper_cap.reset();
   }
   target.warp = warp_of(values, target.ties);
+  if (target.warp) target.moment_limits = moment_limits_of(values, target.ties);
   if (target.warp) std::ranges::transform(values, values.begin(), *target.warp);
   target.standardization = standardization_of(values, kTargetReach);
   if (!(target.standardization.scale > 0)) {
@@ -115,15 +124,14 @@ void to_json(Json& json, const Target& target) {
   for (const auto& [key, value] : {std::pair{"lower_cap", lower_cap},
                                    {"upper_cap", upper_cap},
                                    {"lower_bound", target.bounds.lower},
-                                   {"upper_bound", target.bounds.upper}}) {
+                                   {"upper_bound", target.bounds.upper}, {"lower_moment_limit", target.moment_limits.lower}, {"upper_moment_limit", target.moment_limits.upper}}) {
     if (value) json[key] = *value;
   }
   if (const auto& warp = target.warp)
     json["warp"] = {{"origin", warp->origin}, {"unit", warp->unit}, {"low", warp->low}, {"high", warp->high}};
   for (const auto& [key, holds] : {std::pair{"never_negative", target.bounds.lower.value_or(-1) >= 0},
                                    {"confined_below", target.confined_below},
-                                   {"confined_above", target.confined_above},
-                                   {"winsorized", target.winsorized}}) {
+                                   {"confined_above", target.confined_above}}) {
     if (holds) json[key] = true;
   }
   const auto& [from, to, mean_shift, mean_factor, std_factor] = target.correction;
@@ -143,7 +151,7 @@ void from_json(const Json& json, Target& target) {
             .bounds = {number("lower_bound"), number("upper_bound")},
             .confined_below = json.value("confined_below", false),
             .confined_above = json.value("confined_above", false),
-            .winsorized = json.value("winsorized", false)};
+            .moment_limits = {number("lower_moment_limit"), number("upper_moment_limit")}};
   if (json.contains("grid")) target.ties.grid = Grid{json["grid"].at("origin"), json["grid"].at("step")};
   if (const Json warp = json.value("warp", Json{}); !warp.is_null())
     target.warp = Warp{warp.at("origin"), warp.at("unit"), warp.at("low"), warp.at("high")};

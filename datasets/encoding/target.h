@@ -30,8 +30,8 @@ struct Target {
   /// Whether the density itself ends at the bound. Otherwise the bound is a cell of the grid, which takes in all
   /// that lies past it.
   bool confined_below = false, confined_above = false;
-  /// Whether the moments of a warped target count no value as further from the data than twice their range.
-  bool winsorized = false;
+  /// Moments count a value outside these as that limit, so that a tail of no weight cannot swamp them.
+  Bounds moment_limits{};
   MomentCorrection correction{};
 
   /// `chosen` replaces the bounds and caps that the values suggest. Throws `std::invalid_argument` if the column

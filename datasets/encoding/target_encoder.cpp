@@ -17,13 +17,6 @@ double edge_of(const Target& target, double extreme, double side) {
   return origin + side * step * (std::ceil(side * (extreme - origin) / step - 1e-3) - 0.5);
 }
 
-/// The furthest value on that side that counts as itself in a moment.
-double furthest_counted(const Target& target, double side) {
-  if (!target.warp || !target.winsorized) return side * HUGE_VAL;
-  const auto [origin, unit, low, high] = *target.warp;
-  return origin + unit * ((side > 0 ? high : low) + 2 * side * (high - low));
-}
-
 /// Point k of a reshaping's list. Past the last, the points go straight on, so that all targets have as many.
 double point_of(const std::vector<double>& points, std::size_t k) {
   if (k < points.size()) return points[k];
@@ -84,8 +77,8 @@ TargetEncoder::TargetEncoder(std::vector<Target> targets) : targets_(std::move(t
       each("lowest_cell", [&](const Target& t) { return open_cell(t, t.bounds.lower, t.confined_below); });
   highest_cell_ =
       each("highest_cell", [&](const Target& t) { return open_cell(t, t.bounds.upper, t.confined_above); });
-  least_counted_ = each("least_counted", [](const Target& t) { return furthest_counted(t, -1); });
-  greatest_counted_ = each("greatest_counted", [](const Target& t) { return furthest_counted(t, 1); });
+  least_counted_ = each("least_counted", [](const Target& t) { return t.moment_limits.lower.value_or(-INFINITY); });
+  greatest_counted_ = each("greatest_counted", [](const Target& t) { return t.moment_limits.upper.value_or(INFINITY); });
   mean_shift_ = each("mean_shift", [](const Target& t) { return t.correction.mean_shift; });
   mean_factor_ = each("mean_factor", [](const Target& t) { return t.correction.mean_factor; });
   std_factor_ = each("std_factor", [](const Target& t) { return t.correction.std_factor; });

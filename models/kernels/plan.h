@@ -177,6 +177,7 @@ struct Spline {
   Slot in, out, parameters;
   int bins = 8;
   float bound = 4;
+  float gain = 1;  ///< A factor on all the parameters.
 
   [[nodiscard]] constexpr int items() const { return out.width; }
 };

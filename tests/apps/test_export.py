@@ -98,7 +98,7 @@ def test_wrong_inputs_are_refused(density, houses):
     ]
     calls += [
         (lambda c=c: module.modes(x.index_fill(1, torch.tensor([1]), c)), "whole number")
-        for c in (-1, 0.5, 3)
+        for c in (-2, -0.5, 0.5, 3)
     ]
     for call, message in calls:
         with pytest.raises(torch.jit.Error, match=message):

@@ -31,12 +31,14 @@ def test_intervals_are_calibrated_on_new_rows(price_model, tmp_path):
     assert np.sqrt(np.mean((price - predicted["price_mean"]) ** 2)) == pytest.approx(scores["rmse"], rel=1e-5)
 
 
-def test_columns_go_by_name_and_an_unseen_category_counts_as_missing(price_model):
+def test_columns_go_by_name_and_an_unseen_category_widens_the_answer(price_model):
     done = run("predict", price_model, "/dev/stdin", input="SOLD;extra;town;area\n1700000000;x;Paris;80,5\n")
     assert "1 cells of 'town'" in done.stderr
-    assert (
-        done.stdout == run("predict", price_model, "/dev/stdin", input="area,town,sold\n80.5,,1.7e9\n").stdout
-    )
+    rows = "area,town,sold\n80.5,Rome,1.7e9\n80.5,York,1.7e9\n"
+    new, both = columns(done.stdout), columns(run("predict", price_model, "/dev/stdin", input=rows).stdout)
+    assert all(new[name][0] == pytest.approx(both[name][0], rel=1e-5) for name in new)
+    # The noise is 30,000, and the three towns differ by 40,000.
+    assert both["price_std"] == pytest.approx([44_300, 30_000], rel=0.15)
 
 
 def test_samples_follow_the_prediction_row_by_row(price_model):

@@ -13,19 +13,6 @@ Pipeline fit_auto(const Table& table, std::vector<std::string> targets = {"y"}, 
   return fit("auto", table, {.targets = std::move(targets), .model = {{"effort", effort}}}).pipeline;
 }
 
-/// Normal features x0, x1, ..., and y as a function of them [features, rows] and of normal noise.
-Table made_of(std::int64_t rows, std::int64_t features, std::uint64_t seed,
-              const std::function<Tensor(const Tensor& x, const Tensor& noise)>& target) {
-  Rng rng(seed);
-  const Tensor x = randn(rng, {features, rows});
-  Table table{{number_column("y", target(x, randn(rng, {rows})))}};
-  for (std::int64_t j = 0; j < features; ++j)
-    table.columns.push_back(number_column("x" + std::to_string(j), x[j]));
-  return table;
-}
-
-constexpr double kEntropyOfANormal = kHalfLog2Pi + 0.5;
-
 TEST(Auto, FindsTheFewFeaturesThatMatterAndIsCalibrated) {
   const auto target = [](const Tensor& x, const Tensor& noise) {
     return (2 * x[0]).sin() + x[1].abs() + 0.3 * noise;
@@ -83,9 +70,7 @@ TEST(Targets, ALogNormalPriceHasItsClosedFormsAndIsNeverNegative) {
     const Tensor row =
         matrix(model.predict({{{"x0", {-1}}}}), {"y_mean", "y_std", "y_q0.05", "y_q0.5", "y_mode1"})[0];
     const Tensor expected = f64({0.18, 0.18 + 0.5 * std::log(std::expm1(0.36)), -1.645 * 0.6, 0.0, -0.36});
-    // A spline's tails are too free for its spread and mode to be that close.
-    const Tensor checked = name == std::string("flow") ? at::tensor({0L, 2L, 3L}) : at::arange(5);
-    EXPECT_TRUE(close((row.log() - 8).take(checked), expected.take(checked), 0.07));
+    EXPECT_TRUE(close(row.log() - 8, expected, 0.07));
     Rng rng(0);
     EXPECT_GE(number(matrix(model.sample({{{"x0", {-9, -3, 40}}}}, 1000, rng)).min()), 0);
   }

@@ -98,7 +98,7 @@ TEST_P(BnnMethods, DoubtGrowsAwayFromTheDataAndAnUpdateLearnsThereWithoutForgett
 
   const Pipeline updated = first.update(wave(200, 2, 4, 4));
   EXPECT_EQ(updated.info()["training"]["rows"], first.info()["training"]["rows"].get<int>() + 200);
-  EXPECT_GT(first.evaluate(new_region)["rmse"], 0.6);
+  EXPECT_LT(updated.evaluate(new_region)["nll"], first.evaluate(new_region)["nll"].get<double>() - 0.3);
   // A mean-field posterior has switched off the units that it did not need, and they do not come back.
   EXPECT_LT(updated.evaluate(new_region)["rmse"], GetParam() == std::string("vi") ? 0.5 : 0.25);
   EXPECT_LT(updated.evaluate(old_region)["rmse"], 0.25);

@@ -137,7 +137,7 @@ Fitted fit_columns(const Family& family, const Table& table, const ColumnChoice&
   const FittedFeatures features(family.counts ? std::vector<const Column*>{} : roles.features, folds, split.training, responses);
   roles.encodings = features.features();
   roles.bounds = bounds_of(roles, has_classes, options);
-  roles.moves_on = options.forecast || std::ranges::any_of(roles.encodings, [](const Feature& own) { return own.dates.has_value(); });
+  roles.moves_on = options.forecast || std::ranges::any_of(roles.encodings, &Feature::is_time);
 
   Json description{
       {"format_version", kFormatVersion}, {"credence_version", CREDENCE_VERSION}, {"model", family.name}};

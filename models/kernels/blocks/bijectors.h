@@ -42,6 +42,7 @@ struct SplinePoint {
         widths(block.parameters[j * (3 * bins - 1)]),
         heights(widths + bins),
         slopes(heights + bins),
+        gain(block.gain),
         least(2 * block.bound * Spline::kLeastShare),
         spare(2 * block.bound - static_cast<float>(bins) * least),
         input(row.value(block.in[j])),
@@ -64,8 +65,8 @@ struct SplinePoint {
       left += width;
       bottom += height;
     }
-    log_d0 = bounded(raw0, Spline::kLogSlopeBound);
-    log_d1 = bounded(raw1, Spline::kLogSlopeBound);
+    log_d0 = bounded(gain * raw0, Spline::kLogSlopeBound);
+    log_d1 = bounded(gain * raw1, Spline::kLogSlopeBound);
     d0 = exp(log_d0.value);
     d1 = exp(log_d1.value);
     s = h / w;
@@ -76,11 +77,11 @@ struct SplinePoint {
     steepness = d1 * xi * xi + 2.0F * s * cross + d0 * (1.0F - xi) * (1.0F - xi);
   }
 
-  static CREDENCE_INLINE void normalize(const Lanes<T>& row, int first, int count) {
+  static CREDENCE_INLINE void normalize(const Lanes<T>& row, int first, int count, float gain) {
     T top = row.value(first);
     for (int k = 1; k < count; ++k) top = max(top, row.value(first + k));
     T sum{};
-    for (int k = 0; k < count; ++k) sum += row.value(first + k) = exp(row.value(first + k) - top);
+    for (int k = 0; k < count; ++k) sum += row.value(first + k) = exp(gain * (row.value(first + k) - top));
     const T normalizer = 1.0F / sum;
     for (int k = 0; k < count; ++k) row.value(first + k) *= normalizer;
   }
@@ -94,12 +95,12 @@ struct SplinePoint {
       mean += row.value(first + k) * row.gradient(first + k);
     }
     for (int k = 0; k < bins; ++k) {
-      row.gradient(first + k) = spare * row.value(first + k) * (row.gradient(first + k) - mean);
+      row.gradient(first + k) = gain * spare * row.value(first + k) * (row.gradient(first + k) - mean);
     }
   }
 
   int bins, widths, heights, slopes;
-  float least, spare;
+  float gain, least, spare;
   T input, x;                     // x is the input, clamped to the range
   T bin{}, x0{}, y0{}, w{}, h{};  // the bin's number, corner and size
   Bounded<T> log_d0{}, log_d1{};
@@ -110,8 +111,8 @@ struct SplinePoint {
 template <class T>
 CREDENCE_INLINE T forward(const Spline& block, const Lanes<T>& row, int j) {
   const int first = block.parameters[j * (3 * block.bins - 1)];
-  SplinePoint<T>::normalize(row, first, block.bins);
-  SplinePoint<T>::normalize(row, first + block.bins, block.bins);
+  SplinePoint<T>::normalize(row, first, block.bins, block.gain);
+  SplinePoint<T>::normalize(row, first + block.bins, block.bins, block.gain);
   const SplinePoint<T> p(block, row, j);
   const T ratio = p.s / p.denominator;
   row.value(block.out[j]) = p.x == p.input ? p.y0 + p.h * p.numerator / p.denominator : p.input;
@@ -141,8 +142,8 @@ CREDENCE_INLINE void backward(const Spline& block, const Lanes<T>& row, int j) {
   row.gradient(block.in[j]) = p.x == p.input ? by_x : by_out;
   p.to_logits(row, p.widths, -by_x, -by_x * p.xi - by_s * p.s / p.w);
   p.to_logits(row, p.heights, by_y, by_y * p.numerator / p.denominator + by_s / p.w);
-  const T by_raw0 = by_d0 * p.d0 * p.log_d0.slope;
-  const T by_raw1 = by_d1 * p.d1 * p.log_d1.slope;
+  const T by_raw0 = p.gain * by_d0 * p.d0 * p.log_d0.slope;
+  const T by_raw1 = p.gain * by_d1 * p.d1 * p.log_d1.slope;
   for (int k = 0; k + 1 < p.bins; ++k) {
     const auto index = static_cast<float>(k);
     row.gradient(p.slopes + k) = p.bin == index ? by_raw1 : p.bin == index + 1 ? by_raw0 : T{};

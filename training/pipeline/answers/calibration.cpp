@@ -30,13 +30,13 @@ Calibration::Calibration(Settings settings, const Inputs& inputs, std::int64_t o
   }
   if (settings_.drifts.empty()) return;
   std::vector<double> values;
-  for (const auto term : {&Drift::slope, &Drift::constant, &Drift::linear, &Drift::quadratic}) {
+  for (const auto term : {&Drift::offset, &Drift::slope, &Drift::constant, &Drift::linear, &Drift::quadratic}) {
     for (const Drift& drift : settings_.drifts) std::ranges::copy(drift.*term, std::back_inserter(values));
   }
   const std::int64_t dates = inputs.screen() != nullptr ? std::ssize(inputs.screen()->dates()) : 0;
-  if (std::ssize(values) != 4 * dates * outputs || dates == 0)
+  if (std::ssize(values) != 5 * dates * outputs || dates == 0)
     throw std::invalid_argument("its drift does not fit its dates and targets");
-  drift_ = register_buffer("drift", at::tensor(values, at::kDouble).view({4, dates, outputs}));
+  drift_ = register_buffer("drift", at::tensor(values, at::kDouble).view({5, dates, outputs}));
 }
 
 void Calibration::add_rows(double rows) {
@@ -61,8 +61,8 @@ std::optional<Widening> Calibration::widening(const Shown& shown) const {
               usual.variance() + (new_group.variance() - usual.variance()) * is_new, none};
   if (!may_drift) return by;
   const Tensor days = shown.days_outside.abs();
-  by.shift = shown.days_outside.mm(drift_[0]);
-  by.variance = by.variance + days.sign().mm(drift_[1]) + days.mm(drift_[2]) + days.square().mm(drift_[3]);
+  by.shift = shown.days_outside.sign().relu().mm(drift_[0]) + shown.days_outside.mm(drift_[1]);
+  by.variance = by.variance + days.sign().mm(drift_[2]) + days.mm(drift_[3]) + days.square().mm(drift_[4]);
   return by;
 }
 

@@ -53,7 +53,7 @@ class Calibration : public torch::nn::Module {
 
   Settings settings_;
   std::int64_t doubt_input_ = -1;  // The input that is 1 for a new group.
-  Tensor drift_;                   // [4, dates, k]
+  Tensor drift_;                   // [terms, dates, k]
 };
 
 void to_json(Json& json, const Calibration::Settings& settings);

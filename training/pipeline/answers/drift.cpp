@@ -38,14 +38,28 @@ std::pair<double, double> walk_of(const Levels& levels, bool is_detrended) {
   return {gain, std::max(at_once, 0.0)};
 }
 
+/// The level at the end of the period and its variance, by the Kalman filter.
+std::pair<double, double> last_level(const Levels& levels, double gain, double at_once) {
+  const auto mean = levels.mean.accessor<double, 1>(), noise = levels.noise.accessor<double, 1>();
+  const auto time = levels.time.accessor<double, 1>();
+  double level = mean[0], variance = noise[0] + at_once / 2;
+  for (std::int64_t i = 1; i < mean.size(0); ++i) {
+    variance += gain * (time[i] - time[i - 1]);
+    const double trust = variance / (variance + noise[i] + at_once / 2 + 1e-300);
+    level += trust * (mean[i] - level);
+    variance *= 1 - trust;
+  }
+  return {level, variance + gain * (1 - time[mean.size(0) - 1])};
+}
+
 }  // namespace
 
-Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_day, double last_day) {
+Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_day, double last_day, double years) {
   constexpr std::int64_t kMostStretches = 64, kRowsInAStretch = 8;
   const double period = last_day - first_day;
   const at::Tensor inside = (days >= first_day).logical_and(days <= last_day).nonzero().squeeze(1);
   const std::vector<double> zeros(errors.size(1));
-  Drift drift{zeros, zeros, zeros, zeros};
+  Drift drift{zeros, zeros, zeros, zeros, zeros};
   const std::int64_t stretches = std::min(kMostStretches, inside.size(0) / kRowsInAStretch);
   if (stretches < 3 || !(period > 0)) return drift;
   const at::Tensor time = (days.index_select(0, inside) - first_day) / period;
@@ -62,9 +76,13 @@ Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_
     const double kept = trend * trend > 6 * doubt ? 1 - 6 * doubt / (trend * trend) : 0;
     levels.mean = means - kept * trend * centered;
     const auto [gain, at_once] = walk_of(levels, kept > 0);
+    // A network smooths over the last stretch of the walk, so its error does not start from zero.
+    const auto [level, variance] = last_level(levels, gain, at_once);
+    drift.offset[k] = gain > 0 || kept > 0 ? level + kept * trend * (1 - levels.time.mean().item<double>()) : 0;
     drift.slope[k] = kept * trend / period;
-    drift.constant[k] = at_once;
-    drift.linear[k] = gain / period;
+    drift.constant[k] = at_once / 2 + (gain > 0 ? variance : 0);
+    // Seasons that were learned from few years have hidden part of the walk, and will now add that part to it.
+    drift.linear[k] = gain * (years > 0 ? 1 + 2 / years : 1) / period;
     // No trend is sure to go on, and one that was not told from chance may be real.
     drift.quadratic[k] = (doubt + std::pow(0.15 * kept * trend, 2)) / (period * period);
   }
@@ -76,11 +94,11 @@ bool Drift::is_none() const {
 }
 
 void to_json(Json& json, const Drift& drift) {
-  json = {{"slope", drift.slope}, {"constant", drift.constant}, {"linear", drift.linear}, {"quadratic", drift.quadratic}};
+  json = {{"offset", drift.offset}, {"slope", drift.slope}, {"constant", drift.constant}, {"linear", drift.linear}, {"quadratic", drift.quadratic}};
 }
 
 void from_json(const Json& json, Drift& drift) {
-  drift = {json.at("slope"), json.at("constant"), json.at("linear"), json.at("quadratic")};
+  drift = {json.at("offset"), json.at("slope"), json.at("constant"), json.at("linear"), json.at("quadratic")};
 }
 
 }  // namespace credence

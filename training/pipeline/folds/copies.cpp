@@ -5,18 +5,6 @@
 #include "credence/models/kernels/random.h"
 
 namespace credence {
-namespace {
-
-/// For each of the rows, the log of the share of them that have its cell. Being found there counts once.
-void add_log_shares(const Column& column, RowNumbers rows, std::vector<double>& log_shares) {
-  const Partition cells = Partition::by_keys(keys_of_rows({&column}, rows));
-  const std::vector<std::int64_t> sizes = cells.sizes();
-  for (std::size_t i = 0; i < rows.size(); ++i)
-    log_shares[i] += std::log(static_cast<double>(sizes[cells.set_of[i]]) / static_cast<double>(rows.size()));
-}
-
-}  // namespace
-
 Partition Partition::by_keys(std::span<const double> keys) {
   // An open-addressed table of each key's first row, which takes a tenth of the time of a sort.
   std::vector<std::int64_t> first_with_key(std::bit_ceil(2 * keys.size() + 1), -1);
@@ -49,6 +37,12 @@ std::vector<std::int64_t> Partition::first_rows() const {
   return firsts;
 }
 
+std::vector<std::int64_t> Partition::first_of(RowNumbers rows) const {
+  std::vector<std::int64_t> firsts = first_rows();
+  for (std::int64_t& row : firsts) row = rows[row];
+  return firsts;
+}
+
 std::vector<double> keys_of_rows(const std::vector<const Column*>& columns, RowNumbers rows) {
   std::vector<std::uint64_t> hashes(rows.size());
   for (const Column* column : columns) {
@@ -62,34 +56,41 @@ std::vector<double> keys_of_rows(const std::vector<const Column*>& columns, RowN
   return keys;
 }
 
-Partition find_copies(const std::vector<const Column*>& features, const std::vector<const Column*>& targets,
-                      RowNumbers rows) {
-  constexpr std::int64_t kFewestDifferentRows = 10;
+std::vector<bool> could_recur_by_chance(const std::vector<const Column*>& columns, RowNumbers different) {
   constexpr double kChance = 0.1;
-  std::vector<const Column*> columns = features;
-  columns.insert(columns.end(), targets.begin(), targets.end());
-  std::vector<double> keys = keys_of_rows(columns, rows);
-  Partition equal = Partition::by_keys(keys);
+  const auto count = static_cast<double>(different.size());
+  std::vector<double> expected(different.size(), count);
+  for (const Column* column : columns) {
+    const Partition cells = Partition::by_keys(keys_of_rows({column}, different));
+    const std::vector<std::int64_t> sizes = cells.sizes();
+    for (std::size_t i = 0; i < different.size(); ++i) expected[i] *= static_cast<double>(sizes[cells.set_of[i]]) / count;
+  }
+  std::vector<bool> could(different.size());
+  for (std::size_t i = 0; i < different.size(); ++i) could[i] = expected[i] > kChance;
+  return could;
+}
+
+Partition copies_among(const Partition& equal, const std::vector<const Column*>& features,
+                       const std::vector<const Column*>& targets, RowNumbers rows) {
+  constexpr std::int64_t kFewestDifferentRows = 10;
   if (equal.sets == std::ssize(rows)) return equal;
   if (equal.sets < kFewestDifferentRows) return Partition::of_single_rows(std::ssize(rows));
+  std::vector<const Column*> columns = features;
+  columns.insert(columns.end(), targets.begin(), targets.end());
+  const std::vector<std::int64_t> different = equal.first_of(rows);
+  const std::vector<bool> is_common = could_recur_by_chance(columns, different);
 
-  // A row can recur by chance if its cells are so common that even independent columns would repeat it, or if
-  // its features recur with another target, as those of a table of a few flags do.
-  std::vector<std::int64_t> different = equal.first_rows();
-  for (std::int64_t& row : different) row = rows[row];
-  std::vector<double> log_expected(different.size(), std::log(different.size()));
-  for (const Column* column : columns) add_log_shares(*column, different, log_expected);
+  // If features also recur with other targets, as a customer's do, then a common target recurs with them by chance.
   const Partition alike = Partition::by_keys(keys_of_rows(features, different));
-  const std::vector<std::int64_t> targets_of_features = alike.sizes(), sizes = equal.sizes();
-  const auto is_chance = [&](std::int64_t set) {
-    return log_expected[set] > std::log(kChance) || (!features.empty() && targets_of_features[alike.set_of[set]] > 1);
-  };
-  // Chance leaves some rows single, and repeats the others unevenly. An export that was run twice does neither.
-  const auto commonest_size = std::ranges::count(sizes, sizes[sizes.size() / 2]);
-  if (sizes[sizes.size() / 2] > 1 && equal.sets >= 5 * kFewestDifferentRows && 10 * commonest_size >= 9 * equal.sets)
-    return equal;
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    if (is_chance(equal.set_of[i])) keys[i] = NAN;
+  const Partition of_targets = Partition::by_keys(keys_of_rows(targets, different));
+  const std::vector<std::int64_t> sizes = equal.sizes(), outcomes = alike.sizes(), with_target = of_targets.sizes();
+  const auto is_several = [](std::int64_t count) { return count > 1; };
+  const bool features_recur = 50 * std::ranges::count_if(outcomes, is_several) > std::ranges::count_if(sizes, is_several);
+  std::vector<double> keys(equal.set_of.begin(), equal.set_of.end());
+  for (double& key : keys) {
+    const auto set = static_cast<std::size_t>(key);
+    const std::int64_t others_with_target = with_target[of_targets.set_of[set]] - 1;
+    if (is_common[set] || (features_recur && 10 * outcomes[alike.set_of[set]] * others_with_target > equal.sets)) key = NAN;
   }
   return Partition::by_keys(keys);
 }

@@ -15,16 +15,21 @@ struct Partition {
   static Partition of_single_rows(std::int64_t rows) { return {all_rows(rows), rows}; }
 
   [[nodiscard]] std::vector<std::int64_t> sizes() const;
-  /// The positions of each set's first row.
+  /// The position of each set's first row, and its number among the `rows` that were partitioned.
   [[nodiscard]] std::vector<std::int64_t> first_rows() const;
+  [[nodiscard]] std::vector<std::int64_t> first_of(RowNumbers rows) const;
 };
 
 /// For each of the rows, a number that is the same only where all those columns are.
 std::vector<double> keys_of_rows(const std::vector<const Column*>& columns, RowNumbers rows);
 
-/// The sets of rows that are copies of each other: equal in all their features and targets, where the columns
-/// have too many values for that to be chance. Rows that are equal by chance are separate evidence.
-Partition find_copies(const std::vector<const Column*>& features, const std::vector<const Column*>& targets,
-                      RowNumbers rows);
+/// For each of some rows that all differ in those columns, whether its cells are so common that even independent
+/// columns would repeat it.
+std::vector<bool> could_recur_by_chance(const std::vector<const Column*>& columns, RowNumbers different);
+
+/// Of rows that are `equal` in all their features and targets, the sets that are copies of each other: those whose
+/// columns have too many values for it to be chance. Rows that are equal by chance are separate evidence.
+Partition copies_among(const Partition& equal, const std::vector<const Column*>& features,
+                       const std::vector<const Column*>& targets, RowNumbers rows);
 
 }  // namespace credence

@@ -1,5 +1,7 @@
 #include "credence/training/pipeline/folds/folds.h"
 
+#include <numeric>
+
 #include <fmt/format.h>
 
 namespace credence {
@@ -10,10 +12,9 @@ Folds::Folds(std::vector<std::int64_t> rows)
 Folds::Folds(std::vector<std::int64_t> rows, const std::vector<const Column*>& features,
              const std::vector<const Column*>& targets, const std::vector<const Column*>& others,
              const Column* key, const Responses& responses)
-    : rows_(std::move(rows)), copies_(find_copies(features, targets, rows_)) {
-  drop_surplus_copies();
-  std::vector<std::int64_t> originals = copies_.first_rows();
-  for (std::int64_t& row : originals) row = rows_[row];
+    : rows_(std::move(rows)) {
+  find_copies(features, targets);
+  const std::vector<std::int64_t> originals = copies_.first_of(rows_);
   if (key == nullptr) {
     grouping_ = find_groups(features, others, originals, responses);
   } else {
@@ -34,21 +35,32 @@ Folds::Folds(std::vector<std::int64_t> rows, const std::vector<const Column*>& f
   if (groups_.sets == copies_.sets) grouping_ = {};
 }
 
-void Folds::drop_surplus_copies() {
-  const std::vector<std::int64_t> sizes = copies_.sizes();
-  std::vector<std::int64_t> sorted = sizes;
-  const auto middle = sorted.begin() + (std::ssize(sorted) - 1) / 2;
-  std::ranges::nth_element(sorted, middle);
-  const std::int64_t typical = *middle;
-  if (typical == 1) return;
-  std::vector<std::int64_t> seen(sizes.size());
+void Folds::find_copies(const std::vector<const Column*>& features, const std::vector<const Column*>& targets) {
+  constexpr std::int64_t kFewestForAPattern = 20;
+  std::vector<const Column*> columns = features;
+  columns.insert(columns.end(), targets.begin(), targets.end());
+  copies_ = Partition::by_keys(keys_of_rows(columns, rows_));
+  if (copies_.sets == std::ssize(rows_)) return;
+  // Chance does not repeat every row a multiple of one number of times, as an export that was run again does.
+  std::vector<std::int64_t> sizes = copies_.sizes();
+  if (copies_.sets >= kFewestForAPattern)
+    keep_one_copy_in(std::reduce(sizes.begin(), sizes.end(), std::int64_t{0}, [](std::int64_t a, std::int64_t b) { return std::gcd(a, b); }));
+  copies_ = copies_among(copies_, features, targets, rows_);
+  sizes = copies_.sizes();
+  const auto middle = sizes.begin() + (std::ssize(sizes) - 1) / 2;
+  std::ranges::nth_element(sizes, middle);
+  keep_one_copy_in(*middle);
+}
+
+void Folds::keep_one_copy_in(std::int64_t count) {
+  std::vector<std::int64_t> seen(copies_.sets);
   std::size_t kept = 0;
   for (std::size_t i = 0; i < rows_.size(); ++i) {
-    if (seen[copies_.set_of[i]]++ % typical != 0) continue;
+    if (seen[copies_.set_of[i]]++ % count != 0) continue;
     rows_[kept] = rows_[i];
     copies_.set_of[kept++] = copies_.set_of[i];
   }
-  dropped_ = static_cast<std::int64_t>(rows_.size() - kept);
+  dropped_ += static_cast<std::int64_t>(rows_.size() - kept);
   rows_.resize(kept);
   copies_.set_of.resize(kept);
 }

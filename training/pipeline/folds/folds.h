@@ -41,7 +41,8 @@ class Folds {
   [[nodiscard]] Json describe() const;
 
  private:
-  void drop_surplus_copies();
+  void find_copies(const std::vector<const Column*>& features, const std::vector<const Column*>& targets);
+  void keep_one_copy_in(std::int64_t count);
   /// Holds out the marked groups, and a share `of_the_rest` of the others' rows.
   [[nodiscard]] Split hold_out(std::vector<bool> marked, double of_the_rest, std::uint64_t seed) const;
 

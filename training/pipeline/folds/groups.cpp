@@ -1,6 +1,7 @@
 #include "credence/training/pipeline/folds/groups.h"
 
 #include <numeric>
+#include <set>
 
 #include "credence/training/pipeline/roles.h"
 
@@ -9,7 +10,13 @@ namespace {
 
 constexpr std::int64_t kRowsToSearch = 20'000;
 constexpr std::size_t kColumnsToSearch = 200;
-constexpr std::int64_t kFewestGroups = 20;
+
+/// Whether a column's name says that its cells stand for someone or something that has several rows.
+bool named_like_a_key(const Column& column) {
+  static const std::set<std::string> usual{"subject", "patient", "participant", "person", "customer", "client", "user",
+                                           "household", "firm", "school", "site", "store", "cluster"};
+  return named_like_an_identifier(column.name) || (column.kind == ColumnKind::number && usual.contains(fold(column.name)));
+}
 
 /// The sums of a column of values over each set of a partition.
 struct SetSums {
@@ -75,11 +82,12 @@ class GroupSearch {
   /// Keeps the grouping by those columns if it matters.
   void consider(const std::vector<const Column*>& columns, bool is_seen) {
     const Column& column = *columns.at(0);
-    if (columns.size() == 1 && !column.date_orders.empty()) return;
+    if (columns.size() == 1 && (!column.date_orders.empty() || named_like_a_time(column.name))) return;
     const std::vector<double> keys = columns.size() == 1 ? column.at(rows_) : keys_of_rows(columns, rows_);
-    const bool is_named = columns.size() == 1 && named_like_an_identifier(column.name);
+    const bool is_named = columns.size() == 1 && named_like_a_key(column);
     KeyCandidate own{{columns}, Partition::by_keys(keys)};
-    if (!has_many_groups(own.groups)) return;
+    // Without a name to go by, a few groups might be the months or the grades of something.
+    if (!has_many_groups(own.groups, is_named ? 8 : 20)) return;
     own.is_label = is_named || columns.size() > 1 || column.kind == ColumnKind::category;
     const std::vector<std::int64_t> firsts = own.groups.first_rows();
     own.order = all_rows(own.groups.sets);
@@ -94,6 +102,8 @@ class GroupSearch {
       found.add({own.groups, {residual.const_data_ptr<double>(), rows_.size()}}, own.order);
     own.share = found.rough / (found.rough + found.within);
     if (!(own.share > 0.1 && found.rough > 4 * found.error && found.rough > 0.5 * found.between)) return;
+
+    if (columns.size() > 1 ? is_chance(own) : !own.is_label && follows_a_date(column)) return;
 
     // A plain category needs no groups: its indicators are all that a model knows of a level, and for a new level
     // the answer is averaged over the known ones.
@@ -110,7 +120,7 @@ class GroupSearch {
     const auto merit = [](const KeyCandidate& own) {
       const Column& first = *own.grouping.columns[0];
       const bool is_key = own.grouping.columns.size() == 1 && own.is_label;
-      return own.share + (is_key ? 0.05 : 0) + (is_key && named_like_an_identifier(first.name) ? 0.05 : 0);
+      return own.share + (is_key ? 0.05 : 0) + (is_key && named_like_a_key(first) ? 0.05 : 0);
     };
     const KeyCandidate& chosen = *std::ranges::max_element(found_, {}, merit);
     Grouping grouping = chosen.grouping;
@@ -123,7 +133,7 @@ class GroupSearch {
 
  private:
   /// Whether many rows lie in groups, allowing for those that a sample of the rows tears apart.
-  [[nodiscard]] bool has_many_groups(const Partition& partition) const {
+  [[nodiscard]] bool has_many_groups(const Partition& partition, std::int64_t fewest) const {
     std::int64_t groups = 0, grouped = 0, largest = 0;
     for (const std::int64_t size : partition.sizes()) {
       groups += size > 1 ? 1 : 0;
@@ -131,7 +141,21 @@ class GroupSearch {
       largest = std::max(largest, size);
     }
     const std::int64_t rows = std::ssize(rows_);
-    return groups >= kFewestGroups && 3 * grouped * all_rows_ >= rows * rows && 4 * largest <= rows;
+    return groups >= fewest && 3 * grouped * all_rows_ >= rows * rows && 4 * largest <= rows;
+  }
+
+  /// Whether most rows with equal features are so only because the features have few values.
+  [[nodiscard]] bool is_chance(const KeyCandidate& own) const {
+    return 2 * std::ranges::count(could_recur_by_chance(features_, own.groups.first_of(rows_)), true) > own.groups.sets;
+  }
+
+  /// Whether a column is a quantity of the day, such as its weather. What a day's rows share is left to the drift.
+  [[nodiscard]] bool follows_a_date(const Column& column) const {
+    return std::ranges::any_of(features_, [&](const Column* date) {
+      return !date->date_orders.empty() && 10 * Partition::by_keys(keys_of_rows({date, &column}, rows_)).sets <
+                                               11 * Partition::by_keys(keys_of_rows({date}, rows_)).sets &&
+             2 * std::ssize(date->levels) < all_rows_;
+    });
   }
 
   /// Whether the features that hardly change within a group differ between most groups.
@@ -146,9 +170,7 @@ class GroupSearch {
       found.add({own.groups, cells}, own.order);
       if (found.within < 0.05 * found.rough) steady.push_back(feature);
     }
-    std::vector<std::int64_t> one_of_each = own.groups.first_rows();
-    for (std::int64_t& row : one_of_each) row = rows_[row];
-    return 2 * Partition::by_keys(keys_of_rows(steady, one_of_each)).sets >= own.groups.sets;
+    return 2 * Partition::by_keys(keys_of_rows(steady, own.groups.first_of(rows_))).sets >= own.groups.sets;
   }
 
   /// Whether a new group is unlikely to bring a known group's number: the keys are whole, as codes are, or lie far
@@ -180,7 +202,7 @@ Grouping find_groups(const std::vector<const Column*>& features, const std::vect
   if (features.empty()) return {};
   GroupSearch search(features, rows, responses);
   for (std::size_t j = 0; j < features.size(); ++j) {
-    if (j < kColumnsToSearch || named_like_an_identifier(features[j]->name)) search.consider({features[j]}, true);
+    if (j < kColumnsToSearch || named_like_a_key(*features[j])) search.consider({features[j]}, true);
   }
   for (const Column* other : std::span(others).first(std::min(others.size(), kColumnsToSearch)))
     search.consider({other}, /*is_seen=*/false);

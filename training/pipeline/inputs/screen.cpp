@@ -25,7 +25,7 @@ Screen::Screen(const FeatureEncoder& encoder, std::int64_t rows, bool doubts_val
   for (std::int64_t j = 0; const Feature& feature : encoder.features()) {
     const std::int64_t input = encoder.places(j).number;
     const bool has_indicators = feature.flags_new_levels() && feature.indicators() > 0;
-    const bool is_number = feature.kind == ColumnKind::number && !feature.dates;
+    const bool is_number = feature.kind == ColumnKind::number && !feature.is_time();
     const bool is_code = feature.embedding && input < 0;
     // Rare categories share their flag with missing cells, so it speaks only for whichever are the more.
     const bool knows_gaps = are_enough(feature.missing_cells, rows) && 3 * feature.missing_cells >= feature.rare_cells;
@@ -33,11 +33,11 @@ Screen::Screen(const FeatureEncoder& encoder, std::int64_t rows, bool doubts_val
     unknown_if_missing.push_back((input >= 0 || has_indicators) && !knows_gaps ? 1 : 0);
     unknown_value.push_back(has_indicators && !knows_new ? Feature::kNewLevel : NAN);
     far_distance.push_back(doubts_values && is_number && input >= 0 ? kFar : HUGE_VAL);
-    novel_distance.push_back(feature.dates ? kNovelDate : is_number && !is_code ? kNovel : HUGE_VAL);
+    novel_distance.push_back(feature.is_time() ? kNovelDate : is_number && !is_code ? kNovel : HUGE_VAL);
     novel_value.push_back(feature.kind == ColumnKind::category && 50 * (feature.rare_cells + 1) < rows ? Feature::kNewLevel : NAN);
     if (doubts_values && input >= 0) {
-      (feature.dates ? dates_ : number_features).push_back(j);
-      (feature.dates ? date_inputs : number_inputs).push_back(input);
+      (feature.is_time() ? dates_ : number_features).push_back(j);
+      (feature.is_time() ? date_inputs : number_inputs).push_back(input);
     }
     ++j;
   }
@@ -145,7 +145,10 @@ Screen::Findings Screen::check(const Tensor& raw, const Tensor& x) const {
 }
 
 Tensor Screen::days_outside(const Tensor& raw) const {
-  return (raw - raw.clamp(range_[0], range_[1])).index_select(1, date_features_).nan_to_num(0);
+  // The rows say nothing of what happens further out than this, and a mistyped year must not run a trend on for ever.
+  constexpr double kMostPeriods = 2;
+  const Tensor most = kMostPeriods * (range_[1] - range_[0]);
+  return (raw - raw.clamp(range_[0], range_[1])).clamp(-most, most).index_select(1, date_features_).nan_to_num(0);
 }
 
 Tensor Screen::hold_dates(const Tensor& x) const {
@@ -164,7 +167,7 @@ bool Screen::passes(std::span<const double> raw, std::span<const float> inputs) 
   const auto* const range = range_.const_data_ptr<double>();
   for (std::size_t j = 0; j < raw.size(); ++j) {
     const double low = range[j], high = range[raw.size() + j];
-    const double reach = encoder_.features()[j].dates ? 1 : far_distance_.const_data_ptr<double>()[j];
+    const double reach = encoder_.features()[j].is_time() ? 1 : far_distance_.const_data_ptr<double>()[j];
     if (std::isnan(raw[j]) ? unknown_if_missing_.const_data_ptr<double>()[j] > 0
                            : raw[j] == unknown_value_.const_data_ptr<double>()[j] ||
                                  std::abs(2 * raw[j] - low - high) > reach * (high - low))

@@ -33,7 +33,7 @@ class Screen : public torch::nn::Module {
   /// For one row, with no tensor operation: false if `check` or `days_outside` might find anything.
   [[nodiscard]] bool passes(std::span<const double> raw, std::span<const float> inputs) const;
 
-  /// The features that are dates, and a feature's least and greatest ordinary value.
+  /// The features that are dates or other times, whose own units count as days, and a feature's least and greatest ordinary value.
   [[nodiscard]] const std::vector<std::int64_t>& dates() const { return dates_; }
   [[nodiscard]] std::pair<double, double> range_of(std::int64_t feature) const;
 

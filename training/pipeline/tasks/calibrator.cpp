@@ -29,7 +29,7 @@ Calibrator<Model>::HeldOut Calibrator<Model>::held_out() const {
   for (const bool is_new : {false, true}) {
     HeldOutRows& kind = is_new ? all.new_group : all.usual;
     std::set<std::int64_t> independent;
-    for (const auto& [model, split] : folds_) {
+    for (const auto& [model, split, saw_all_rows] : folds_) {
       const std::vector<bool> unseen = folds.has_groups() ? folds.unseen_groups(split) : std::vector<bool>{};
       // A model that cannot recognize a group answers for all as for a new one, which is then the usual row.
       const bool tells_apart = folds.group_feature() != nullptr;
@@ -76,7 +76,10 @@ std::vector<Drift> Calibrator<Model>::drifts(const Model& model) const {
       for (Tensor& tensor : batch) tensor = tensor.slice(0, first, first + model.rows_at_once());
       errors.push_back(errors_of(answer_of(model, batch[0]), batch));
     }
-    all.push_back(Drift::fit(raw.select(1, date), at::cat(errors), first_day, last_day));
+    const std::vector<double>& periods = inputs_.encoder().features()[date].periods;
+    const double longest = periods.empty() ? 0 : std::ranges::max(periods);
+    all.push_back(Drift::fit(raw.select(1, date), at::cat(errors), first_day, last_day,
+                             longest > 7 ? (last_day - first_day) / longest : 0));
   }
   return std::ranges::all_of(all, &Drift::is_none) ? std::vector<Drift>{} : all;
 }
@@ -99,7 +102,7 @@ Calibration::Settings Calibrator<Model>::fit(const Model& model) const {
 
 template <class Model>
 Json Calibrator<Model>::figures(const Calibration::Settings& settings) const {
-  const HeldOut rows = held_out();
+  const HeldOut rows = std::ranges::any_of(folds_, &FoldModel<Model>::saw_all_rows) ? HeldOut{} : held_out();
   if (rows.batches.empty()) return {};
   Json found;
   std::vector<RowScores> scores;

@@ -10,6 +10,7 @@ template <class Model>
 struct FoldModel {
   std::shared_ptr<const Model> model;
   Split split;
+  bool saw_all_rows = false;  ///< True for one too simple to remember a row, whose fit to the others is no figure.
 };
 
 /// Measures a trained model of a table: how wide its answers must be, how fast they go stale, and how they fare on

@@ -1,6 +1,7 @@
 #include "credence/training/pipeline/tasks/density_task.h"
 
 #include <fmt/format.h>
+#include <torch/csrc/jit/frontend/tracer.h>
 
 #include "credence/models/mdn_row.h"
 #include "credence/training/pipeline/answers/moment_matching.h"
@@ -77,11 +78,23 @@ std::shared_ptr<const Predictive> DensityTask::calibrated(const Shown& shown, at
   return calibration_->apply(model_->predictive(shown.x, dtype), shown, seen);
 }
 
+Observed::Summary DensityTask::moments(const Observed& answer, const Shown& shown, at::ScalarType dtype) const {
+  Observed::Summary found = answer.moments();
+  if (shown.draws == 1 || !found.std_epistemic.defined()) return found;
+  if (!torch::jit::tracer::isTracing() && !shown.is_far.any().item<bool>()) return found;
+  // More rows would not fill a gap, but they would settle all the doubt about a far value that is not noise.
+  const auto [mean, std, epistemic] = Observed(model_->predictive(shown.x, dtype), *targets_).moments();
+  const Tensor noise = (std.square() - epistemic.square()).unflatten(0, {-1, shown.draws}).mean(1);
+  const Tensor ignorance = (found.std.square() - noise).clamp_min(0).sqrt();
+  found.std_epistemic = at::where(shown.is_far.unsqueeze(1), ignorance, found.std_epistemic);
+  return found;
+}
+
 Table DensityTask::predict(const Table& table, RowNumbers rows, const PredictOptions& options) const {
   const bool has_modes = options.modes > 0 && !options.brief;
   const Batch found = inputs_->answer(table, rows, {}, rows_at_once(), [&](const Shown& shown, const Batch&) {
     const Observed own = answer(shown, at::kFloat);
-    const auto [mean, std, epistemic] = options.brief ? Observed::Summary{} : own.moments();
+    const auto [mean, std, epistemic] = options.brief ? Observed::Summary{} : moments(own, shown, at::kFloat);
     const auto [location, weight] = has_modes ? own.modes(options.modes) : Modes{};
     return Batch{mean, std, epistemic, own.quantile(at::tensor(options.quantiles, at::kDouble)), location, weight};
   });
@@ -222,8 +235,9 @@ std::vector<ScriptMethod> DensityTask::script_methods() const {
              }),
   };
   if (example.moments().std_epistemic.defined()) {
-    methods.push_back(method("std_epistemic", {},
-                             [](const Observed& own, const Batch&) { return Batch{own.moments().std_epistemic}; }));
+    methods.push_back(inputs_->script("std_epistemic", {}, [this](const Shown& shown, const Batch&) {
+      return Batch{moments(answer(shown, at::kDouble), shown, at::kDouble).std_epistemic};
+    }));
   }
   return methods;
 }

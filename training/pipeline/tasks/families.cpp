@@ -25,7 +25,7 @@ std::vector<Target> fit_targets(const Roles& roles, RowNumbers rows) {
     const auto chosen = roles.bounds.find(column->name);
     Target& target = all.emplace_back(
         Target::fit(*column, rows, chosen != roles.bounds.end() ? std::optional(chosen->second) : std::nullopt));
-    target.winsorized = target.warp && !roles.moves_on;
+    if (roles.moves_on) target.moment_limits = {};
   }
   return all;
 }

@@ -42,9 +42,13 @@ Family density_family(const char* name, const char* summary) {
   const auto training = [](const Roles& /*roles*/, std::int64_t rows, const Json& /*chosen*/) {
     return TrainOptions{.batch_size = batch_size_for(rows)};
   };
-  const auto describe = [](const Roles& roles, RowNumbers rows, const Json& chosen) {
-    Options defaults{{.targets = std::ssize(roles.targets)}};
-    if constexpr (requires { defaults.suit(1); }) defaults.suit(std::ssize(rows));
+  const auto suited = [](std::int64_t targets, std::int64_t rows) {
+    Options defaults{{.targets = targets}};
+    if constexpr (requires { defaults.suit(1); }) defaults.suit(rows);
+    return defaults;
+  };
+  const auto describe = [suited](const Roles& roles, RowNumbers rows, const Json& chosen) {
+    const Options defaults = suited(std::ssize(roles.targets), std::ssize(rows));
     return Json{{"options", options_to_json(options_from_json(chosen, defaults))},
                 {"features", roles.encodings},
                 {"targets", fit_targets(roles, rows)}};
@@ -60,7 +64,7 @@ Family density_family(const char* name, const char* summary) {
   return {.name = name,
           .summary = summary,
           .takes = Takes::numbers,
-          .options = describe_options<Options>(),
+          .options = describe_options(suited(1, 1'000'000)),
           .training = training,
           .describe = describe,
           .build = build};

@@ -114,6 +114,24 @@ class LogisticTask final : public ClassifierTask {
   }
 
   TrainSummary fit(const Table& table, const Split& split, Session session) override {
+    const TrainSummary summary = fit_posterior(table, split, std::move(session));
+    // One set of slopes cannot be right both for a known group and for a new one, so each gets its own temperature.
+    if (split.validation.empty() && fitted_->folds().group_feature() != nullptr)
+      fold_models_ = {{model_, fitted_->folds().split({.validation = 0.5}), /*saw_all_rows=*/true}};
+    return summary;
+  }
+
+  [[nodiscard]] Json learned() const override {
+    LogisticChoices used = choices_;
+    used.prior_std = model_->options().prior_std;
+    return {{"options", json_of(used)},
+            {"prior_from_evidence", tunes_prior_},
+            {"coefficients", sampled_ ? coefficients().describe(*sampled_) : coefficients().describe()},
+            {"diagnostics", diagnostics_}};
+  }
+
+ private:
+  TrainSummary fit_posterior(const Table& table, const Split& split, Session session) {
     if (tunes_prior_) {
       // The tuning starts from logits of unit spread. From wider ones, many features would fit any labels,
       // and it would hardly move.
@@ -135,16 +153,6 @@ class LogisticTask final : public ClassifierTask {
     return summary;
   }
 
-  [[nodiscard]] Json learned() const override {
-    LogisticChoices used = choices_;
-    used.prior_std = model_->options().prior_std;
-    return {{"options", json_of(used)},
-            {"prior_from_evidence", tunes_prior_},
-            {"coefficients", sampled_ ? coefficients().describe(*sampled_) : coefficients().describe()},
-            {"diagnostics", diagnostics_}};
-  }
-
- private:
   /// A diagonal posterior has no Newton's method to tune its prior, so short fits take turns with the tuning.
   /// They keep no checkpoint, and a resumed run repeats them.
   TrainSummary tune_diagonal_prior(const Table& table, const Split& split, const Session& session) {

@@ -88,6 +88,8 @@ class NaiveBayesTask final : public ClassTask {
   std::shared_ptr<NaiveBayesImpl> model_;
 };
 
+NaiveBayesOptions usual_naive_bayes() { return {.reach = 10}; }
+
 Json describe_naive_bayes(const Roles& roles, RowNumbers /*rows*/, const Json& chosen) {
   Json features = Json::array();
   const auto add = [&](const Column* column, const char* kind) {
@@ -99,7 +101,7 @@ Json describe_naive_bayes(const Roles& roles, RowNumbers /*rows*/, const Json& c
   }
   for (const Column* column : roles.counts) add(column, "count");
   for (const Column* column : roles.text) add(column, "text");
-  return {{"options", options_to_json(options_from_json<NaiveBayesOptions>(chosen))},
+  return {{"options", options_to_json(options_from_json(chosen, usual_naive_bayes()))},
           {"features", features},
           {"targets", describe_labels(roles.targets)}};
 }
@@ -111,7 +113,7 @@ Family naive_bayes_family() {
           .summary = "Naive Bayes, for classes from numbers, categories, counts and text",
           .takes = Takes::classes,
           .counts = true,
-          .options = describe_options<NaiveBayesOptions>(),
+          .options = describe_options(usual_naive_bayes()),
           .training = [](const Roles&, std::int64_t, const Json&) { return TrainOptions{.validation = 0}; },
           .describe = describe_naive_bayes,
           .build = [](const Json& description,
