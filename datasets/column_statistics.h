@@ -16,7 +16,8 @@ struct Standardization {
 /// median that nine in ten values keep to. One wild value would otherwise squeeze all the others together.
 Standardization standardization_of(std::span<const double> values, double reach);
 
-/// The least and the greatest value, but for those that lie five times as far out as the central 99% are wide.
+/// The least and the greatest value, but for those that lie five times as far out as the central 99% are
+/// wide.
 std::pair<double, double> ordinary_range(std::span<const double> values);
 
 /// The values `origin + k * step`.

@@ -56,7 +56,8 @@ struct ColumnRequest {
   bool verbatim = false;  ///< For categories: each cell keeps its spelling, and only an empty one is missing.
   bool dates = false;     ///< For categories: each cell must be a date,
   std::optional<DateOrder> date_order{};  ///< in this order unless the cells rule it out.
-  bool keys = false;  ///< For numbers: no cell is refused, and one that is no plain number gives a hash of its text.
+  bool keys =
+      false;  ///< For numbers: no cell is refused, and one that is no plain number gives a hash of its text.
 };
 
 /// The form in which names and categories are compared: trimmed, and in lower case.

@@ -24,8 +24,8 @@ T between(const T& x, const T& low, const T& high) {
   }
 }
 
-/// asinh(u) from `low` to `high`, where the data end. Past them it goes straight on, so that its inverse never
-/// explodes.
+/// asinh(u) from `low` to `high`, where the data end. Past them it goes straight on, so that its inverse
+/// never explodes.
 template <class T>
 T compress(const T& u, const T& low, const T& high) {
   using std::asinh, std::sqrt;
@@ -44,8 +44,8 @@ T expand(const T& w, const T& low, const T& high) {
   return 0.5 * (rising - falling + (w - inside) * (rising + falling));
 }
 
-/// Maps all numbers to those strictly between `floor` and `ceiling`, which may be infinite. Away from both it is
-/// the identity.
+/// Maps all numbers to those strictly between `floor` and `ceiling`, which may be infinite. Away from both it
+/// is the identity.
 template <class T>
 T confine(const T& z, const T& floor, const T& ceiling) {
   return z + kEdgeWidth * (softplus((floor - z) / kEdgeWidth) - softplus((z - ceiling) / kEdgeWidth));
@@ -57,11 +57,12 @@ T release(const T& v, const T& floor, const T& ceiling) {
   using std::expm1, std::log;
   constexpr double kNearest = 1e-6;
   const T inside = between<T>(v, floor + kNearest, ceiling - kNearest);
-  return inside + kEdgeWidth * log(expm1((floor - inside) / kEdgeWidth) / expm1((inside - ceiling) / kEdgeWidth));
+  return inside +
+         kEdgeWidth * log(expm1((floor - inside) / kEdgeWidth) / expm1((inside - ceiling) / kEdgeWidth));
 }
 
-/// The piecewise-linear map through the points (`from`, `to`), both increasing. It has slope 1 before the first
-/// point, and keeps its last slope after the last. Swapping the lists gives its inverse.
+/// The piecewise-linear map through the points (`from`, `to`), both increasing. It has slope 1 before the
+/// first point, and keeps its last slope after the last. Swapping the lists gives its inverse.
 template <class T>
 T piecewise(const T& z, const std::vector<T>& from, const std::vector<T>& to) {
   if (from.empty()) return z;

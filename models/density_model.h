@@ -11,8 +11,9 @@ namespace credence {
 
 /// How the targets are observed. By default, as they are.
 struct Observation {
-  Tensor lower{}, upper{};  ///< [d] or [rows, 1, d], finite. A value past one of them is seen as that bound...
-  Tensor below{}, above{};  ///< ...or as these, if there is a `map`.
+  Tensor lower{},
+      upper{};  ///< [d] or [rows, 1, d], finite. A value past one of them is seen as that bound...
+  Tensor below{}, above{};                     ///< ...or as these, if there is a `map`.
   std::function<Tensor(const Tensor&)> map{};  ///< Smooth, for values [..., rows, any, d] between the bounds.
 };
 

@@ -34,7 +34,8 @@ std::span<const float> MdnRow::quantiles(const float* inputs, float log_scale, f
   for (int j = 0; j < layout_.targets; ++j) {
     for (int k = 0; k < layout_.components; ++k) {
       float log_std =
-          log_scale + kernels::bounded(outputs_[layout_.log_scale(k) + j % layout_.scales()], kLogScaleBound).value;
+          log_scale +
+          kernels::bounded(outputs_[layout_.log_scale(k) + j % layout_.scales()], kLogScaleBound).value;
       if (variance > 0) log_std = 0.5F * std::log(std::exp(2 * log_std) + variance);
       log_height_[k] = logits[k] - log_sum - log_std - kernels::kHalfLog2Pi;
       mean_[k] = outputs_[layout_.mean(k) + j];

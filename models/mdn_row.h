@@ -13,7 +13,8 @@ class MdnRow {
 
   MdnRow(const MdnImpl& model, std::vector<double> levels);
 
-  /// From [inputs] to [targets, levels], after a `Widening` by these two. The result lasts until the next call.
+  /// From [inputs] to [targets, levels], after a `Widening` by these two. The result lasts until the next
+  /// call.
   std::span<const float> quantiles(const float* inputs, float log_scale = 0, float variance = 0);
 
  private:

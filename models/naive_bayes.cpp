@@ -12,8 +12,10 @@ Tensor safe_log(const Tensor& probability) { return probability.log().clamp_min(
 
 }  // namespace
 
-NaiveBayesImpl::NaiveBayesImpl(const NaiveBayesOptions& options, Rng rng) : smoothing_(options.smoothing), reach_(options.reach) {
-  if (!(reach_ >= 0 && std::isfinite(reach_))) throw std::invalid_argument(c10::str("reach must be 0 or more, but is ", reach_));
+NaiveBayesImpl::NaiveBayesImpl(const NaiveBayesOptions& options, Rng rng)
+    : smoothing_(options.smoothing), reach_(options.reach) {
+  if (!(reach_ >= 0 && std::isfinite(reach_)))
+    throw std::invalid_argument(c10::str("reach must be 0 or more, but is ", reach_));
   if (!(smoothing_ >= 0 && std::isfinite(smoothing_))) {
     throw std::invalid_argument(c10::str("smoothing must be 0 or more, but is ", smoothing_));
   }
@@ -82,7 +84,8 @@ NaiveBayesImpl::Terms NaiveBayesImpl::make_terms() const {
     return at::where(varies, at::where(is_binary().unsqueeze(1), bernoulli, gaussian), 0.0);
   };
   const auto within_reach = [&](double deviations) {
-    const Tensor low = (mean - deviations * variance.sqrt()).amin(1), high = (mean + deviations * variance.sqrt()).amax(1);
+    const Tensor low = (mean - deviations * variance.sqrt()).amin(1),
+                 high = (mean + deviations * variance.sqrt()).amax(1);
     return std::pair{(low + high) / 2, at::where(is_binary(), HUGE_VAL, (high - low) / 2)};
   };
   const auto [middle, half_range] = within_reach(reach_);
@@ -92,7 +95,11 @@ NaiveBayesImpl::Terms NaiveBayesImpl::make_terms() const {
              either(2 * log_odds, variance.reciprocal().clamp_max(1e300)).t().contiguous().unsqueeze(2),
              either(2 * log_odds * rarer, at::ones_like(variance)),
              either((1 - rarer).log(), -0.5 * variance.log()),
-             safe_log(class_rows_), middle, half_range, familiar_middle, familiar_half_range};
+             safe_log(class_rows_),
+             middle,
+             half_range,
+             familiar_middle,
+             familiar_half_range};
   for (const Tensor& counts : counts_) {
     const Tensor smoothed = counts + smoothing_;
     made.log_shares.push_back(safe_log(smoothed / smoothed.sum(0).clamp_min(1e-300)));
@@ -144,7 +151,8 @@ Tensor NaiveBayesImpl::novelty(const Evidence& evidence) const {
 
 Tensor NaiveBayesImpl::novelty_of_single_cells(const Evidence& evidence, const Terms& terms) const {
   constexpr double kOfANewCategory = 2, kMost = 1000;
-  const Tensor distances = ((evidence.numbers - terms.familiar_middle).abs() / terms.familiar_half_range).nan_to_num(0, kMost);
+  const Tensor distances =
+      ((evidence.numbers - terms.familiar_middle).abs() / terms.familiar_half_range).nan_to_num(0, kMost);
   Tensor score = at::constant_pad_nd(distances, {0, 1}).amax(1);
   for (std::size_t j = 0; j < counts_.size(); ++j) {
     const Tensor& cells = evidence.counts.at(j);

@@ -17,7 +17,8 @@ struct NaiveBayesOptions {
 
   void visit(auto&& option) {
     option("smoothing", smoothing, "Added to every count of a category or word");
-    option("reach", reach, "A number so many standard deviations outside every class counts as missing; 0 for none");
+    option("reach", reach,
+           "A number so many standard deviations outside every class counts as missing; 0 for none");
   }
 };
 

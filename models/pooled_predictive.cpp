@@ -12,21 +12,25 @@ class PooledPredictive final : public Predictive {
   }
 
   [[nodiscard]] Tensor log_prob(const Tensor& y) const override {
-    return by_case(-1, [&](const Predictive& own, double weight) {
-             return own.log_prob(for_each_draw(y)) + std::log(weight);
-           }).logsumexp(0);
+    return by_case(-1, [&](const Predictive& own,
+                           double weight) { return own.log_prob(for_each_draw(y)) + std::log(weight); })
+        .logsumexp(0);
   }
 
   [[nodiscard]] Tensor log_prob_between(const Tensor& lower, const Tensor& upper) const override {
-    return by_case(-1, [&](const Predictive& own, double weight) {
-             return own.log_prob_between(for_each_draw(lower), for_each_draw(upper)) + std::log(weight);
-           }).logsumexp(0);
+    return by_case(-1,
+                   [&](const Predictive& own, double weight) {
+                     return own.log_prob_between(for_each_draw(lower), for_each_draw(upper)) +
+                            std::log(weight);
+                   })
+        .logsumexp(0);
   }
 
   [[nodiscard]] bool integrates_exactly() const override { return answers_[0]->integrates_exactly(); }
 
   [[nodiscard]] Tensor cdf(const Tensor& y) const override {
-    return by_case(-2, [&](const Predictive& own, double weight) { return weight * own.cdf(for_each_draw(y)); })
+    return by_case(-2,
+                   [&](const Predictive& own, double weight) { return weight * own.cdf(for_each_draw(y)); })
         .sum(0);
   }
 
@@ -57,14 +61,19 @@ class PooledPredictive final : public Predictive {
     const Tensor apart = expected((all.select(1, 1) - mean).square());
     // Members disagree for want of rows, but draws do not.
     return {mean, apart + expected(all.select(1, 2)),
-            answers_.size() > 1 ? apart : has_epistemic ? expected(all.select(1, 3)) : Tensor{}};
+            answers_.size() > 1 ? apart
+            : has_epistemic     ? expected(all.select(1, 3))
+                                : Tensor{}};
   }
 
   [[nodiscard]] Peaks peaks(const Tilt& tilt) const override {
-    const Tensor all = by_case(0, [&](const Predictive& answer, double weight) {
-                         const Peaks own = answer.peaks(tilt);
-                         return at::cat({weight * own.weight.unsqueeze(2), own.location}, 2);
-                       }).transpose(0, 1).flatten(1, 2);
+    const Tensor all = by_case(0,
+                               [&](const Predictive& answer, double weight) {
+                                 const Peaks own = answer.peaks(tilt);
+                                 return at::cat({weight * own.weight.unsqueeze(2), own.location}, 2);
+                               })
+                           .transpose(0, 1)
+                           .flatten(1, 2);
     const Tensor location = all.slice(2, 1);
     return {location, moments({}).variance.reciprocal().unsqueeze(1).expand_as(location), all.select(2, 0)};
   }
@@ -83,7 +92,8 @@ class PooledPredictive final : public Predictive {
     return draws_ > 1 ? y.repeat_interleave(draws_, -2) : y;
   }
 
-  /// What `of` gives for each answer, with the rows on `axis`, under a new first axis for every answer and draw.
+  /// What `of` gives for each answer, with the rows on `axis`, under a new first axis for every answer and
+  /// draw.
   Tensor by_case(std::int64_t axis, const std::function<Tensor(const Predictive&, double weight)>& of) const {
     std::vector<Tensor> all(answers_.size());
     for (std::size_t i = 0; i < all.size(); ++i) {

@@ -4,9 +4,9 @@
 
 namespace credence {
 
-/// The mixture of answers of any kind, whose weights add up to 1. Each answer may have `draws` rows in succession
-/// for each row of the result, which share its weight. The modes are the members' own, joined where they lie
-/// within half a standard deviation.
+/// The mixture of answers of any kind, whose weights add up to 1. Each answer may have `draws` rows in
+/// succession for each row of the result, which share its weight. The modes are the members' own, joined
+/// where they lie within half a standard deviation.
 std::unique_ptr<Predictive> pool(std::vector<std::shared_ptr<const Predictive>> answers,
                                  std::vector<double> weights, std::int64_t draws = 1);
 

@@ -11,7 +11,8 @@ namespace {
 /// The distribution of offset + scale * y, where both are [rows, d].
 class StretchedPredictive final : public Predictive {
  public:
-  StretchedPredictive(std::shared_ptr<const Predictive> inner, const Widening& by) : inner_(std::move(inner)) {
+  StretchedPredictive(std::shared_ptr<const Predictive> inner, const Widening& by)
+      : inner_(std::move(inner)) {
     const Uncertainty own = inner_->moments({});
     const Tensor added = by.variance.type_as(own.mean) / own.variance.clamp_min(1e-20);
     scale_ = ((2 * by.log_scale.type_as(own.mean)).exp() + added).sqrt();
@@ -97,7 +98,8 @@ std::shared_ptr<const Predictive> average(std::shared_ptr<const Predictive> answ
   if (normals == nullptr) return pool({std::move(answer)}, {1}, draws);
   // A component's versions follow each other, so that each network's components stay together.
   const auto joined = [&](const Tensor& by_version) {
-    return by_version.defined() ? by_version.unflatten(0, {-1, draws}).transpose(1, 2).flatten(1, 2) : by_version;
+    return by_version.defined() ? by_version.unflatten(0, {-1, draws}).transpose(1, 2).flatten(1, 2)
+                                : by_version;
   };
   const MultivariateNormal& parts = normals->mixture().components();
   const GaussianMixture mixture{

@@ -18,10 +18,10 @@ void add_coefficients(Page& page, const Json& info) {
     const auto number = [&](const char* key) { return own.at(key).get<double>(); };
     const double scale = scales.contains(name) ? scales[name] : 1;
     if (name == "intercept" && !scales.contains(name)) continue;
-    bars.push_back(
-        {coefficient_name(own) + (own.contains("class") ? " (for " + own["class"].get<std::string>() + ")" : ""),
-         fmt::format("{:.3g} ± {:.2g}", number("mean"), number("std")), scale * number("mean"),
-         scale * number("lower_95"), scale * number("upper_95")});
+    bars.push_back({coefficient_name(own) +
+                        (own.contains("class") ? " (for " + own["class"].get<std::string>() + ")" : ""),
+                    fmt::format("{:.3g} ± {:.2g}", number("mean"), number("std")), scale * number("mean"),
+                    scale * number("lower_95"), scale * number("upper_95")});
   }
   const auto clearness = [](const Page::Bar& bar) { return std::abs(bar.value) / (bar.high - bar.low); };
   std::ranges::stable_sort(bars, std::greater{}, clearness);

@@ -21,12 +21,14 @@ void check_rows(Page& page, const Study& study) {
     page.warn(fmt::format("{} rows are of a class that the model has never seen. The scores leave them out.",
                           unknown));
   if (const auto outside = study.scores.value("rows_out_of_bounds", 0LL); 200 * outside > study.size())
-    page.warn(fmt::format("{} rows lie outside the target's bounds, where no answer goes. If they are right, train with --bounds.", outside));
+    page.warn(
+        fmt::format("{} rows lie outside the target's bounds, where no answer goes. If they are right, train "
+                    "with --bounds.",
+                    outside));
   if (study.model.generates_images()) return;
   for (const auto& [name, count] : study.model.unknown_categories(study.rows)) {
     if (20 * count > study.size())
-      page.warn(fmt::format("{} cells of '{}' hold a category that is new or rare.",
-                            count, name));
+      page.warn(fmt::format("{} cells of '{}' hold a category that is new or rare.", count, name));
   }
   if (!study.model.info().contains("novelty")) return;
   const auto novel =

@@ -45,7 +45,8 @@ std::string reading_of(const Json& column) {
     const auto [lower, upper] = target.bounds;
     if (target.is_count()) text = "count";
     if (lower && upper) text += fmt::format(", between {} and {}", *lower, *upper);
-    if (lower && !upper && !target.is_count()) text += lower == 0 ? ", never negative" : fmt::format(", at least {}", *lower);
+    if (lower && !upper && !target.is_count())
+      text += lower == 0 ? ", never negative" : fmt::format(", at least {}", *lower);
     if (upper && !lower) text += fmt::format(", at most {}", *upper);
     if (target.ties.grid && !target.is_count()) text += ", on a grid of step " + plain(target.step());
   }
@@ -72,12 +73,12 @@ std::string describe_search(const Json& info) {
   const Json& recipes = search.at("recipes");
   std::string text = fmt::format("{:<9}{}: {} networks of the {} trained\n", "chose", fmt::join(shares, ", "),
                                  networks, plain(search.at("runs")));
-  text += fmt::format(
-      "{:<9}on {} held-out rows, {} nats a row over {}, and {} over the best recipe alone\n", "gain",
-      plain(search.at("rows")), lead(search.at("over_baseline")),
-      info.at("features").empty() && !info.at("targets").at(0).contains("levels") ? "one normal"
-                                                                                  : "ignoring the features",
-      lead(search.at("over_best_recipe")));
+  text += fmt::format("{:<9}on {} held-out rows, {} nats a row over {}, and {} over the best recipe alone\n",
+                      "gain", plain(search.at("rows")), lead(search.at("over_baseline")),
+                      info.at("features").empty() && !info.at("targets").at(0).contains("levels")
+                          ? "one normal"
+                          : "ignoring the features",
+                      lead(search.at("over_best_recipe")));
   std::vector<std::string> close;
   for (std::size_t i = 1; i < recipes.size(); ++i) {
     const Json& gap = recipes[i].at("behind");
@@ -113,7 +114,8 @@ std::string describe_folds(const Json& info) {
   const Json& folds = info["folds"];
   std::string text;
   if (folds.at("copies_left_out") > 0)
-    text = fmt::format("{:<9}the table repeats its rows, so {} copies are left out\n", "copies", plain(folds["copies_left_out"]));
+    text = fmt::format("{:<9}the table repeats its rows, so {} copies are left out\n", "copies",
+                       plain(folds["copies_left_out"]));
   if (!info.contains("held_out")) return text;
   std::string held = folds.at("copies") > 0 ? "rows at random, each with its copies" : "rows at random";
   std::string true_of = "new rows like these";
@@ -124,9 +126,12 @@ std::string describe_folds(const Json& info) {
                        recognizes ? ", and some rows of the others" : "");
     true_of = recognizes ? "new groups and known ones" : "new groups";
   }
-  const bool is_dated = std::ranges::any_of(info.at("features"), [](const Json& own) { return own.at("kind") == "date" || own.contains("counts_time"); });
-  return text + fmt::format("{:<9}{}: the figures are true of {}{}\n", "held out", held, true_of,
-                            is_dated ? " within the training dates; later ones get the drift that these show" : "");
+  const bool is_dated = std::ranges::any_of(info.at("features"), [](const Json& own) {
+    return own.at("kind") == "date" || own.contains("counts_time");
+  });
+  return text +
+         fmt::format("{:<9}{}: the figures are true of {}{}\n", "held out", held, true_of,
+                     is_dated ? " within the training dates; later ones get the drift that these show" : "");
 }
 
 std::string describe_coverage(const Json& info) {
@@ -137,8 +142,10 @@ std::string describe_coverage(const Json& info) {
     parts.push_back(fmt::format("{:.1f}% of the held-out rows{}", 100 * found["coverage_90"].get<double>(),
                                 has_new_groups ? " of known groups" : ""));
   if (has_new_groups)
-    parts.push_back(fmt::format("{:.1f}% of those of new groups", 100 * found["coverage_90_of_new_groups"].get<double>()));
-  return parts.empty() ? "" : fmt::format("{:<9}90% intervals hold {}\n", "coverage", fmt::join(parts, ", and "));
+    parts.push_back(fmt::format("{:.1f}% of those of new groups",
+                                100 * found["coverage_90_of_new_groups"].get<double>()));
+  return parts.empty() ? ""
+                       : fmt::format("{:<9}90% intervals hold {}\n", "coverage", fmt::join(parts, ", and "));
 }
 
 std::string describe_training(const Json& info) {
@@ -151,19 +158,25 @@ std::string describe_training(const Json& info) {
   if (training.at("epochs") == 1) return "";
   const double epochs = training.value("epochs", 0.0);
   if (training["outcome"] == "unimproved")
-    return fmt::format("{:<9}{:.0f} epochs did not improve on the weights of the first check, so it has those\n", "training", epochs);
+    return fmt::format(
+        "{:<9}{:.0f} epochs did not improve on the weights of the first check, so it has those\n", "training",
+        epochs);
   return fmt::format("{:<9}{} after {:.0f} epochs, with the weights of epoch {:.0f}\n", "training",
                      plain(training["outcome"]), epochs, training.value("best_epoch", 0.0));
 }
 
 /// Says so if the held-out rows find a model with features no better than one without.
 std::optional<std::string> loss_to_baseline(const Json& info) {
-  const Json gain = info.value(Json::json_pointer(info.contains("search") ? "/search/over_baseline" : "/held_out/over_baseline"), Json{});
+  const Json gain = info.value(
+      Json::json_pointer(info.contains("search") ? "/search/over_baseline" : "/held_out/over_baseline"),
+      Json{});
   if (gain.is_null() || info.at("features").empty()) return std::nullopt;
   const double nats = gain.at("nats"), error = gain.at("se");
   if (nats > 2 * error) return std::nullopt;
-  return fmt::format("On the held-out rows the model is {} than ignoring the features: it gains {:.3f} +- {:.3f} nats a row.",
-                     nats < -2 * error ? "worse" : "not clearly better", nats, error);
+  return fmt::format(
+      "On the held-out rows the model is {} than ignoring the features: it gains {:.3f} +- {:.3f} nats a "
+      "row.",
+      nats < -2 * error ? "worse" : "not clearly better", nats, error);
 }
 
 std::string describe_forecast(const Forecast& forecast) {
@@ -230,7 +243,9 @@ std::vector<std::string> warnings_of(const Json& info) {
     std::ranges::transform(info.value(Json::json_pointer(place), Json::array()), std::back_inserter(all),
                            plain);
   if (info.contains("coefficients") && info.contains(Json::json_pointer("/folds/groups")))
-    all.emplace_back("The rows come in groups, so the intervals of coefficients that hardly vary within a group are too narrow.");
+    all.emplace_back(
+        "The rows come in groups, so the intervals of coefficients that hardly vary within a group are too "
+        "narrow.");
   if (const auto lost = loss_to_baseline(info)) all.push_back(*lost);
   return all;
 }
@@ -242,7 +257,8 @@ std::string describe_warnings(const Json& info) {
 }
 
 std::string coefficient_name(const Json& coefficient) {
-  return plain(coefficient.at("name")) + (coefficient.contains("reference") ? " vs " + plain(coefficient["reference"]) : "");
+  return plain(coefficient.at("name")) +
+         (coefficient.contains("reference") ? " vs " + plain(coefficient["reference"]) : "");
 }
 
 std::string describe_coefficients(const Json& info) {

@@ -85,10 +85,10 @@ std::optional<Table> Input::next() {
   }
   if (batch) return batch;
   for (const auto& [name, count] : std::exchange(unknown_, {})) {
-    fmt::print(
-        stderr,
-        "Note: {} cells of '{}' hold a category that is new or too rare to learn, so the answers there are less sure.\n",
-        count, name);
+    fmt::print(stderr,
+               "Note: {} cells of '{}' hold a category that is new or too rare to learn, so the answers "
+               "there are less sure.\n",
+               count, name);
   }
   return std::nullopt;
 }

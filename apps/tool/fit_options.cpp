@@ -73,11 +73,13 @@ std::pair<std::string, Bounds> parse_bounds(const std::string& text) {
     if (digits.empty()) return std::nullopt;
     double value = 0;
     const auto [stop, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (error != std::errc{} || stop != digits.data() + digits.size() || !std::isfinite(value)) throw refusal();
+    if (error != std::errc{} || stop != digits.data() + digits.size() || !std::isfinite(value))
+      throw refusal();
     return value;
   };
   const std::string_view whole = text;
-  return {text.substr(0, equals), {end(whole.substr(equals + 1, colon - equals - 1)), end(whole.substr(colon + 1))}};
+  return {text.substr(0, equals),
+          {end(whole.substr(equals + 1, colon - equals - 1)), end(whole.substr(colon + 1))}};
 }
 
 }  // namespace
@@ -86,15 +88,16 @@ Usage with_fit_options(Usage usage, Words words) {
   const auto add = [&](const char* group, std::vector<Option> options) {
     for (Option& option : options) usage.options.emplace_back(std::move(option)).group = group;
   };
-  add("Column", {{"target", "A[,B]", "The columns to predict, by name or by position from 1"},
-                 {"features", "A,B", "The columns to predict from (default: all others but identifiers)"},
-                 {"ignore", "A,B", "Columns to leave out"},
-                 {"categorical", "A,B", "Columns of numbers that are really labels"},
-                 {"group", "COL", "Rows that share this cell belong together (default: found from the data)"},
-                 {"bounds", "Y=LOW:HIGH", "A target's range, in place of inferred ones; either end may be empty"},
-                 {"text", "A,B", "For naive-bayes: columns of free text"},
-                 {"counts", "A,B", "For naive-bayes: columns that count things of one kind"},
-                 {"no-header", "", "The first line is data; columns are named 1, 2, ..."}});
+  add("Column",
+      {{"target", "A[,B]", "The columns to predict, by name or by position from 1"},
+       {"features", "A,B", "The columns to predict from (default: all others but identifiers)"},
+       {"ignore", "A,B", "Columns to leave out"},
+       {"categorical", "A,B", "Columns of numbers that are really labels"},
+       {"group", "COL", "Rows that share this cell belong together (default: found from the data)"},
+       {"bounds", "Y=LOW:HIGH", "A target's range, in place of inferred ones; either end may be empty"},
+       {"text", "A,B", "For naive-bayes: columns of free text"},
+       {"counts", "A,B", "For naive-bayes: columns that count things of one kind"},
+       {"no-header", "", "The first line is data; columns are named 1, 2, ..."}});
   usage = with_file_options(std::move(usage));
   add("Forecast",
       {{"lags", "N", "For a table in time order: the steps that a forecast looks back (default 24)"},

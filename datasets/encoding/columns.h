@@ -19,7 +19,8 @@ using RowNumbers = std::span<const std::int64_t>;
 /// 0, 1, ..., count - 1.
 std::vector<std::int64_t> all_rows(std::int64_t count);
 
-/// At most `most` of the rows, in order. They are spread evenly, and keep to no period that the rows may have.
+/// At most `most` of the rows, in order. They are spread evenly, and keep to no period that the rows may
+/// have.
 std::vector<std::int64_t> some_rows(RowNumbers rows, std::int64_t most);
 
 /// The columns of those names and kinds. Throws `std::invalid_argument` if the table lacks one.
@@ -39,7 +40,8 @@ class LevelIndex {
 
   /// Its position, or -1.
   [[nodiscard]] std::int64_t find(const std::string& level) const;
-  /// The positions of the cells in those rows: NaN for a missing cell, and `absent` for a category that it lacks.
+  /// The positions of the cells in those rows: NaN for a missing cell, and `absent` for a category that it
+  /// lacks.
   [[nodiscard]] std::vector<double> recode(const Column& column, RowNumbers rows, double absent = NAN) const;
 
  private:

@@ -11,13 +11,15 @@ namespace {
 bool are_several(std::span<const double> times) {
   constexpr std::size_t kFewestTimes = 4;
   std::set<double> different;
-  return std::ranges::any_of(times, [&](double time) { return different.insert(time).second && different.size() >= kFewestTimes; });
+  return std::ranges::any_of(
+      times, [&](double time) { return different.insert(time).second && different.size() >= kFewestTimes; });
 }
 
 }  // namespace
 
 bool named_like_a_time(const std::string& name) {
-  static const std::set<std::string> words{"year", "yr", "date", "day", "week", "month", "quarter", "period", "timestamp"};
+  static const std::set<std::string> words{"year",  "yr",      "date",   "day",      "week",
+                                           "month", "quarter", "period", "timestamp"};
   const std::string folded = " " + fold(name);
   const std::size_t last_break = folded.find_last_of("_ .");
   return words.contains(folded.substr(last_break + 1)) && !folded.substr(0, last_break).ends_with("per");

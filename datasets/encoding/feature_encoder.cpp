@@ -59,9 +59,11 @@ FeatureEncoder::FeatureEncoder(std::vector<Feature> features, double linear_rang
     const std::optional<Embedding>& embedding = features_[j].embedding;
     if (!embedding) continue;
     places_[j].embedding = std::exchange(used_, used_ + embedding->width);
-    embedded_.push_back({j, register_buffer(fmt::format("keys{}", j), at::tensor(embedding->keys, at::kDouble)),
-                         register_buffer(fmt::format("embedding{}", j),
-                                         at::tensor(embedding->values, at::kDouble).to(at::kFloat).view({-1, embedding->width}))});
+    embedded_.push_back(
+        {j, register_buffer(fmt::format("keys{}", j), at::tensor(embedding->keys, at::kDouble)),
+         register_buffer(
+             fmt::format("embedding{}", j),
+             at::tensor(embedding->values, at::kDouble).to(at::kFloat).view({-1, embedding->width}))});
   }
   plain_ = used_;
   for (std::int64_t j = 0; j < count; ++j) {
@@ -157,8 +159,8 @@ void FeatureEncoder::encode(std::span<const double> raw, std::span<float> inputs
   std::ranges::fill(inputs, 0);
   for (std::size_t j = 0; const double value : raw) {
     const Feature& feature = features_[j];
-    const bool is_code =
-        value >= Feature::kNewLevel && value < static_cast<double>(feature.levels.size()) && value == std::floor(value);
+    const bool is_code = value >= Feature::kNewLevel && value < static_cast<double>(feature.levels.size()) &&
+                         value == std::floor(value);
     if (std::isinf(value) || (feature.kind == ColumnKind::category && !is_code && !std::isnan(value)))
       throw std::invalid_argument(fmt::format("the feature '{}' cannot be {}", feature.name, value));
     encode_column(j++, {&value, 1}, inputs.data(), /*packed=*/false);
@@ -167,7 +169,8 @@ void FeatureEncoder::encode(std::span<const double> raw, std::span<float> inputs
 
 std::vector<double> FeatureEncoder::raw_values(std::size_t j, const Column& column, RowNumbers rows) const {
   if (const auto& dates = features_[j].dates) return dates->days(column, rows);
-  return features_[j].kind == ColumnKind::category ? indices_[j].recode(column, rows, Feature::kNewLevel) : column.at(rows);
+  return features_[j].kind == ColumnKind::category ? indices_[j].recode(column, rows, Feature::kNewLevel)
+                                                   : column.at(rows);
 }
 
 void FeatureEncoder::encode_column(std::size_t j, std::span<const double> values, float* to,

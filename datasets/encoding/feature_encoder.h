@@ -35,14 +35,18 @@ class FeatureEncoder : public torch::nn::Module {
   };
   [[nodiscard]] const Places& places(std::size_t feature) const { return places_[feature]; }
 
-  /// The features' raw values, float64 [rows, features], as an export takes them: a category is its position in
-  /// `levels` or `kNewLevel`, a date is in days, and a missing cell is NaN. Columns are found by name.
+  /// The features' raw values, float64 [rows, features], as an export takes them: a category is its position
+  /// in `levels` or `kNewLevel`, a date is in days, and a missing cell is NaN. Columns are found by name.
   [[nodiscard]] at::Tensor read(const Table& table, RowNumbers rows) const;
   /// The inputs, float32 [rows, width], of raw values. It can be traced.
   [[nodiscard]] at::Tensor encode(const at::Tensor& raw) const;
-  [[nodiscard]] at::Tensor encode(const Table& table, RowNumbers rows) const { return encode(read(table, rows)); }
+  [[nodiscard]] at::Tensor encode(const Table& table, RowNumbers rows) const {
+    return encode(read(table, rows));
+  }
   /// The same with one number for each column's indicators, and the way from that to the inputs.
-  [[nodiscard]] at::Tensor pack(const at::Tensor& raw) const { return encode_by_column(raw, /*packed=*/true); }
+  [[nodiscard]] at::Tensor pack(const at::Tensor& raw) const {
+    return encode_by_column(raw, /*packed=*/true);
+  }
   [[nodiscard]] at::Tensor unpack(const at::Tensor& packed) const;
   [[nodiscard]] std::int64_t packed_width() const { return plain_ + categories_; }
   /// The inputs of one row, after checking it.
@@ -61,8 +65,8 @@ class FeatureEncoder : public torch::nn::Module {
   std::int64_t used_ = 0;
   std::int64_t plain_ = 0;  // inputs before the categories
   std::int64_t categories_ = 0;
-  at::Tensor number_source_, center_, scale_, wave_source_, frequency_, flag_source_, flag_code_, level_source_,
-      level_code_;
+  at::Tensor number_source_, center_, scale_, wave_source_, frequency_, flag_source_, flag_code_,
+      level_source_, level_code_;
   struct Embedded {
     std::int64_t feature;
     at::Tensor keys, table;

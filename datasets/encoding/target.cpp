@@ -43,14 +43,14 @@ void check_chosen_bounds(const std::string& name, const Bounds& chosen, double l
   if (!(lower < upper))
     throw std::invalid_argument(fmt::format("the lower bound of '{}' must lie below its upper bound", name));
   if (least < lower || greatest > upper) {
-    throw std::invalid_argument(
-        fmt::format("the target '{}' has the value {}, outside its bounds; correct that row, or widen --bounds",
-                    name, least < lower ? least : greatest));
+    throw std::invalid_argument(fmt::format(
+        "the target '{}' has the value {}, outside its bounds; correct that row, or widen --bounds", name,
+        least < lower ? least : greatest));
   }
 }
 
-/// Decides how a bound acts, and returns whether it confines the density. `inward` is 1 for a lower bound and -1
-/// for an upper one, and `nearest` is the column's value that lies closest to it.
+/// Decides how a bound acts, and returns whether it confines the density. `inward` is 1 for a lower bound and
+/// -1 for an upper one, and `nearest` is the column's value that lies closest to it.
 bool settle_bound(const Target& target, std::optional<double>& bound, double inward, double nearest) {
   if (!bound) return false;
   if (!target.ties.grid || (target.coarse_step() == 0 && nearest != *bound)) return true;
@@ -124,7 +124,9 @@ void to_json(Json& json, const Target& target) {
   for (const auto& [key, value] : {std::pair{"lower_cap", lower_cap},
                                    {"upper_cap", upper_cap},
                                    {"lower_bound", target.bounds.lower},
-                                   {"upper_bound", target.bounds.upper}, {"lower_moment_limit", target.moment_limits.lower}, {"upper_moment_limit", target.moment_limits.upper}}) {
+                                   {"upper_bound", target.bounds.upper},
+                                   {"lower_moment_limit", target.moment_limits.lower},
+                                   {"upper_moment_limit", target.moment_limits.upper}}) {
     if (value) json[key] = *value;
   }
   if (const auto& warp = target.warp)

@@ -19,23 +19,24 @@ struct MomentCorrection {
   double mean_shift = 0, mean_factor = 1, std_factor = 1;
 };
 
-/// A numeric target. The model sees a continuous value: warped if it is skewed, standardized, and released from
-/// its bounds. What is observed is that value in the user's units, rounded to the grid and clamped to the caps.
+/// A numeric target. The model sees a continuous value: warped if it is skewed, standardized, and released
+/// from its bounds. What is observed is that value in the user's units, rounded to the grid and clamped to
+/// the caps.
 struct Target {
   std::string name;
   Standardization standardization{};  ///< Of the warped value.
   Ties ties{};
   std::optional<Warp> warp{};
   Bounds bounds{};  ///< No value lies outside them. A cap on the same side takes a bound's place.
-  /// Whether the density itself ends at the bound. Otherwise the bound is a cell of the grid, which takes in all
-  /// that lies past it.
+  /// Whether the density itself ends at the bound. Otherwise the bound is a cell of the grid, which takes in
+  /// all that lies past it.
   bool confined_below = false, confined_above = false;
   /// Moments count a value outside these as that limit, so that a tail of no weight cannot swamp them.
   Bounds moment_limits{};
   MomentCorrection correction{};
 
-  /// `chosen` replaces the bounds and caps that the values suggest. Throws `std::invalid_argument` if the column
-  /// has just one value, or one outside `chosen`.
+  /// `chosen` replaces the bounds and caps that the values suggest. Throws `std::invalid_argument` if the
+  /// column has just one value, or one outside `chosen`.
   static Target fit(const Column& column, RowNumbers rows, const std::optional<Bounds>& chosen = {});
 
   /// The extreme values that can be observed, or infinities.
@@ -52,8 +53,8 @@ struct Target {
   [[nodiscard]] bool is_count() const { return bounds.lower == 0 && step() == 1 && is_on_grid(0); }
   /// Of the grid, or 0.
   [[nodiscard]] double step() const { return ties.grid ? ties.grid->step : 0; }
-  /// The step to which quantiles and modes are rounded. Unless the target is a count, it is 0 for a grid finer
-  /// than 1% of the spread, where rounding would add noise and no meaning.
+  /// The step to which quantiles and modes are rounded. Unless the target is a count, it is 0 for a grid
+  /// finer than 1% of the spread, where rounding would add noise and no meaning.
   [[nodiscard]] double coarse_step() const { return is_count() || step() >= 0.01 * spread() ? step() : 0; }
   /// A power of ten that makes the grid's values whole.
   [[nodiscard]] double decimal() const;

@@ -49,7 +49,8 @@ TargetEncoder::TargetEncoder(std::vector<Target> targets) : targets_(std::move(t
     confines_ = confines_ || target.confined_below || target.confined_above;
     confines_the_data_ = confines_the_data_ || std::min(-target.floor(), target.ceiling()) < kReachOfTheData;
     points = std::max(points, target.correction.from.size());
-    bends_ = bends_ || target.warp || (bounded && target.coarse_step() > 0) || confines_the_data_ || points > 0;
+    bends_ =
+        bends_ || target.warp || (bounded && target.coarse_step() > 0) || confines_the_data_ || points > 0;
   }
   origin_ = each("origin", [](const Target& t) { return t.warp_or_line().origin; });
   unit_ = each("unit", [](const Target& t) { return t.warp_or_line().unit; });
@@ -77,14 +78,18 @@ TargetEncoder::TargetEncoder(std::vector<Target> targets) : targets_(std::move(t
       each("lowest_cell", [&](const Target& t) { return open_cell(t, t.bounds.lower, t.confined_below); });
   highest_cell_ =
       each("highest_cell", [&](const Target& t) { return open_cell(t, t.bounds.upper, t.confined_above); });
-  least_counted_ = each("least_counted", [](const Target& t) { return t.moment_limits.lower.value_or(-INFINITY); });
-  greatest_counted_ = each("greatest_counted", [](const Target& t) { return t.moment_limits.upper.value_or(INFINITY); });
+  least_counted_ =
+      each("least_counted", [](const Target& t) { return t.moment_limits.lower.value_or(-INFINITY); });
+  greatest_counted_ =
+      each("greatest_counted", [](const Target& t) { return t.moment_limits.upper.value_or(INFINITY); });
   mean_shift_ = each("mean_shift", [](const Target& t) { return t.correction.mean_shift; });
   mean_factor_ = each("mean_factor", [](const Target& t) { return t.correction.mean_factor; });
   std_factor_ = each("std_factor", [](const Target& t) { return t.correction.std_factor; });
   for (std::size_t k = 0; k < points; ++k) {
-    from_.push_back(each(fmt::format("from{}", k), [k](const Target& t) { return point_of(t.correction.from, k); }));
-    to_.push_back(each(fmt::format("to{}", k), [k](const Target& t) { return point_of(t.correction.to, k); }));
+    from_.push_back(
+        each(fmt::format("from{}", k), [k](const Target& t) { return point_of(t.correction.from, k); }));
+    to_.push_back(
+        each(fmt::format("to{}", k), [k](const Target& t) { return point_of(t.correction.to, k); }));
   }
 }
 
@@ -117,7 +122,8 @@ at::Tensor TargetEncoder::from_model(const at::Tensor& z, bool confined) const {
   at::Tensor v = warps::piecewise(z, typed_like(from_, z), typed_like(to_, z));
   if (confined) v = warps::confine(v, floor_.type_as(z), ceiling_.type_as(z));
   if (!has_warp_) return v;
-  return warps::expand(at::addcmul(center_.type_as(z), scale_.type_as(z), v), low_.type_as(z), high_.type_as(z));
+  return warps::expand(at::addcmul(center_.type_as(z), scale_.type_as(z), v), low_.type_as(z),
+                       high_.type_as(z));
 }
 
 TargetEncoder::Interval TargetEncoder::interval(const at::Tensor& y) const {
@@ -140,7 +146,8 @@ at::Tensor TargetEncoder::log_jacobian(const at::Tensor& y, const Interval& inte
   const at::Tensor u = in_units(y);
   const at::Tensor half = kTinyCell * scale_ * (1 + u.square()).sqrt();
   const at::Tensor outside = side_of_bounds(y) != 0;
-  const at::Tensor at_point = (to_model(u + half, outside) - to_model(u - half, outside)) / (2 * half * unit_);
+  const at::Tensor at_point =
+      (to_model(u + half, outside) - to_model(u - half, outside)) / (2 * half * unit_);
   const at::Tensor width = interval.upper - interval.lower;
   const at::Tensor slope = at::where(width > 1e-6, width / step_, at_point);
   // The score of an open interval is a probability. A cap leaves it so, and a cell shares it over its step.

@@ -18,8 +18,8 @@ class TargetEncoder : public torch::nn::Module {
   [[nodiscard]] bool has_ties() const { return has_ties_; }
   [[nodiscard]] bool has_bounds() const { return has_bounds_; }
   [[nodiscard]] bool has_warp() const { return has_warp_; }
-  /// Whether u, as it is observed, is more than z between bounds: the map is not linear where the data lie, or
-  /// there is a bound on a coarse grid.
+  /// Whether u, as it is observed, is more than z between bounds: the map is not linear where the data lie,
+  /// or there is a bound on a coarse grid.
   [[nodiscard]] bool bends() const { return bends_; }
 
   /// The observed values in those rows, on the CPU.
@@ -30,14 +30,14 @@ class TargetEncoder : public torch::nn::Module {
   struct Interval {
     at::Tensor lower, upper;
   };
-  /// The model's values that are observed as `y`: a point, a cell, or everything past a cap. A value outside the
-  /// bounds is mapped as if there were none, so that its score stays finite.
+  /// The model's values that are observed as `y`: a point, a cell, or everything past a cap. A value outside
+  /// the bounds is mapped as if there were none, so that its score stays finite.
   [[nodiscard]] Interval interval(const at::Tensor& y) const;
   /// What to add to the log score of that interval, [rows], for a score in the user's units.
   [[nodiscard]] at::Tensor log_jacobian(const at::Tensor& y, const Interval& interval) const;
 
-  /// Each [d], and far away where there is none: the least and greatest u that count in a moment, and the z past
-  /// which they stand for all others.
+  /// Each [d], and far away where there is none: the least and greatest u that count in a moment, and the z
+  /// past which they stand for all others.
   [[nodiscard]] Interval bounds() const;
   [[nodiscard]] Interval edges() const;
   /// Each [d]: w = center + scale z, which is a warp from `low` to `high`.

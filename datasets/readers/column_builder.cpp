@@ -91,7 +91,8 @@ void ColumnBuilder::append(std::span<const double> numbers, std::span<const std:
   kind_ = ColumnKind::number;
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     const bool missing = std::ranges::count(rules_->missing_numbers, numbers[i]) > 0;
-    if (!missing && !request_.keys && std::isinf(numbers[i])) refuse_number(fmt::format("{}", numbers[i]), lines[i]);
+    if (!missing && !request_.keys && std::isinf(numbers[i]))
+      refuse_number(fmt::format("{}", numbers[i]), lines[i]);
     values_.push_back(missing ? kMissingValue : numbers[i]);
   }
 }

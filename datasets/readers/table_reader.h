@@ -22,8 +22,9 @@ struct ReadOptions {
   std::optional<DateOrder> date_order{};  ///< By default the dates themselves must show it.
   /// `read_table` keeps a table of more cells than this in a temporary file, as `Column::stored`.
   std::int64_t cells_in_memory = INT64_MAX;
-  /// Columns that are read only to tell which rows belong together: numbers that are equal where the cells are.
-  /// They are those that `only` and `ignore` leave out, up to this many, and always the one that `key` names.
+  /// Columns that are read only to tell which rows belong together: numbers that are equal where the cells
+  /// are. They are those that `only` and `ignore` leave out, up to this many, and always the one that `key`
+  /// names.
   std::int64_t most_keys = 0;
   std::optional<std::string> key{};
 };

@@ -35,7 +35,8 @@ CouplingFlowImpl::CouplingFlowImpl(std::int64_t size, std::int64_t context, cons
                                          " bins, but has ", options.layers, " and ", options.bins));
   }
   if (!(options.spline_gain > 0 && options.spline_gain <= 10))
-    throw std::invalid_argument(c10::str("the splines' gain must be positive and at most 10, but is ", options.spline_gain));
+    throw std::invalid_argument(
+        c10::str("the splines' gain must be positive and at most 10, but is ", options.spline_gain));
   for (std::size_t layer = 0; std::cmp_less(layer, options.layers); ++layer) {
     const std::int64_t mapped = half_size(mapped_half(layer));
     // A lone coordinate without a context conditions on a constant.
@@ -72,7 +73,8 @@ CouplingFlowImpl::Maps CouplingFlowImpl::maps(std::size_t layer, const Tensor& k
   }
   if (options_.coupling == Coupling::spline) {
     result.spline = RationalQuadratic::from_parameters(
-        options_.spline_gain * outputs.slice(-1, 2 * n).unflatten(-1, {n, 3 * options_.bins - 1}), kSplineBound);
+        options_.spline_gain * outputs.slice(-1, 2 * n).unflatten(-1, {n, 3 * options_.bins - 1}),
+        kSplineBound);
   }
   return result;
 }
@@ -165,7 +167,8 @@ void CouplingFlowImpl::plan(PlanBuilder& builder, kernels::Slot y, kernels::Slot
     if (options_.coupling != Coupling::spline) continue;
     const Slot scaled = std::exchange(mapped, builder.slot(n));
     builder.add(kernels::Spline{scaled, mapped, outputs.part(2 * n, outputs.width - 2 * n),
-                                static_cast<int>(options_.bins), kSplineBound, static_cast<float>(options_.spline_gain)});
+                                static_cast<int>(options_.bins), kSplineBound,
+                                static_cast<float>(options_.spline_gain)});
   }
   const Slot last = builder.broadcast(last_);
   const Slot z = builder.slot(size_);

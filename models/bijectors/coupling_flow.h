@@ -20,8 +20,8 @@ struct CouplingOptions {
   Activation activation = Activation::relu;
   std::int64_t bins = 8;
   Base base = Base::normal;
-  /// A factor on the splines' parameters. Below 1 they learn more slowly than the shift and the scale, which then
-  /// set the spread. Otherwise the splines narrow the bulk, and leave the tails as wide as they began.
+  /// A factor on the splines' parameters. Below 1 they learn more slowly than the shift and the scale, which
+  /// then set the spread. Otherwise the splines narrow the bulk, and leave the tails as wide as they began.
   double spline_gain = 1;
 
   void visit(auto&& option) {

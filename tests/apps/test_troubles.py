@@ -72,7 +72,9 @@ def test_the_export_answers_troubled_rows_as_the_tool_does(visits, options, tmp_
         cells, levels = rows[feature["name"]], feature.get("levels")
         if levels:
             cells = [levels.index(cell) if cell in levels else -1 for cell in cells]
-        raw.append(np.array(cells, dtype="datetime64[D]" if feature["kind"] == "date" else float).astype(float))
+        raw.append(
+            np.array(cells, dtype="datetime64[D]" if feature["kind"] == "date" else float).astype(float)
+        )
     x, module = torch.tensor(np.array(raw).T), torch.jit.load(tmp_path / "m.pt")
     text = run("predict", tmp_path / "m", write(tmp_path / "new.csv", rows)).stdout
     if model == "logistic":
@@ -81,7 +83,11 @@ def test_the_export_answers_troubled_rows_as_the_tool_does(visits, options, tmp_
     else:
         told = columns(text)
         assert np.all(told["y_std"][1:5] > 1.3 * told["y_std"][0])
-        for name, values in {"mean": module.mean(x), "std": module.std(x), "q0.05": module.quantile(x, 0.05)}.items():
+        for name, values in {
+            "mean": module.mean(x),
+            "std": module.std(x),
+            "q0.05": module.quantile(x, 0.05),
+        }.items():
             np.testing.assert_allclose(values[:, 0], told[f"y_{name}"], atol=0.01, err_msg=name)
         assert module.modes(x)[1].shape == module.modes(x[:1])[1].expand(6, -1).shape
         draws = module.sample(x[3:4].expand(3000, -1))
@@ -109,7 +115,9 @@ def test_a_fit_to_noise_is_not_praised(tmp_path):
         rng = np.random.default_rng(seed)
         return write(tmp_path / name, {name: rng.normal(size=300) for name in [*"abcdefghij", "y"]})
 
-    said = run("train", "mdn", noise("a.csv", 0), "--target", "y", "--learning-rate", 0.05, "--out", tmp_path / "m").stderr
+    said = run(
+        "train", "mdn", noise("a.csv", 0), "--target", "y", "--learning-rate", 0.05, "--out", tmp_path / "m"
+    ).stderr
     assert "did not improve" in said
     assert "converged" not in said
     assert "than ignoring the features" in said

@@ -82,10 +82,12 @@ TEST(DensityTask, OneWildTargetDoesNotSpoilTheOthers) {
 }
 
 TEST(DensityTask, AnUntrainedFlowIsTheStandardizationWithItsJacobian) {
-  const FitOptions barely{.targets = {"y"}, .training = {.epochs = 1, .learning_rate = 1e-12, .validation = 0}};
+  const FitOptions barely{.targets = {"y"},
+                          .training = {.epochs = 1, .learning_rate = 1e-12, .validation = 0}};
   Rng rng(0);
   const Tensor z = randn(rng, {400});
-  const Pipeline identity = fit("flow", {{number_column("y", 5000 + 1000 * (z - z.mean()) / z.std(false))}}, barely).pipeline;
+  const Pipeline identity =
+      fit("flow", {{number_column("y", 5000 + 1000 * (z - z.mean()) / z.std(false))}}, barely).pipeline;
   EXPECT_NEAR(identity.evaluate({{{"y", {5000}}}})["nll"].get<double>(), 7.826694, 1e-6);
 }
 

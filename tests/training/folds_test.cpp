@@ -13,13 +13,16 @@ Table repeated(const Table& table, const Tensor& times) {
   return table.take({rows.const_data_ptr<std::int64_t>(), static_cast<std::size_t>(rows.numel())});
 }
 
-/// So many rows of each customer, whose features never change. A new customer's spread is 1.04, and a known one's 0.3.
+/// So many rows of each customer, whose features never change. A new customer's spread is 1.04, and a known
+/// one's 0.3.
 Table orders(std::int64_t customers, std::int64_t each, std::uint64_t seed, std::uint64_t noise_seed = 9) {
   Table table = made_of(customers, 4, seed, [](auto& x, auto& noise) { return x[0] + noise; });
-  table.columns.push_back(category_column("customer", at::arange(customers), "c" + std::to_string(seed) + "-"));
+  table.columns.push_back(
+      category_column("customer", at::arange(customers), "c" + std::to_string(seed) + "-"));
   table = repeated(table, at::full({customers}, each, at::kLong));
   Rng rng(noise_seed);
-  return with_column(table, number_column("y", matrix(table, {"y"}).squeeze(1) + 0.3 * randn(rng, {table.rows()})));
+  return with_column(table,
+                     number_column("y", matrix(table, {"y"}).squeeze(1) + 0.3 * randn(rng, {table.rows()})));
 }
 
 Json folds_of(const Table& table, FitOptions options = {}) {
@@ -55,19 +58,23 @@ TEST(Folds, NeverPartCopiesAndHoldOutBothWholeGroupsAndRowsOfOthers) {
   for (std::uint64_t seed = 0; seed < 5; ++seed) {
     Rng rng(seed);
     const Table table = repeated(orders(60, 5, seed), 1 + random_codes(rng, 300, 4).floor_divide(3));
-    const std::vector<const Column*> features{&table.columns[1], table.find("customer")}, targets{table.find("y")};
+    const std::vector<const Column*> features{&table.columns[1], table.find("customer")},
+        targets{table.find("y")};
     const std::vector<std::int64_t> rows = all_rows(table.rows());
-    const Folds folds(rows, features, targets, {}, features[1], Responses(table, features, targets, false, rows));
+    const Folds folds(rows, features, targets, {}, features[1],
+                      Responses(table, features, targets, false, rows));
     std::vector<Split> splits = folds.cross_validation(6, 6, seed);
     std::vector<int> times_unseen(60);
     for (const Split& split : splits) {
-      for (std::size_t group = 0; const bool unseen : folds.unseen_groups(split)) times_unseen[group++] += unseen ? 1 : 0;
+      for (std::size_t group = 0; const bool unseen : folds.unseen_groups(split))
+        times_unseen[group++] += unseen ? 1 : 0;
     }
     EXPECT_THAT(times_unseen, ::testing::Each(::testing::Ge(1)));
     splits.push_back(folds.split({.seed = seed}));
     for (const Split& split : splits) {
       const auto any_shared = [&](const char* name) {
-        return at::isin(matrix(table.take(split.validation), {name}), matrix(table.take(split.training), {name}));
+        return at::isin(matrix(table.take(split.validation), {name}),
+                        matrix(table.take(split.training), {name}));
       };
       EXPECT_EQ(split.training.size() + split.validation.size(), rows.size());
       EXPECT_FALSE(any_shared("y").any().item<bool>());
@@ -129,7 +136,9 @@ TEST(Drift, OfARandomWalkIsItsVarianceAndOfATrendItsSlope) {
   Rng rng(0);
   const Tensor days = at::arange(2000, at::kDouble);
   const auto drift_of = [&](const Tensor& errors) { return Drift::fit(days, errors, 0, 1999, 0); };
-  const auto mean = [](const std::vector<double>& values) { return number(at::tensor(values, at::kDouble).mean()); };
+  const auto mean = [](const std::vector<double>& values) {
+    return number(at::tensor(values, at::kDouble).mean());
+  };
   const Tensor noise = randn(rng, {2000, 60});
   EXPECT_NEAR(mean(drift_of(0.1 * randn(rng, {2000, 60}).cumsum(0) + noise).linear), 0.01, 0.0025);
   const Drift trend = drift_of(0.003 * (days.unsqueeze(1) - 1999) + noise);
@@ -143,7 +152,8 @@ TEST(Drift, WidensLaterRowsAndOnlyThose) {
     Rng rng(seed), of_the_walk(5);
     const Tensor day = first + random_codes(rng, 1000, end - first), ahead = (day - 499).clamp_min(0);
     // Each later row has a future of its own.
-    const Tensor level = randn(of_the_walk, {500}).cumsum(0).take(day - ahead) + ahead.sqrt() * randn(rng, {1000});
+    const Tensor level =
+        randn(of_the_walk, {500}).cumsum(0).take(day - ahead) + ahead.sqrt() * randn(rng, {1000});
     return Table{{number_column("day", day), number_column("y", level + randn(rng, {1000}))}};
   };
   for (const char* name : kNetworks) {

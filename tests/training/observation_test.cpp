@@ -9,7 +9,8 @@ namespace {
 /// A target with every map there is, of which a seed picks some.
 Target target_of(std::uint64_t seed) {
   Target target{.name = "y", .standardization = {3, 2}, .bounds = {0, 10}};
-  if (seed % 2 == 1) target = {.name = "y", .standardization = {1.5, 0.8}, .warp = Warp{0, 1, 0, 8}, .bounds = {0, 10}};
+  if (seed % 2 == 1)
+    target = {.name = "y", .standardization = {1.5, 0.8}, .warp = Warp{0, 1, 0, 8}, .bounds = {0, 10}};
   target.confined_below = target.confined_above = true;
   if (seed / 2 == 1) target.correction = {{-1, 0.5, 1.5}, {-0.8, 0.3, 2}};
   return target;
@@ -25,8 +26,11 @@ TEST(Observation, TheMapIsInvertibleAndItsJacobianKeepsADensityWhole) {
     const Tensor z = encoder.standardize(y);
     EXPECT_TRUE(close(encoder.observe(z), y, 1e-5)) << seed;
     EXPECT_NEAR(target.summarize(number(z[7000])), number(y[7000]), 1e-9) << seed;
-    const Tensor density = (-0.5 * z.squeeze(1).square() - kHalfLog2Pi + encoder.log_jacobian(y, {z, z})).exp();
-    EXPECT_NEAR(number(density.dot(edges.diff())), number(at::special_ndtr(z[-1]) - at::special_ndtr(z[0])), 2e-3) << seed;
+    const Tensor density =
+        (-0.5 * z.squeeze(1).square() - kHalfLog2Pi + encoder.log_jacobian(y, {z, z})).exp();
+    EXPECT_NEAR(number(density.dot(edges.diff())), number(at::special_ndtr(z[-1]) - at::special_ndtr(z[0])),
+                2e-3)
+        << seed;
   }
 }
 
@@ -39,7 +43,8 @@ TEST(Observation, ChosenBoundsConfineTheDensity) {
     const Tensor draws = matrix(model.sample({{{"x", {3}}}}, 4000, rng));
     EXPECT_LT(number(draws.max()), 3) << name;
     EXPECT_NEAR(number(draws.mean()), 2.601, 0.06) << name;  // half a normal
-    EXPECT_NEAR(number(matrix(model.predict({{{"x", {3}}}}), {"y_mean"})), number(draws.mean()), 0.02) << name;
+    EXPECT_NEAR(number(matrix(model.predict({{{"x", {3}}}}), {"y_mean"})), number(draws.mean()), 0.02)
+        << name;
   }
   const auto refused = [&](const char* name, const Bounds& bounds) {
     return refusal([&] { return fit_quickly("mdn", table, {.bounds = {{name, bounds}}}); });
@@ -61,7 +66,8 @@ TEST(Observation, AProportionStaysWithinZeroAndOneUnlessBoundsAreTurnedOff) {
 }
 
 TEST(Observation, ARowPastACapIsAMiss) {
-  const Pipeline model = fit_quickly("mdn", made_of(1000, 1, 0, [](auto& x, auto& noise) { return (x[0] + 0.2 * noise).clamp_max(1); }));
+  const Pipeline model = fit_quickly(
+      "mdn", made_of(1000, 1, 0, [](auto& x, auto& noise) { return (x[0] + 0.2 * noise).clamp_max(1); }));
   const Table rows{{{"x0", {2, 2}}, {"y", {1, 5}}}};
   const Json scores = model.evaluate(rows);
   EXPECT_EQ(scores["rows_out_of_bounds"], 1);
@@ -85,7 +91,8 @@ TEST(Observation, MomentsAndDrawsOfMostlyZeroAmountsObeyTheData) {
 }
 
 TEST(Observation, TwoWildPricesDoNotSwampTheSpreadOfACheapOne) {
-  Table table = made_of(1000, 1, 0, [](auto& x, auto& noise) { return (10 + 0.8 * x[0] + 0.25 * noise).exp(); });
+  Table table =
+      made_of(1000, 1, 0, [](auto& x, auto& noise) { return (10 + 0.8 * x[0] + 0.25 * noise).exp(); });
   for (const int row : {0, 1}) {
     table.columns[0].values[row] = 2.2e6 + row;
     table.columns[1].values[row] = 0;

@@ -26,7 +26,7 @@ inline Tensor matrix(const Table& table, std::vector<std::string> names = {}) {
 
 /// Normal features x0, x1, ..., and y as a function of them [features, rows] and of normal noise.
 inline Table made_of(std::int64_t rows, std::int64_t features, std::uint64_t seed,
-              const std::function<Tensor(const Tensor& x, const Tensor& noise)>& target) {
+                     const std::function<Tensor(const Tensor& x, const Tensor& noise)>& target) {
   Rng rng(seed);
   const Tensor x = randn(rng, {features, rows});
   Table table{{number_column("y", target(x, randn(rng, {rows})))}};
@@ -56,7 +56,8 @@ inline Table mixed_table(std::int64_t rows, std::uint64_t seed) {
 inline Column category_column(std::string name, const Tensor& codes, const std::string& prefix = "c") {
   Column column = number_column(std::move(name), codes);
   column.kind = ColumnKind::category;
-  for (std::int64_t code = 0; code <= codes.max().item<std::int64_t>(); ++code) column.levels.push_back(prefix + std::to_string(code));
+  for (std::int64_t code = 0; code <= codes.max().item<std::int64_t>(); ++code)
+    column.levels.push_back(prefix + std::to_string(code));
   return column;
 }
 

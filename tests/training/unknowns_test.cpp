@@ -36,11 +36,14 @@ TEST(Copula, DrawsFromTheConditionalOfCorrelatedNormals) {
 TEST(Widening, AndAveragingHaveTheClosedFormsOfNormalsForAnyModel) {
   const at::NoGradGuard no_grad;
   const auto mdn = std::make_shared<MdnImpl>(MdnOptions{.components = 1, .hidden = {}}, Rng(0));
-  const std::array<std::shared_ptr<DensityModel>, 2> unit_normals{mdn, std::make_shared<FlowImpl>(FlowOptions{.inputs = 1}, Rng(0))};
+  const std::array<std::shared_ptr<DensityModel>, 2> unit_normals{
+      mdn, std::make_shared<FlowImpl>(FlowOptions{.inputs = 1}, Rng(0))};
   for (const auto& model : unit_normals) {
     // N(-3, 2^2 + 5) and N(3, 2^2 + 5).
-    const auto both = widen(model->predictive(at::zeros({2, 1}), at::kDouble), {f64(std::log(2)), f64(5), f64({{-3.0}, {3.0}})});
-    EXPECT_TRUE(close(both->log_prob(f64({{0.0}, {3.0}})), f64({-0.5, 0.0}) - std::log(3) - kHalfLog2Pi, 1e-3));
+    const auto both = widen(model->predictive(at::zeros({2, 1}), at::kDouble),
+                            {f64(std::log(2)), f64(5), f64({{-3.0}, {3.0}})});
+    EXPECT_TRUE(
+        close(both->log_prob(f64({{0.0}, {3.0}})), f64({-0.5, 0.0}) - std::log(3) - kHalfLog2Pi, 1e-3));
     const auto mixed = average(both, 2);
     EXPECT_NEAR(number(mixed->moments({}).variance), 18, 0.02);
     EXPECT_NEAR(number(mixed->cdf(f64({{3.0}}))), (0.5 + 0.97725) / 2, 1e-3);
@@ -69,7 +72,8 @@ TEST(Unknowns, AGapThatTrainingOftenHadKeepsItsMeaning) {
     table.columns[1].values[i] = NAN;
     table.columns[0].values[i] = 20 + table.columns[0].values[i] / 10;
   }
-  EXPECT_NEAR(number(matrix(fit_quickly("mdn", table).predict({{{"x0", {NAN}}, {"x1", {0}}}}), {"y_mean"})), 20, 0.5);
+  EXPECT_NEAR(number(matrix(fit_quickly("mdn", table).predict({{{"x0", {NAN}}, {"x1", {0}}}}), {"y_mean"})),
+              20, 0.5);
 }
 
 TEST(Unknowns, ANewCategoryHasTheSpreadOfTheKnownOnes) {
@@ -90,7 +94,9 @@ TEST(Unknowns, ThousandsOfLevelsAreLearnedAndANewOneIsStillCovered) {
 }
 
 TEST(Unknowns, AValueOffATightCorrelationIsSetAsideAndAFarOneIsDoubted) {
-  const auto price = [](const Tensor& x, const Tensor& noise) { return (8 + x[0] + 0.3 * x[3] + 0.1 * noise).exp(); };
+  const auto price = [](const Tensor& x, const Tensor& noise) {
+    return (8 + x[0] + 0.3 * x[3] + 0.1 * noise).exp();
+  };
   Table table = made_of(3000, 4, 0, price);
   for (const char* name : {"x1", "x2"})
     table = with_column(table, number_column(name, matrix(table, {"x0"}) + 0.02 * matrix(table, {name})));
@@ -118,7 +124,8 @@ TEST(Unknowns, OneRowHasTheQuantilesOfATable) {
 TEST(Novelty, FiresForOneFarColumnAmongMany) {
   Rng rng(0);
   const auto sign = [](const Tensor& x, const Tensor& noise) { return x[0] + noise > 0; };
-  const Table table = with_column(made_of(3000, 60, 0, sign), category_column("town", random_codes(rng, 3000, 80)));
+  const Table table =
+      with_column(made_of(3000, 60, 0, sign), category_column("town", random_codes(rng, 3000, 80)));
   Table rows = table.slice(0, 2);
   rows.columns[5].values[0] = 7;
   rows.columns.back().levels.emplace_back("new");
@@ -131,7 +138,8 @@ TEST(Novelty, FiresForOneFarColumnAmongMany) {
 }
 
 TEST(Unknowns, NaiveBayesSkipsAWildValue) {
-  const Pipeline model = fit_quickly("naive-bayes", made_of(1000, 2, 0, [](auto& x, auto& noise) { return steep(x, noise) > 0; }));
+  const Pipeline model = fit_quickly(
+      "naive-bayes", made_of(1000, 2, 0, [](auto& x, auto& noise) { return steep(x, noise) > 0; }));
   const Tensor found = matrix(model.predict({{{"x0", {1e4, NAN}}, {"x1", {1, 1}}}}), {"y_p_1"});
   EXPECT_TRUE(close(found[0], found[1]));
 }

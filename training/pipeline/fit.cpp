@@ -52,7 +52,8 @@ void check_roles(const Family& family, const FitOptions& options) {
     throw std::invalid_argument("only logistic with the inference nuts has draws to write");
   if (family.takes_images() && options.forecast) throw std::invalid_argument("images cannot be forecast");
   if (options.group && (family.takes_images() || family.counts || options.forecast))
-    throw std::invalid_argument("--group says which rows to hold out together, so it is not for images, forecasts or naive-bayes");
+    throw std::invalid_argument(
+        "--group says which rows to hold out together, so it is not for images, forecasts or naive-bayes");
   if (!family.counts && options.text.size() + options.counts.size() > 0) {
     throw std::invalid_argument("only naive-bayes reads columns of text and counts");
   }
@@ -71,7 +72,8 @@ std::map<std::string, Bounds> bounds_of(const Roles& roles, bool has_classes, co
   return all;
 }
 
-Split split_table(const Folds& folds, const TrainOptions& options, const std::optional<ForecastOptions>& forecast) {
+Split split_table(const Folds& folds, const TrainOptions& options,
+                  const std::optional<ForecastOptions>& forecast) {
   Split split = folds.split(options);
   if (!forecast || split.validation.empty()) return split;
   // The latest rows, but for those whose forecasts were made before the last training target was known.
@@ -81,11 +83,13 @@ Split split_table(const Folds& folds, const TrainOptions& options, const std::op
           {std::lower_bound(latest, usable.end() - 1, latest[-1] + forecast->horizon), usable.end()}};
 }
 
-TrainOptions training_options(const Family& family, const Roles& roles, const Folds& folds, const FitOptions& options) {
+TrainOptions training_options(const Family& family, const Roles& roles, const Folds& folds,
+                              const FitOptions& options) {
   const std::int64_t rows = std::ssize(folds.rows());
   TrainOptions training = family.training(roles, rows, options.model);
   // Folds may not be drawn at random in time, and a network's own posterior knows nothing of groups.
-  if (family.takes == Takes::anything ? options.forecast.has_value() : family.takes == Takes::either && folds.has_groups())
+  if (family.takes == Takes::anything ? options.forecast.has_value()
+                                      : family.takes == Takes::either && folds.has_groups())
     training.validation.reset();
   training = options.training.over(training);
   if (!training.device)
@@ -118,8 +122,8 @@ Json curve_of(const std::vector<Check>& history) {
 }
 
 /// `about` goes into the description.
-Fitted fit_columns(const Family& family, const Table& table, const ColumnChoice& columns, const FitOptions& options,
-                   const Json& about) {
+Fitted fit_columns(const Family& family, const Table& table, const ColumnChoice& columns,
+                   const FitOptions& options, const Json& about) {
   Roles roles = columns.roles;
   std::vector<std::int64_t> usable = complete_rows(roles.targets, table.rows());
   const std::int64_t without_target = table.rows() - std::ssize(usable);
@@ -127,14 +131,17 @@ Fitted fit_columns(const Family& family, const Table& table, const ColumnChoice&
     throw std::invalid_argument(
         fmt::format("{} has fewer than 2 rows with a value for the target", table.source));
   }
-  const bool has_classes = family.takes == Takes::classes || (family.takes != Takes::numbers && are_classes(roles.targets));
+  const bool has_classes =
+      family.takes == Takes::classes || (family.takes != Takes::numbers && are_classes(roles.targets));
   const bool holds_out_at_random = !family.takes_images() && !family.counts && !options.forecast;
   const Responses responses(table, roles.features, roles.targets, has_classes, usable);
-  const Folds folds = holds_out_at_random ? Folds(std::move(usable), roles.features, roles.targets, columns.others, columns.group, responses)
-                                : Folds(std::move(usable));
+  const Folds folds = holds_out_at_random ? Folds(std::move(usable), roles.features, roles.targets,
+                                                  columns.others, columns.group, responses)
+                                          : Folds(std::move(usable));
   const TrainOptions training = training_options(family, roles, folds, options);
   const Split split = split_table(folds, training, options.forecast);
-  const FittedFeatures features(family.counts ? std::vector<const Column*>{} : roles.features, folds, split.training, responses);
+  const FittedFeatures features(family.counts ? std::vector<const Column*>{} : roles.features, folds,
+                                split.training, responses);
   roles.encodings = features.features();
   roles.bounds = bounds_of(roles, has_classes, options);
   roles.moves_on = options.forecast || std::ranges::any_of(roles.encodings, &Feature::is_time);
@@ -165,8 +172,11 @@ Fitted fit_columns(const Family& family, const Table& table, const ColumnChoice&
       {"group", options.group.value_or("")},
       {"bounds", Json::object()}};
   for (const auto& [name, bounds] : roles.bounds)
-    description["training"]["bounds"][name] = fmt::format("{}:{}", bounds.lower.value_or(-HUGE_VAL), bounds.upper.value_or(HUGE_VAL));
-  require_agreement(*training.ranks, Json{family.name, description["options"], description["training"]}.dump(), "data or options");
+    description["training"]["bounds"][name] =
+        fmt::format("{}:{}", bounds.lower.value_or(-HUGE_VAL), bounds.upper.value_or(HUGE_VAL));
+  require_agreement(*training.ranks,
+                    Json{family.name, description["options"], description["training"]}.dump(),
+                    "data or options");
   Session session{training, options.callbacks, options.training, options.draws};
   if (options.resume) session.resumed = read_checkpoint(options.checkpoint, description);
   const std::shared_ptr<Task> task = family.build(description, Rng(training.seed));
@@ -186,13 +196,13 @@ Fitted fit_columns(const Family& family, const Table& table, const ColumnChoice&
                                training.learning_rate));
   }
 
-  description["training"].update({{"outcome", outcome_of(summary)},
-                                  {"epochs", summary.epochs},
-                                  {"best_epoch", summary.best.epoch}});
+  description["training"].update(
+      {{"outcome", outcome_of(summary)}, {"epochs", summary.epochs}, {"best_epoch", summary.best.epoch}});
   if (summary.history.size() > 2 && summary.history[0].learning_rate > 0)
     description["curve"] = curve_of(summary.history);
   description.update(task->learned());
-  for (const Json more = task->end_fit(table, summary.outcome != Outcome::interrupted); const auto& [key, value] : more.items()) {
+  for (const Json more = task->end_fit(table, summary.outcome != Outcome::interrupted);
+       const auto& [key, value] : more.items()) {
     if (!value.is_null()) description[key] = value;
   }
   return {Pipeline(description, task), summary};

@@ -86,7 +86,8 @@ ModelFile read_contents(std::istream& file, std::uint64_t size) {
 
   ModelFile contents{parse_shallow(description), {}};
   const int version = contents.description.at("format_version");
-  require(version >= 1 && version <= kFormatVersion, fmt::format("its format is version {}: upgrade Credence", version));
+  require(version >= 1 && version <= kFormatVersion,
+          fmt::format("its format is version {}: upgrade Credence", version));
   NamedTensors tensors;
   std::uint64_t unread = size - data_start;
   for (const auto& [name, entry] : header.items()) {

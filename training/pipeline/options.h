@@ -61,8 +61,8 @@ struct FitOptions {
   /// For logistic regression by NUTS: if set, `write_draws` puts the coefficients' draws there.
   std::filesystem::path draws{};
 
-  /// Rows that share this column's cell belong together, and are held out together. It may be among `ignore`. By
-  /// default `fit` looks for such a column itself.
+  /// Rows that share this column's cell belong together, and are held out together. It may be among `ignore`.
+  /// By default `fit` looks for such a column itself.
   std::optional<std::string> group{};
   /// The ranges of the targets of those names. They replace the bounds and caps that `fit` would infer.
   std::map<std::string, Bounds> bounds{};

@@ -14,8 +14,8 @@ struct OptionHelp {
 struct Roles {
   std::vector<const Column*> features, targets, text, counts;
   ImageShape image;
-  const Table* table = nullptr;  ///< With the images.
-  std::vector<Feature> encodings{};  ///< Of the features, once the rows are split.
+  const Table* table = nullptr;            ///< With the images.
+  std::vector<Feature> encodings{};        ///< Of the features, once the rows are split.
   std::map<std::string, Bounds> bounds{};  ///< Of the targets of those names, as the user chose.
   bool moves_on = false;  ///< Whether the rows are in time, so that later targets may lie far from these.
 };

@@ -86,7 +86,8 @@ std::vector<std::string> warnings_for(const Roles& roles) {
 void make_all_targets(ColumnChoice& choice, const std::string& source) {
   for (const Column* column : std::exchange(choice.roles.features, {})) {
     const std::vector<double> values = present_values(*column, all_rows(column->size()));
-    const char* reason = column == choice.group ? "it names the groups" : column->kind != ColumnKind::number ? "a joint density is of numbers"
+    const char* reason = column == choice.group               ? "it names the groups"
+                         : column->kind != ColumnKind::number ? "a joint density is of numbers"
                          : std::ranges::adjacent_find(values, std::not_equal_to{}) == values.end()
                              ? "it is constant"
                              : nullptr;
@@ -146,8 +147,8 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
     if (taken.contains(position)) continue;
     if (&table.columns[position] == choice.group) {
       choice.roles.features.push_back(choice.group);
-    } else if (const auto reason =
-            reason_to_skip(table, position, taken.size() + 1 == names.size(), options.forecast.has_value())) {
+    } else if (const auto reason = reason_to_skip(table, position, taken.size() + 1 == names.size(),
+                                                  options.forecast.has_value())) {
       choice.skipped.push_back({{"name", names[position]}, {"reason", *reason}});
     } else {
       choice.roles.features.push_back(&table.columns[position]);

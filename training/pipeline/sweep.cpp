@@ -95,7 +95,8 @@ std::pair<Table, Table> hold_out_a_fifth(const Table& table, const FitOptions& c
     const Roles& roles = choice.roles;
     const std::vector<std::int64_t> usable = complete_rows(roles.targets, table.rows());
     const Responses responses(table, roles.features, roles.targets, are_classes(roles.targets), usable);
-    if (!usable.empty()) folds = {usable, roles.features, roles.targets, choice.others, choice.group, responses};
+    if (!usable.empty())
+      folds = {usable, roles.features, roles.targets, choice.others, choice.group, responses};
   }
   // Not a seed that a run uses, whose validation rows would then follow this pattern.
   const Split split = folds.split({.validation = 0.2, .seed = ~std::uint64_t{0}});

@@ -25,8 +25,8 @@ struct SweepOptions {
 Table sweep(std::string_view model, const Table& training, const Table& held_out,
             const std::vector<Variant>& variants, const SweepOptions& options = {});
 
-/// A table's rows, with a random fifth set aside as the second. Given the columns of a fit, it keeps copies and
-/// groups together as `fit` does, and the fifth is of the groups.
+/// A table's rows, with a random fifth set aside as the second. Given the columns of a fit, it keeps copies
+/// and groups together as `fit` does, and the fifth is of the groups.
 std::pair<Table, Table> hold_out_a_fifth(const Table& table, const FitOptions& columns = {});
 
 }  // namespace credence

@@ -35,13 +35,15 @@ std::string require_matrix(const std::string& name, std::int64_t width) {
 
 std::string require_codes(const std::string& name, std::size_t column, std::size_t levels, int least = 0) {
   return fmt::format("    code = torch.select({}, 1, {})\n", name, column) +
-         raise_if(fmt::format("bool(torch.any((code < {}) | (code >= {}) | (torch.frac(code).abs() > 0)))", least, levels),
+         raise_if(fmt::format("bool(torch.any((code < {}) | (code >= {}) | (torch.frac(code).abs() > 0)))",
+                              least, levels),
                   fmt::format("'a category in column {} of {} must be a whole number from {} and below {}'",
                               column, name, least, levels));
 }
 
 /// Adds the trace of `body` as the method `_name`, and returns how many tensors it gives.
-std::size_t add_traced(torch::jit::Module& script, const std::string& name, std::span<const ScriptArgument> arguments,
+std::size_t add_traced(torch::jit::Module& script, const std::string& name,
+                       std::span<const ScriptArgument> arguments,
                        const std::function<Batch(const Batch&)>& body) {
   torch::jit::Stack examples;
   for (const ScriptArgument& argument : arguments) examples.emplace_back(argument.example);
@@ -63,7 +65,8 @@ std::size_t add_traced(torch::jit::Module& script, const std::string& name, std:
   return results;
 }
 
-/// Statements that answer again for the rows with unknown cells, a few at a time, since each takes many draws.
+/// Statements that answer again for the rows with unknown cells, a few at a time, since each takes many
+/// draws.
 std::string draws_source(const ScriptMethod& method, std::size_t results) {
   std::vector<std::string> own;
   own.reserve(method.arguments.size());
@@ -76,7 +79,8 @@ std::string draws_source(const ScriptMethod& method, std::size_t results) {
       "        part = self._{}_with_draws({})\n",
       method.arguments[0].name, method.name, fmt::join(own, ", "));
   for (std::size_t i = 0; i < results; ++i)
-    source += fmt::format("        result{0}.index_copy_(0, rows, part{0})\n", results > 1 ? fmt::format("[{}]", i) : "");
+    source += fmt::format("        result{0}.index_copy_(0, rows, part{0})\n",
+                          results > 1 ? fmt::format("[{}]", i) : "");
   return source;
 }
 
@@ -94,7 +98,8 @@ std::string guard_source(const ScriptMethod& method, const std::string& after_th
     }
   }
   return fmt::format("def {0}(self, {1}):\n{2}    result = self._{0}({3})\n{4}    return result\n",
-                     method.name, fmt::join(parameters, ", "), guards, fmt::join(checked, ", "), after_the_call + epilogues);
+                     method.name, fmt::join(parameters, ", "), guards, fmt::join(checked, ", "),
+                     after_the_call + epilogues);
 }
 
 }  // namespace
@@ -109,7 +114,8 @@ ScriptArgument features_argument(const std::vector<Feature>& features, bool take
   std::string guard = require_matrix("x", std::ssize(features)) +
                       raise_if("bool(torch.any(torch.isinf(x)))", "'x must not hold an infinity'");
   for (std::size_t j = 0; j < features.size(); ++j) {
-    if (features[j].kind == ColumnKind::category) guard += require_codes("x", j, features[j].levels.size(), takes_new_levels ? -1 : 0);
+    if (features[j].kind == ColumnKind::category)
+      guard += require_codes("x", j, features[j].levels.size(), takes_new_levels ? -1 : 0);
   }
   return {"x", at::zeros({kExampleRows, std::ssize(features)}, at::kDouble), guard};
 }

@@ -4,17 +4,21 @@
 
 namespace credence {
 
-// A Student t of few degrees of freedom is the reason for both terms: the spread of n rows understates the noise,
-// and a fit to them misses by a good part of the target's own spread. Both fade out, so that they cost a precise
-// model nothing.
+// A Student t of few degrees of freedom is the reason for both terms: the spread of n rows understates the
+// noise, and a fit to them misses by a good part of the target's own spread. Both fade out, so that they cost
+// a precise model nothing.
 double Width::log_scale() const {
   constexpr double kRowsLost = 4, kEnough = 200;
-  return fitted_log_scale + (evidence > 0 ? 0.5 * std::log1p(std::max(kRowsLost / evidence - kRowsLost / kEnough, 0.0)) : 0);
+  return fitted_log_scale +
+         (evidence > 0 ? 0.5 * std::log1p(std::max(kRowsLost / evidence - kRowsLost / kEnough, 0.0)) : 0);
 }
 
 double Width::variance() const {
   constexpr double kRowsForUnitDoubt = 7, kEnough = 50;
-  return evidence > 0 ? std::max(std::pow(kRowsForUnitDoubt / evidence, 2) - std::pow(kRowsForUnitDoubt / kEnough, 2), 0.0) : 0;
+  return evidence > 0
+             ? std::max(std::pow(kRowsForUnitDoubt / evidence, 2) - std::pow(kRowsForUnitDoubt / kEnough, 2),
+                        0.0)
+             : 0;
 }
 
 Widening Width::widening() const {
@@ -22,7 +26,8 @@ Widening Width::widening() const {
   return {tensor(log_scale()), tensor(variance()), tensor(0)};
 }
 
-Calibration::Calibration(Settings settings, const Inputs& inputs, std::int64_t outputs) : settings_(std::move(settings)) {
+Calibration::Calibration(Settings settings, const Inputs& inputs, std::int64_t outputs)
+    : settings_(std::move(settings)) {
   for (std::size_t j = 0; const Feature& feature : inputs.encoder().features()) {
     if (feature.embedding && feature.embedding->is_group)
       doubt_input_ = inputs.encoder().places(j).embedding + feature.embedding->width - 1;
@@ -30,7 +35,8 @@ Calibration::Calibration(Settings settings, const Inputs& inputs, std::int64_t o
   }
   if (settings_.drifts.empty()) return;
   std::vector<double> values;
-  for (const auto term : {&Drift::offset, &Drift::slope, &Drift::constant, &Drift::linear, &Drift::quadratic}) {
+  for (const auto term :
+       {&Drift::offset, &Drift::slope, &Drift::constant, &Drift::linear, &Drift::quadratic}) {
     for (const Drift& drift : settings_.drifts) std::ranges::copy(drift.*term, std::back_inserter(values));
   }
   const std::int64_t dates = inputs.screen() != nullptr ? std::ssize(inputs.screen()->dates()) : 0;
@@ -52,8 +58,8 @@ Tensor Calibration::is_new_group(const Tensor& x) const {
 
 std::optional<Widening> Calibration::widening(const Shown& shown) const {
   const auto& [usual, new_group, drifts] = settings_;
-  const bool may_drift =
-      drift_.defined() && shown.days_outside.defined() && (torch::jit::tracer::isTracing() || shown.days_outside.any().item<bool>());
+  const bool may_drift = drift_.defined() && shown.days_outside.defined() &&
+                         (torch::jit::tracer::isTracing() || shown.days_outside.any().item<bool>());
   if (usual.is_none() && new_group.is_none() && !may_drift) return std::nullopt;
   const Tensor none = at::zeros_like(shown.x.narrow(1, 0, 1), at::kDouble);
   const Tensor is_new = doubt_input_ >= 0 ? none + is_new_group(shown.x).unsqueeze(1) : none;
@@ -72,18 +78,19 @@ LogitCases Calibration::apply(const LogitCases& answer, const Shown& shown) cons
   return shown.draws > 1 ? average(wider, shown.draws) : wider;
 }
 
-std::shared_ptr<const Predictive> Calibration::apply(std::shared_ptr<const Predictive> answer, const Shown& shown,
-                                                     const Observation& seen) const {
+std::shared_ptr<const Predictive> Calibration::apply(std::shared_ptr<const Predictive> answer,
+                                                     const Shown& shown, const Observation& seen) const {
   // As shares of the spread of the draws' means.
   constexpr double kBandwidth = 0.25, kBandwidthIfFar = 1;
   if (const std::optional<Widening> by = widening(shown)) answer = widen(std::move(answer), *by);
   if (shown.draws == 1) return answer;
-  // Sharp answers for a few draws would leave holes between them, so each is widened to reach its neighbours. A far
-  // value may be real, and then lead further than the model can follow it.
+  // Sharp answers for a few draws would leave holes between them, so each is widened to reach its neighbours.
+  // A far value may be real, and then lead further than the model can follow it.
   const Uncertainty each = answer->moments(seen);
   const Tensor apart = each.mean.unflatten(0, {-1, shown.draws}).var(1, /*unbiased=*/false);
   const Tensor share = kBandwidth + (kBandwidthIfFar - kBandwidth) * shown.is_far.type_as(apart).unsqueeze(1);
-  const Tensor lacking = ((share.square() * apart).repeat_interleave(shown.draws, 0) - each.variance).clamp_min(0);
+  const Tensor lacking =
+      ((share.square() * apart).repeat_interleave(shown.draws, 0) - each.variance).clamp_min(0);
   const Tensor none = at::zeros_like(lacking);
   return average(widen(std::move(answer), {none, lacking, none}), shown.draws);
 }
@@ -95,7 +102,9 @@ void to_json(Json& json, const Calibration::Settings& settings) {
 }
 
 void from_json(const Json& json, Calibration::Settings& settings) {
-  const auto width = [&](const char* name) { return Width{json.at(name).at("evidence"), json.at(name).at("log_scale")}; };
+  const auto width = [&](const char* name) {
+    return Width{json.at(name).at("evidence"), json.at(name).at("log_scale")};
+  };
   settings = {width("usual"), width("new_group"), json.at("drift")};
 }
 

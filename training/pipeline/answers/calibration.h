@@ -8,7 +8,8 @@ namespace credence {
 
 /// How much wider than a model's own the answers are, for one kind of row.
 struct Width {
-  /// The independent rows or groups that the answer was learned from, or 0 if their fewness is already allowed for.
+  /// The independent rows or groups that the answer was learned from, or 0 if their fewness is already
+  /// allowed for.
   double evidence = 0;
   double fitted_log_scale = 0;  ///< What the held-out rows asked for, beyond that.
 
@@ -19,8 +20,8 @@ struct Width {
   [[nodiscard]] bool is_none() const { return log_scale() == 0 && variance() == 0; }
 };
 
-/// The doubt that is added to a trained model's answers: for few rows, for a new group, and for dates outside the
-/// training period.
+/// The doubt that is added to a trained model's answers: for few rows, for a new group, and for dates outside
+/// the training period.
 class Calibration : public torch::nn::Module {
  public:
   struct Settings {
@@ -45,8 +46,8 @@ class Calibration : public torch::nn::Module {
   /// A model's answer for `shown.x`, widened, and averaged over any draws. It can be traced.
   [[nodiscard]] LogitCases apply(const LogitCases& answer, const Shown& shown) const;
   /// `seen` has the bounds past which all values are observed alike.
-  [[nodiscard]] std::shared_ptr<const Predictive> apply(std::shared_ptr<const Predictive> answer, const Shown& shown,
-                                                        const Observation& seen) const;
+  [[nodiscard]] std::shared_ptr<const Predictive> apply(std::shared_ptr<const Predictive> answer,
+                                                        const Shown& shown, const Observation& seen) const;
 
  private:
   [[nodiscard]] std::optional<Widening> widening(const Shown& shown) const;

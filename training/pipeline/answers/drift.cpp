@@ -5,8 +5,8 @@
 namespace credence {
 namespace {
 
-/// The mean error in each stretch of time that has rows, the variance of that mean, and its time as a share of the
-/// training period. Each is [stretches].
+/// The mean error in each stretch of time that has rows, the variance of that mean, and its time as a share
+/// of the training period. Each is [stretches].
 struct Levels {
   at::Tensor mean, noise, time;
 };
@@ -16,12 +16,13 @@ Levels levels_of(const at::Tensor& time, const at::Tensor& errors, std::int64_t 
   const at::Tensor used = stretch.bincount().nonzero().squeeze(1);
   const auto sum = [&](const at::Tensor& values) { return stretch.bincount(values).index_select(0, used); };
   const at::Tensor counts = sum(at::ones_like(time)), mean = sum(errors) / counts;
-  const at::Tensor within = (sum(errors.square()) - counts * mean.square()).sum() / (counts - 1).sum().clamp_min(1);
+  const at::Tensor within =
+      (sum(errors.square()) - counts * mean.square()).sum() / (counts - 1).sum().clamp_min(1);
   return {mean, within / counts, sum(time) / counts};
 }
 
-/// The variance that a random walk gains over the whole period, and the part of the levels' variance that comes
-/// and goes at once. Both are 0 unless the levels differ by more than their noise.
+/// The variance that a random walk gains over the whole period, and the part of the levels' variance that
+/// comes and goes at once. Both are 0 unless the levels differ by more than their noise.
 std::pair<double, double> walk_of(const Levels& levels, bool is_detrended) {
   const at::Tensor lag = levels.time - levels.time.unsqueeze(1);
   const at::Tensor noise = levels.noise + levels.noise.unsqueeze(1);
@@ -29,8 +30,11 @@ std::pair<double, double> walk_of(const Levels& levels, bool is_detrended) {
   // Taking the trend out of a walk hides that share of its variance at a lag.
   const at::Tensor exposure = is_detrended ? lag * (1 - lag) : lag;
   // Each doubling of the lag has an equal say. Past half the period, few pairs remain.
-  const at::Tensor weight = at::where((lag > 0).logical_and(lag <= 0.55), 1 / (lag * (1 - lag) * noise.clamp_min(1e-12)), 0.0);
-  const auto mean = [&](const at::Tensor& values) { return ((weight * values).sum() / weight.sum()).item<double>(); };
+  const at::Tensor weight =
+      at::where((lag > 0).logical_and(lag <= 0.55), 1 / (lag * (1 - lag) * noise.clamp_min(1e-12)), 0.0);
+  const auto mean = [&](const at::Tensor& values) {
+    return ((weight * values).sum() / weight.sum()).item<double>();
+  };
   const auto count = static_cast<double>(levels.mean.size(0));
   if (!(mean(change) > 2.5 * mean(noise) * std::sqrt(2 / count))) return {0, 0};
   const double gain = mean(change) / mean(exposure);
@@ -54,7 +58,8 @@ std::pair<double, double> last_level(const Levels& levels, double gain, double a
 
 }  // namespace
 
-Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_day, double last_day, double years) {
+Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_day, double last_day,
+                 double years) {
   constexpr std::int64_t kMostStretches = 64, kRowsInAStretch = 8;
   const double period = last_day - first_day;
   const at::Tensor inside = (days >= first_day).logical_and(days <= last_day).nonzero().squeeze(1);
@@ -70,7 +75,8 @@ Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_
     const at::Tensor leverage = centered / centered.square().sum();
     const auto trend = leverage.dot(levels.mean).item<double>();
     const at::Tensor means = std::exchange(levels.mean, levels.mean - trend * centered);
-    // A walk alone gives a fitted trend 1.2 times its own variance, so only what stands out from that goes on.
+    // A walk alone gives a fitted trend 1.2 times its own variance, so only what stands out from that goes
+    // on.
     const double doubt = 1.2 * walk_of(levels, /*is_detrended=*/true).first +
                          leverage.square().dot(levels.noise).item<double>();
     const double kept = trend * trend > 6 * doubt ? 1 - 6 * doubt / (trend * trend) : 0;
@@ -78,10 +84,12 @@ Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_
     const auto [gain, at_once] = walk_of(levels, kept > 0);
     // A network smooths over the last stretch of the walk, so its error does not start from zero.
     const auto [level, variance] = last_level(levels, gain, at_once);
-    drift.offset[k] = gain > 0 || kept > 0 ? level + kept * trend * (1 - levels.time.mean().item<double>()) : 0;
+    drift.offset[k] =
+        gain > 0 || kept > 0 ? level + kept * trend * (1 - levels.time.mean().item<double>()) : 0;
     drift.slope[k] = kept * trend / period;
     drift.constant[k] = at_once / 2 + (gain > 0 ? variance : 0);
-    // Seasons that were learned from few years have hidden part of the walk, and will now add that part to it.
+    // Seasons that were learned from few years have hidden part of the walk, and will now add that part to
+    // it.
     drift.linear[k] = gain * (years > 0 ? 1 + 2 / years : 1) / period;
     // No trend is sure to go on, and one that was not told from chance may be real.
     drift.quadratic[k] = (doubt + std::pow(0.15 * kept * trend, 2)) / (period * period);
@@ -94,7 +102,11 @@ bool Drift::is_none() const {
 }
 
 void to_json(Json& json, const Drift& drift) {
-  json = {{"offset", drift.offset}, {"slope", drift.slope}, {"constant", drift.constant}, {"linear", drift.linear}, {"quadratic", drift.quadratic}};
+  json = {{"offset", drift.offset},
+          {"slope", drift.slope},
+          {"constant", drift.constant},
+          {"linear", drift.linear},
+          {"quadratic", drift.quadratic}};
 }
 
 void from_json(const Json& json, Drift& drift) {

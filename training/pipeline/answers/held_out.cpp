@@ -31,7 +31,8 @@ RowScores score_answer(const std::shared_ptr<const Predictive>& answer, const Ba
   const Tensor lower = batch[1].to(at::kDouble);
   const Tensor upper = batch[2].to(at::kDouble);
   const Tensor width = upper - lower;
-  // A fixed point of each cell stands in for an integral that has no closed form, or that is not worth its time.
+  // A fixed point of each cell stands in for an integral that has no closed form, or that is not worth its
+  // time.
   const bool integrates = answer->integrates_exactly() || lower.size(1) == 1;
   Rng rng(0);
   const Tensor log_probs = has_open_intervals(batch) || (integrates && width.max().item<double>() > 5e-3)
@@ -46,7 +47,8 @@ Tensor errors_of(const std::shared_ptr<const Predictive>& answer, const Batch& b
   const Tensor lower = batch[1].to(at::kDouble), upper = batch[2].to(at::kDouble);
   const Tensor mean = answer->moments({}).mean;
   // A value past a cap is as near to the mean as it may be.
-  return (at::where((upper - lower).isinf(), mean.clamp(lower, upper), (lower + upper) / 2) - mean).clamp(-kReach, kReach);
+  return (at::where((upper - lower).isinf(), mean.clamp(lower, upper), (lower + upper) / 2) - mean)
+      .clamp(-kReach, kReach);
 }
 
 Tensor errors_of(const LogitCases& answer, const Batch& batch) {

@@ -9,7 +9,8 @@ namespace credence {
 /// Each is [rows].
 struct RowScores {
   Tensor log_probs;  ///< In the model's units. No row scores so low that it alone could decide a choice.
-  Tensor covered;    ///< For numbers, the share of the targets that lie in their 90% intervals; for classes, NaN.
+  Tensor
+      covered;  ///< For numbers, the share of the targets that lie in their 90% intervals; for classes, NaN.
 
   static RowScores joined(const std::vector<RowScores>& parts);
 };
@@ -24,12 +25,13 @@ inline LogitCases answer_of(const ClassModel& model, const Tensor& x) { return m
 RowScores score_answer(const std::shared_ptr<const Predictive>& answer, const Batch& batch);
 RowScores score_answer(const LogitCases& answer, const Batch& batch);
 
-/// [rows, k]: each target less the answer's mean, or for classes the change of each logit that one step of Newton's
-/// method would ask for.
+/// [rows, k]: each target less the answer's mean, or for classes the change of each logit that one step of
+/// Newton's method would ask for.
 Tensor errors_of(const std::shared_ptr<const Predictive>& answer, const Batch& batch);
 Tensor errors_of(const LogitCases& answer, const Batch& batch);
 
-/// The negative log likelihood of a row, plus how far the coverage is from 90% beyond the noise of so much evidence.
+/// The negative log likelihood of a row, plus how far the coverage is from 90% beyond the noise of so much
+/// evidence.
 double calibration_loss(const RowScores& scores, double evidence);
 
 /// Golden-section search for the least of a function with one valley.
@@ -38,13 +40,13 @@ double least_between(double low, double high, const std::function<double(double)
 /// Held-out rows of one kind.
 struct HeldOutRows {
   std::vector<std::function<RowScores(const Widening&)>> parts{};  ///< Each scores some, after a widening.
-  double evidence = 0;                                             ///< The independent rows or groups among them.
+  double evidence = 0;  ///< The independent rows or groups among them.
 
   [[nodiscard]] RowScores scores(const Width& width) const;
 };
 
-/// Gives `width` the scale that the rows ask for, if they show clearly that it is too narrow. For rows that come in
-/// groups it may also become narrower.
+/// Gives `width` the scale that the rows ask for, if they show clearly that it is too narrow. For rows that
+/// come in groups it may also become narrower.
 void fit_width(Width& width, const HeldOutRows& rows, bool is_grouped);
 
 }  // namespace credence

@@ -9,11 +9,15 @@ struct Balance {
   double tolerance = HUGE_VAL;  // of the mean
 
   [[nodiscard]] bool has_wrong_mean() const { return std::abs(answered_mean - mean) > tolerance; }
-  [[nodiscard]] bool is_too_wide() const { return std::isfinite(tolerance) && answered_variance > 1.1 * variance; }
+  [[nodiscard]] bool is_too_wide() const {
+    return std::isfinite(tolerance) && answered_variance > 1.1 * variance;
+  }
   [[nodiscard]] bool is_off() const { return has_wrong_mean() || is_too_wide(); }
 };
 
-bool may_be_corrected(const Target& target) { return target.warp || target.ties.lower_cap || target.ties.upper_cap; }
+bool may_be_corrected(const Target& target) {
+  return target.warp || target.ties.lower_cap || target.ties.upper_cap;
+}
 
 /// Which values are no wild ones, such as 1e30, that the encoding has already set aside.
 Tensor are_ordinary(const Target& target, const Tensor& y) {
@@ -22,7 +26,8 @@ Tensor are_ordinary(const Target& target, const Tensor& y) {
   return target.warp ? (u > line.low - 1).logical_and(u < line.high + 1) : u.abs() < 1000;
 }
 
-std::vector<Balance> balances_of(const std::vector<Target>& targets, const MomentRows& rows, const Answerer& answer) {
+std::vector<Balance> balances_of(const std::vector<Target>& targets, const MomentRows& rows,
+                                 const Answerer& answer) {
   constexpr double kTolerance = 0.04;  // of the mean distance from the median
   const TargetEncoder encoder(targets);
   std::vector<Tensor> parts;
@@ -35,13 +40,15 @@ std::vector<Balance> balances_of(const std::vector<Target>& targets, const Momen
   for (std::int64_t j = 0; j < std::ssize(targets); ++j) {
     if (!may_be_corrected(targets[j])) continue;
     const auto number = [](const Tensor& tensor) { return tensor.item<double>(); };
-    const Tensor all = rows.all_y.select(1, j).masked_select(are_ordinary(targets[j], rows.all_y.select(1, j)));
+    const Tensor all =
+        rows.all_y.select(1, j).masked_select(are_ordinary(targets[j], rows.all_y.select(1, j)));
     const Tensor used = are_ordinary(targets[j], rows.y.select(1, j));
     const Tensor y = rows.y.select(1, j).masked_select(used);
     const Tensor means = moments.select(1, j).select(1, 0).masked_select(used);
     // Where the answers follow the targets, the sample's luck with the one is its luck with the other.
     const Tensor follows = ((means - means.mean()) * (y - y.mean())).mean() / y.var(false);
-    balances[j] = {number(all.mean()), number(all.var(false)), number(means.mean() + follows * (all.mean() - y.mean())),
+    balances[j] = {number(all.mean()), number(all.var(false)),
+                   number(means.mean() + follows * (all.mean() - y.mean())),
                    number(moments.select(1, j).select(1, 1).mean()),
                    kTolerance * number((all - all.median()).abs().mean())};
   }
@@ -59,8 +66,8 @@ double log_likelihood(const std::vector<Target>& targets, const MomentRows& rows
   return all.clamp_min(all.median() - 50).mean().item<double>();
 }
 
-/// The map that takes the quantiles of the model's `draws` to those of the data, which lie between `lower` and
-/// `upper`. All three are of one target, in the model's units.
+/// The map that takes the quantiles of the model's `draws` to those of the data, which lie between `lower`
+/// and `upper`. All three are of one target, in the model's units.
 MomentCorrection quantile_map(const Tensor& draws, const Tensor& lower, const Tensor& upper, Rng& rng) {
   constexpr double kFewestBeyond = 5;
   const Tensor is_open = (upper - lower).isinf();
@@ -72,7 +79,8 @@ MomentCorrection quantile_map(const Tensor& draws, const Tensor& lower, const Te
   MomentCorrection map;
   if (inner < 2 * kFewestBeyond) return map;
   const auto from_level = [](const Tensor& sorted, double level) {
-    return sorted.slice(0, std::min(std::llround(level * static_cast<double>(sorted.size(0))), sorted.size(0) - 1LL));
+    return sorted.slice(
+        0, std::min(std::llround(level * static_cast<double>(sorted.size(0))), sorted.size(0) - 1LL));
   };
   const auto add = [&](const Tensor& from, const Tensor& to) {
     const auto x = from.item<double>(), y = to.item<double>();
@@ -95,20 +103,22 @@ MomentCorrection quantile_map(const Tensor& draws, const Tensor& lower, const Te
   return map;
 }
 
-std::vector<Target> reshaped(std::vector<Target> targets, const std::vector<Balance>& balances, const MomentRows& rows,
-                             const Answerer& answer) {
+std::vector<Target> reshaped(std::vector<Target> targets, const std::vector<Balance>& balances,
+                             const MomentRows& rows, const Answerer& answer) {
   constexpr std::int64_t kDraws = 200'000, kRowsAtOnce = 256;
   Rng rng(0);
   std::vector<Tensor> parts;
   for (const Tensor& x : rows.x.split(std::min(rows.at_once, kRowsAtOnce)))
-    parts.push_back(answer(x, at::kFloat)->sample(rng, {1 + kDraws / std::ssize(targets) / rows.x.size(0)}).flatten(0, 1));
+    parts.push_back(answer(x, at::kFloat)
+                        ->sample(rng, {1 + kDraws / std::ssize(targets) / rows.x.size(0)})
+                        .flatten(0, 1));
   const Tensor draws = at::cat(parts).to(at::kDouble);
   const auto [lower, upper] = TargetEncoder(targets).interval(rows.all_y);
   for (std::int64_t j = 0; j < std::ssize(targets); ++j) {
     const Tensor used = are_ordinary(targets[j], rows.all_y.select(1, j));
     if (balances[j].is_off())
-      targets[j].correction =
-          quantile_map(draws.select(1, j), lower.select(1, j).masked_select(used), upper.select(1, j).masked_select(used), rng);
+      targets[j].correction = quantile_map(draws.select(1, j), lower.select(1, j).masked_select(used),
+                                           upper.select(1, j).masked_select(used), rng);
   }
   return targets;
 }
@@ -116,7 +126,8 @@ std::vector<Target> reshaped(std::vector<Target> targets, const std::vector<Bala
 void correct_reported_moments(Target& target, const Balance& balance) {
   MomentCorrection& correction = target.correction;
   if (balance.has_wrong_mean()) {
-    // The means move in proportion to their distance from a bound, if there is one, so that they stay within it.
+    // The means move in proportion to their distance from a bound, if there is one, so that they stay within
+    // it.
     const bool is_nearer_the_least = balance.mean - target.least() <= target.greatest() - balance.mean;
     const double anchor = is_nearer_the_least ? target.least() : target.greatest();
     if (std::isfinite(anchor) && balance.answered_mean != anchor)
@@ -128,7 +139,8 @@ void correct_reported_moments(Target& target, const Balance& balance) {
 
 }  // namespace
 
-std::vector<Target> match_moments(std::vector<Target> targets, const MomentRows& rows, const Answerer& answer) {
+std::vector<Target> match_moments(std::vector<Target> targets, const MomentRows& rows,
+                                  const Answerer& answer) {
   constexpr std::int64_t kFewestRows = 100;
   constexpr double kSlightLoss = 0.002;
   if (rows.x.size(0) < kFewestRows || std::ranges::none_of(targets, may_be_corrected)) return targets;

@@ -14,12 +14,14 @@ struct MomentRows {
   std::int64_t at_once;
 };
 
-/// The targets, with the `MomentCorrection` under which the answers' means average to each target's mean over the
-/// training rows, and their variances to no more than its variance.
+/// The targets, with the `MomentCorrection` under which the answers' means average to each target's mean over
+/// the training rows, and their variances to no more than its variance.
 ///
-/// Likelihood is fitted on the warped scale, where a tail that hardly counts can hold most of the mean. So only a
-/// target with a warp or a cap is corrected, and only if it is clearly off. Its answers are reshaped until together
-/// they have the data's quantiles, unless that costs likelihood. What remains is put right in the reported moments.
-std::vector<Target> match_moments(std::vector<Target> targets, const MomentRows& rows, const Answerer& answer);
+/// Likelihood is fitted on the warped scale, where a tail that hardly counts can hold most of the mean. So
+/// only a target with a warp or a cap is corrected, and only if it is clearly off. Its answers are reshaped
+/// until together they have the data's quantiles, unless that costs likelihood. What remains is put right in
+/// the reported moments.
+std::vector<Target> match_moments(std::vector<Target> targets, const MomentRows& rows,
+                                  const Answerer& answer);
 
 }  // namespace credence

@@ -22,13 +22,15 @@ Observed::Summary Observed::moments() const {
   }
   const auto [mean, variance, epistemic] = answer_->moments(seen);
   const Tensor none = at::zeros_like(mean);
-  const Tensor in_cells = seen.map ? answer_->cdf(none + seen.upper) - answer_->cdf(none + seen.lower) : 1 + none;
+  const Tensor in_cells =
+      seen.map ? answer_->cdf(none + seen.upper) - answer_->cdf(none + seen.lower) : 1 + none;
   Tensor center = targets_.in_users_units(mean.to(at::kDouble).clamp(least, greatest));
   Tensor std = targets_.observed_std(variance, in_cells);
   targets_.sum_narrow_moments(center, std, [&](const Tensor& z) { return answer_->cdf(z.type_as(mean)); });
   return {targets_.corrected_mean(center), targets_.corrected_std(std),
-          epistemic.defined() ? targets_.corrected_std(at::minimum(targets_.observed_std(epistemic, none), std))
-                              : epistemic};
+          epistemic.defined()
+              ? targets_.corrected_std(at::minimum(targets_.observed_std(epistemic, none), std))
+              : epistemic};
 }
 
 Tensor Observed::quantile(const Tensor& levels) const {
@@ -37,8 +39,8 @@ Tensor Observed::quantile(const Tensor& levels) const {
 
 Modes Observed::modes(std::optional<std::int64_t> count) const {
   // Peaks that are observed as one value, such as all those past a cap, are one mode.
-  Peaks peaks =
-      answer_->peaks(targets_.has_warp() ? std::make_from_tuple<Tilt>(targets_.center_scale_low_high()) : Tilt{});
+  Peaks peaks = answer_->peaks(
+      targets_.has_warp() ? std::make_from_tuple<Tilt>(targets_.center_scale_low_high()) : Tilt{});
   peaks.location = targets_.standardize(targets_.summarize(peaks.location)).type_as(peaks.weight);
   const Modes merged = merge(peaks);
   const Tensor weight = merged.weight.to(at::kDouble);
@@ -53,7 +55,8 @@ Tensor Observed::sample(Rng& rng, at::IntArrayRef sample_shape) const {
 
 Tensor Observed::pit(const Tensor& y, const Tensor& within) const {
   const auto [lower, upper] = targets_.interval(y);
-  return (at::lerp(answer_->cdf(lower), answer_->cdf(upper), within) + targets_.side_of_bounds(y)).clamp(0, 1);
+  return (at::lerp(answer_->cdf(lower), answer_->cdf(upper), within) + targets_.side_of_bounds(y))
+      .clamp(0, 1);
 }
 
 Tensor Observed::covered(const Tensor& y) const {

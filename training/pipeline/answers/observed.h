@@ -5,8 +5,8 @@
 
 namespace credence {
 
-/// Any model's answer, as the targets are observed: in the user's units, on their grids, and within their bounds.
-/// Values are float64 [rows, d]. The tool, the library and the export all answer through it.
+/// Any model's answer, as the targets are observed: in the user's units, on their grids, and within their
+/// bounds. Values are float64 [rows, d]. The tool, the library and the export all answer through it.
 class Observed {
  public:
   /// `targets` must outlive it.
@@ -30,7 +30,8 @@ class Observed {
   /// [sample..., rows, d]
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
 
-  /// The level at which each value fell, `within` its cell or cap. It is 0 or 1 for a value outside the bounds.
+  /// The level at which each value fell, `within` its cell or cap. It is 0 or 1 for a value outside the
+  /// bounds.
   [[nodiscard]] Tensor pit(const Tensor& y, const Tensor& within) const;
   /// The chance that such a level, drawn at random, lies between 5% and 95%.
   [[nodiscard]] Tensor covered(const Tensor& y) const;

@@ -20,8 +20,11 @@ struct AutoOptions {
 std::vector<Split> splits_for(const Folds& folds, std::uint64_t seed) {
   constexpr std::int64_t kEnoughRows = 3000, kEnoughGroups = 200;
   const std::int64_t rows = std::ssize(folds.rows()), sets = folds.groups().sets;
-  const std::int64_t parts = rows < 5000 || sets < 2 * kEnoughGroups ? 6 : std::max<std::int64_t>(10, std::min(rows / 10'000, sets / kEnoughGroups));
-  const std::int64_t count = 1 + std::max(kEnoughRows * parts / rows, folds.has_groups() ? kEnoughGroups * parts / sets : 0);
+  const std::int64_t parts = rows < 5000 || sets < 2 * kEnoughGroups
+                                 ? 6
+                                 : std::max<std::int64_t>(10, std::min(rows / 10'000, sets / kEnoughGroups));
+  const std::int64_t count =
+      1 + std::max(kEnoughRows * parts / rows, folds.has_groups() ? kEnoughGroups * parts / sets : 0);
   return folds.cross_validation(parts, std::max<std::int64_t>(count, 2), seed);
 }
 
@@ -59,7 +62,8 @@ class AutoTask final : public Base {
 
   TrainSummary fit(const Table& table, const Split& split, Session session) override {
     const Folds& all = this->fitted_->folds();
-    const std::vector<Split> splits = split.validation.empty() ? splits_for(all, session.options.seed) : std::vector{split};
+    const std::vector<Split> splits =
+        split.validation.empty() ? splits_for(all, session.options.seed) : std::vector{split};
     std::vector<Fold> folds;
     for (const Split& own : splits) {
       std::vector<std::int64_t> positions(own.training.size());
@@ -71,7 +75,8 @@ class AutoTask final : public Base {
     const Found<Model> found =
         search<Model>(this->encode(table, all.rows()), sizes_, std::move(folds), effort_, session);
     for (std::size_t i = 0; i < splits.size() && !found.chosen.empty(); ++i)
-      this->fold_models_.push_back({ensemble_of_fold<Model>(found.chosen, i, splits.size(), {.tail = found.tail}), splits[i]});
+      this->fold_models_.push_back(
+          {ensemble_of_fold<Model>(found.chosen, i, splits.size(), {.tail = found.tail}), splits[i]});
     ensemble_->set_tail(found.tail);
     learned_ = {{"ensemble", Json::array()}, {"tail", found.tail}, {"search", found.evidence}};
     for (const Candidate<Model>& candidate : found.chosen) {

@@ -206,7 +206,8 @@ Found<Model> search(const RowSource& data, const Sizes& sizes, std::vector<Fold>
   return found;
 }
 
-template Found<DensityModel> search(const RowSource&, const Sizes&, std::vector<Fold>, double, const Session&);
+template Found<DensityModel> search(const RowSource&, const Sizes&, std::vector<Fold>, double,
+                                    const Session&);
 template Found<ClassModel> search(const RowSource&, const Sizes&, std::vector<Fold>, double, const Session&);
 
 }  // namespace credence::automatic

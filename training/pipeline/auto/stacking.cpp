@@ -15,8 +15,9 @@ double least_tail(std::span<const Fold> folds) { return std::min(0.3 / rows_in(f
 }  // namespace
 
 template <class Model>
-std::shared_ptr<Ensemble<Model>> ensemble_of_fold(std::span<const Candidate<Model>> candidates, std::size_t fold,
-                                                  std::size_t folds, Adjustment adjustment) {
+std::shared_ptr<Ensemble<Model>> ensemble_of_fold(std::span<const Candidate<Model>> candidates,
+                                                  std::size_t fold, std::size_t folds,
+                                                  Adjustment adjustment) {
   const auto ensemble = std::make_shared<Ensemble<Model>>();
   ensemble->set_tail(adjustment.tail);
   for (const Candidate<Model>& candidate : candidates) {
@@ -36,8 +37,8 @@ RowScores score_held_out(std::span<const Candidate<Model>> candidates, std::span
   std::vector<RowScores> scores;
   for (std::size_t fold = 0; fold < folds.size(); ++fold) {
     const Batch& batch = folds[fold].held_out;
-    scores.push_back(
-        score_answer(answer_of(*ensemble_of_fold(candidates, fold, folds.size(), adjustment), batch[0]), batch));
+    scores.push_back(score_answer(
+        answer_of(*ensemble_of_fold(candidates, fold, folds.size(), adjustment), batch[0]), batch));
   }
   return RowScores::joined(scores);
 }
@@ -77,10 +78,13 @@ Adjustment calibrate(std::span<const Candidate<Model>> candidates, std::span<con
   return best;
 }
 
-template RowScores score_held_out(std::span<const Candidate<DensityModel>>, std::span<const Fold>, Adjustment);
+template RowScores score_held_out(std::span<const Candidate<DensityModel>>, std::span<const Fold>,
+                                  Adjustment);
 template RowScores score_held_out(std::span<const Candidate<ClassModel>>, std::span<const Fold>, Adjustment);
-template std::shared_ptr<Ensemble<DensityModel>> ensemble_of_fold(std::span<const Candidate<DensityModel>>, std::size_t, std::size_t, Adjustment);
-template std::shared_ptr<Ensemble<ClassModel>> ensemble_of_fold(std::span<const Candidate<ClassModel>>, std::size_t, std::size_t, Adjustment);
+template std::shared_ptr<Ensemble<DensityModel>> ensemble_of_fold(std::span<const Candidate<DensityModel>>,
+                                                                  std::size_t, std::size_t, Adjustment);
+template std::shared_ptr<Ensemble<ClassModel>> ensemble_of_fold(std::span<const Candidate<ClassModel>>,
+                                                                std::size_t, std::size_t, Adjustment);
 template void rescale(Candidate<DensityModel>&, std::span<const Fold>);
 template void rescale(Candidate<ClassModel>&, std::span<const Fold>);
 template Adjustment calibrate(std::span<const Candidate<DensityModel>>, std::span<const Fold>);

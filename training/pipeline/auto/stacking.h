@@ -24,8 +24,8 @@ struct Adjustment {
 
 /// The networks that did not train on that one of so many folds.
 template <class Model>
-std::shared_ptr<Ensemble<Model>> ensemble_of_fold(std::span<const Candidate<Model>> candidates, std::size_t fold,
-                                                  std::size_t folds, Adjustment adjustment);
+std::shared_ptr<Ensemble<Model>> ensemble_of_fold(std::span<const Candidate<Model>> candidates,
+                                                  std::size_t fold, std::size_t folds, Adjustment adjustment);
 
 /// Each fold's held-out rows, under its own ensemble.
 template <class Model>

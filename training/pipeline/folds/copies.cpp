@@ -52,7 +52,8 @@ std::vector<double> keys_of_rows(const std::vector<const Column*>& columns, RowN
     }
   }
   std::vector<double> keys(rows.size());
-  std::ranges::transform(hashes, keys.begin(), [](std::uint64_t hash) { return static_cast<double>(hash >> 11U); });
+  std::ranges::transform(hashes, keys.begin(),
+                         [](std::uint64_t hash) { return static_cast<double>(hash >> 11U); });
   return keys;
 }
 
@@ -63,7 +64,8 @@ std::vector<bool> could_recur_by_chance(const std::vector<const Column*>& column
   for (const Column* column : columns) {
     const Partition cells = Partition::by_keys(keys_of_rows({column}, different));
     const std::vector<std::int64_t> sizes = cells.sizes();
-    for (std::size_t i = 0; i < different.size(); ++i) expected[i] *= static_cast<double>(sizes[cells.set_of[i]]) / count;
+    for (std::size_t i = 0; i < different.size(); ++i)
+      expected[i] *= static_cast<double>(sizes[cells.set_of[i]]) / count;
   }
   std::vector<bool> could(different.size());
   for (std::size_t i = 0; i < different.size(); ++i) could[i] = expected[i] > kChance;
@@ -80,17 +82,22 @@ Partition copies_among(const Partition& equal, const std::vector<const Column*>&
   const std::vector<std::int64_t> different = equal.first_of(rows);
   const std::vector<bool> is_common = could_recur_by_chance(columns, different);
 
-  // If features also recur with other targets, as a customer's do, then a common target recurs with them by chance.
+  // If features also recur with other targets, as a customer's do, then a common target recurs with them by
+  // chance.
   const Partition alike = Partition::by_keys(keys_of_rows(features, different));
   const Partition of_targets = Partition::by_keys(keys_of_rows(targets, different));
-  const std::vector<std::int64_t> sizes = equal.sizes(), outcomes = alike.sizes(), with_target = of_targets.sizes();
+  const std::vector<std::int64_t> sizes = equal.sizes(), outcomes = alike.sizes(),
+                                  with_target = of_targets.sizes();
   const auto is_several = [](std::int64_t count) { return count > 1; };
-  const bool features_recur = 50 * std::ranges::count_if(outcomes, is_several) > std::ranges::count_if(sizes, is_several);
+  const bool features_recur =
+      50 * std::ranges::count_if(outcomes, is_several) > std::ranges::count_if(sizes, is_several);
   std::vector<double> keys(equal.set_of.begin(), equal.set_of.end());
   for (double& key : keys) {
     const auto set = static_cast<std::size_t>(key);
     const std::int64_t others_with_target = with_target[of_targets.set_of[set]] - 1;
-    if (is_common[set] || (features_recur && 10 * outcomes[alike.set_of[set]] * others_with_target > equal.sets)) key = NAN;
+    if (is_common[set] ||
+        (features_recur && 10 * outcomes[alike.set_of[set]] * others_with_target > equal.sets))
+      key = NAN;
   }
   return Partition::by_keys(keys);
 }

@@ -23,12 +23,13 @@ struct Partition {
 /// For each of the rows, a number that is the same only where all those columns are.
 std::vector<double> keys_of_rows(const std::vector<const Column*>& columns, RowNumbers rows);
 
-/// For each of some rows that all differ in those columns, whether its cells are so common that even independent
-/// columns would repeat it.
+/// For each of some rows that all differ in those columns, whether its cells are so common that even
+/// independent columns would repeat it.
 std::vector<bool> could_recur_by_chance(const std::vector<const Column*>& columns, RowNumbers different);
 
-/// Of rows that are `equal` in all their features and targets, the sets that are copies of each other: those whose
-/// columns have too many values for it to be chance. Rows that are equal by chance are separate evidence.
+/// Of rows that are `equal` in all their features and targets, the sets that are copies of each other: those
+/// whose columns have too many values for it to be chance. Rows that are equal by chance are separate
+/// evidence.
 Partition copies_among(const Partition& equal, const std::vector<const Column*>& features,
                        const std::vector<const Column*>& targets, RowNumbers rows);
 

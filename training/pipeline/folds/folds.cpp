@@ -24,18 +24,21 @@ Folds::Folds(std::vector<std::int64_t> rows, const std::vector<const Column*>& f
   if (!has_groups()) return;
 
   // A copy goes with its original, even if their keys differ.
-  const Partition of_originals = Partition::by_keys(
-      grouping_.columns.size() == 1 ? grouping_.columns[0]->at(originals) : keys_of_rows(features, originals));
+  const Partition of_originals =
+      Partition::by_keys(grouping_.columns.size() == 1 ? grouping_.columns[0]->at(originals)
+                                                       : keys_of_rows(features, originals));
   groups_ = {copies_.set_of, of_originals.sets};
   for (std::int64_t& set : groups_.set_of) set = of_originals.set_of[set];
   if (groups_.sets < 3) {
-    throw std::invalid_argument(fmt::format(
-        "'{}' has only {} groups, and it takes 3 to learn how a new one differs", grouping_.columns[0]->name, groups_.sets));
+    throw std::invalid_argument(
+        fmt::format("'{}' has only {} groups, and it takes 3 to learn how a new one differs",
+                    grouping_.columns[0]->name, groups_.sets));
   }
   if (groups_.sets == copies_.sets) grouping_ = {};
 }
 
-void Folds::find_copies(const std::vector<const Column*>& features, const std::vector<const Column*>& targets) {
+void Folds::find_copies(const std::vector<const Column*>& features,
+                        const std::vector<const Column*>& targets) {
   constexpr std::int64_t kFewestForAPattern = 20;
   std::vector<const Column*> columns = features;
   columns.insert(columns.end(), targets.begin(), targets.end());
@@ -44,7 +47,8 @@ void Folds::find_copies(const std::vector<const Column*>& features, const std::v
   // Chance does not repeat every row a multiple of one number of times, as an export that was run again does.
   std::vector<std::int64_t> sizes = copies_.sizes();
   if (copies_.sets >= kFewestForAPattern)
-    keep_one_copy_in(std::reduce(sizes.begin(), sizes.end(), std::int64_t{0}, [](std::int64_t a, std::int64_t b) { return std::gcd(a, b); }));
+    keep_one_copy_in(std::reduce(sizes.begin(), sizes.end(), std::int64_t{0},
+                                 [](std::int64_t a, std::int64_t b) { return std::gcd(a, b); }));
   copies_ = copies_among(copies_, features, targets, rows_);
   sizes = copies_.sizes();
   const auto middle = sizes.begin() + (std::ssize(sizes) - 1) / 2;
@@ -76,7 +80,8 @@ Split Folds::hold_out(std::vector<bool> marked, double of_the_rest, std::uint64_
     const std::vector<std::int64_t> sizes = groups_.sizes();
     const std::int64_t great = std::ssize(rows_) * 3 / std::min<std::int64_t>(groups_.sets, 15);
     std::vector<bool> fewer = marked;
-    for (std::size_t group = 0; group < sizes.size(); ++group) fewer[group] = marked[group] && sizes[group] <= great;
+    for (std::size_t group = 0; group < sizes.size(); ++group)
+      fewer[group] = marked[group] && sizes[group] <= great;
     if (std::ranges::count(fewer, true) > 0) marked = std::move(fewer);
   }
   const double chance = group_feature() != nullptr ? of_the_rest : 0;
@@ -111,7 +116,8 @@ std::vector<Split> Folds::cross_validation(std::int64_t parts, std::int64_t coun
   for (std::int64_t part = 0; part < std::min(count, parts); ++part) {
     std::vector<bool> marked(sets);
     for (std::int64_t i = sets * part / parts; i < sets * (part + 1) / parts; ++i) marked[shuffled[i]] = true;
-    splits.push_back(hold_out(std::move(marked), 0.5 / static_cast<double>(parts), kernels::derive(seed, part)));
+    splits.push_back(
+        hold_out(std::move(marked), 0.5 / static_cast<double>(parts), kernels::derive(seed, part)));
   }
   return splits;
 }
@@ -120,6 +126,18 @@ std::vector<bool> Folds::unseen_groups(const Split& split) const {
   std::vector<bool> unseen(groups().sets, true);
   for (const std::int64_t row : split.training) unseen[groups().set_of[position_of(row)]] = false;
   return unseen;
+}
+
+Split Folds::balanced(Split split) const {
+  if (group_feature() == nullptr) return split;
+  const std::vector<bool> unseen = unseen_groups(split);
+  std::vector<std::int64_t> known = split.validation;
+  const std::size_t of_new_groups =
+      std::erase_if(known, [&](std::int64_t row) { return unseen[groups_.set_of[position_of(row)]]; });
+  for (std::size_t count = 2 * known.size(); !known.empty() && count <= of_new_groups; count += known.size())
+    split.validation.insert(split.validation.end(), known.begin(), known.end());
+  std::ranges::sort(split.validation);
+  return split;
 }
 
 Json Folds::describe() const {

@@ -5,20 +5,21 @@
 
 namespace credence {
 
-/// Holds rows out as the model will be used. Copies of a row stay together. Where rows come in groups, some groups
-/// are held out whole, for the answer about a new one; and if the model can recognize a group, so are some rows of
-/// the others, for the answer about those. Every list of rows is in ascending order.
+/// Holds rows out as the model will be used. Copies of a row stay together. Where rows come in groups, some
+/// groups are held out whole, for the answer about a new one; and if the model can recognize a group, so are
+/// some rows of the others, for the answer about those. Every list of rows is in ascending order.
 class Folds {
  public:
   /// For rows that have nothing to do with each other.
   explicit Folds(std::vector<std::int64_t> rows);
-  /// Finds the copies among `rows`, and their groups unless `key` names those. `others` are the columns that are
-  /// neither features nor targets.
+  /// Finds the copies among `rows`, and their groups unless `key` names those. `others` are the columns that
+  /// are neither features nor targets.
   Folds(std::vector<std::int64_t> rows, const std::vector<const Column*>& features,
-        const std::vector<const Column*>& targets, const std::vector<const Column*>& others, const Column* key,
-        const Responses& responses);
+        const std::vector<const Column*>& targets, const std::vector<const Column*>& others,
+        const Column* key, const Responses& responses);
 
-  /// The rows to learn from. If the typical row came several times, all but that share of the copies are left out.
+  /// The rows to learn from. If the typical row came several times, all but that share of the copies are left
+  /// out.
   [[nodiscard]] const std::vector<std::int64_t>& rows() const { return rows_; }
   /// The sets of copies and the groups, over `rows`. Without groups the two are the same.
   [[nodiscard]] const Partition& copies() const { return copies_; }
@@ -36,6 +37,10 @@ class Folds {
                                                     std::uint64_t seed) const;
   /// For each group, whether the split trains on none of its rows.
   [[nodiscard]] std::vector<bool> unseen_groups(const Split& split) const;
+
+  /// The split, with held-out rows of known groups repeated until they count about as much as those of new
+  /// ones. Otherwise training would stop before the answer for a known group is sharp.
+  [[nodiscard]] Split balanced(Split split) const;
 
   /// What it found, for a model's description.
   [[nodiscard]] Json describe() const;

@@ -11,13 +11,6 @@ namespace {
 constexpr std::int64_t kRowsToSearch = 20'000;
 constexpr std::size_t kColumnsToSearch = 200;
 
-/// Whether a column's name says that its cells stand for someone or something that has several rows.
-bool named_like_a_key(const Column& column) {
-  static const std::set<std::string> usual{"subject", "patient", "participant", "person", "customer", "client", "user",
-                                           "household", "firm", "school", "site", "store", "cluster"};
-  return named_like_an_identifier(column.name) || (column.kind == ColumnKind::number && usual.contains(fold(column.name)));
-}
-
 /// The sums of a column of values over each set of a partition.
 struct SetSums {
   SetSums(const Partition& partition, std::span<const double> values)
@@ -42,8 +35,9 @@ struct SetSums {
 struct VarianceComponents {
   double within = 0;
   double between = 0;
-  /// The part of `between` that remains between groups whose keys are neighbours, and its standard error if the
-  /// groups made no difference. A quantity's effect is smooth and leaves none of it, whereas a code's leaves all.
+  /// The part of `between` that remains between groups whose keys are neighbours, and its standard error if
+  /// the groups made no difference. A quantity's effect is smooth and leaves none of it, whereas a code's
+  /// leaves all.
   double rough = 0, error = 0;
 
   /// `order` lists the groups by their keys.
@@ -58,7 +52,8 @@ struct VarianceComponents {
       within += sums.variance(set) / groups;
       between += (std::pow(sums.mean(set) - center, 2) - noise(set)) / groups;
       if (set != order.front())
-        rough += (std::pow(sums.mean(set) - sums.mean(before), 2) - noise(set) - noise(before)) / (2 * groups);
+        rough +=
+            (std::pow(sums.mean(set) - sums.mean(before), 2) - noise(set) - noise(before)) / (2 * groups);
       squared_noise += noise(set) * noise(set) / groups;
       before = set;
     }
@@ -77,7 +72,10 @@ struct KeyCandidate {
 class GroupSearch {
  public:
   GroupSearch(const std::vector<const Column*>& features, RowNumbers rows, const Responses& responses)
-      : features_(features), rows_(some_rows(rows, kRowsToSearch)), all_rows_(std::ssize(rows)), responses_(responses) {}
+      : features_(features),
+        rows_(some_rows(rows, kRowsToSearch)),
+        all_rows_(std::ssize(rows)),
+        responses_(responses) {}
 
   /// Keeps the grouping by those columns if it matters.
   void consider(const std::vector<const Column*>& columns, bool is_seen) {
@@ -92,22 +90,22 @@ class GroupSearch {
     const std::vector<std::int64_t> firsts = own.groups.first_rows();
     own.order = all_rows(own.groups.sets);
     std::erase_if(own.order, [&](std::int64_t set) { return std::isnan(keys[firsts[set]]); });
-    std::ranges::sort(own.order, {}, [&](std::int64_t set) {
-      return own.is_label ? static_cast<double>(kernels::derive(0, set)) : keys[firsts[set]];
-    });
+    std::ranges::sort(own.order, {}, [&](std::int64_t set) { return keys[firsts[set]]; });
 
     if (!residuals_.defined()) residuals_ = responses_.residuals(rows_).to(at::kDouble).t().contiguous();
     VarianceComponents found;
     for (const at::Tensor& residual : residuals_.unbind())
       found.add({own.groups, {residual.const_data_ptr<double>(), rows_.size()}}, own.order);
+    if (own.is_label) found.rough = found.between;  // Names have no neighbours.
     own.share = found.rough / (found.rough + found.within);
     if (!(own.share > 0.1 && found.rough > 4 * found.error && found.rough > 0.5 * found.between)) return;
 
     if (columns.size() > 1 ? is_chance(own) : !own.is_label && follows_a_date(column)) return;
 
-    // A plain category needs no groups: its indicators are all that a model knows of a level, and for a new level
-    // the answer is averaged over the known ones.
-    const bool shows_itself = is_seen && (is_named || columns.size() > 1 || column.kind == ColumnKind::number);
+    // A plain category needs no groups: its indicators are all that a model knows of a level, and for a new
+    // level the answer is averaged over the known ones.
+    const bool shows_itself =
+        is_seen && (is_named || columns.size() > 1 || column.kind == ColumnKind::number);
     if (!shows_itself && !other_features_tell_apart(own)) return;
     if (is_seen && columns.size() == 1 && (own.is_label || is_a_code(keys, firsts, own.order)))
       own.grouping.feature = &column;
@@ -146,14 +144,17 @@ class GroupSearch {
 
   /// Whether most rows with equal features are so only because the features have few values.
   [[nodiscard]] bool is_chance(const KeyCandidate& own) const {
-    return 2 * std::ranges::count(could_recur_by_chance(features_, own.groups.first_of(rows_)), true) > own.groups.sets;
+    return 2 * std::ranges::count(could_recur_by_chance(features_, own.groups.first_of(rows_)), true) >
+           own.groups.sets;
   }
 
-  /// Whether a column is a quantity of the day, such as its weather. What a day's rows share is left to the drift.
+  /// Whether a column is a quantity of the day, such as its weather. What a day's rows share is left to the
+  /// drift.
   [[nodiscard]] bool follows_a_date(const Column& column) const {
     return std::ranges::any_of(features_, [&](const Column* date) {
-      return !date->date_orders.empty() && 10 * Partition::by_keys(keys_of_rows({date, &column}, rows_)).sets <
-                                               11 * Partition::by_keys(keys_of_rows({date}, rows_)).sets &&
+      return !date->date_orders.empty() &&
+             10 * Partition::by_keys(keys_of_rows({date, &column}, rows_)).sets <
+                 11 * Partition::by_keys(keys_of_rows({date}, rows_)).sets &&
              2 * std::ssize(date->levels) < all_rows_;
     });
   }
@@ -168,13 +169,13 @@ class GroupSearch {
       for (const double origin = present == cells.end() ? 0 : *present; double& cell : cells) cell -= origin;
       VarianceComponents found;
       found.add({own.groups, cells}, own.order);
-      if (found.within < 0.05 * found.rough) steady.push_back(feature);
+      if (found.within < 0.05 * (own.is_label ? found.between : found.rough)) steady.push_back(feature);
     }
     return 2 * Partition::by_keys(keys_of_rows(steady, own.groups.first_of(rows_))).sets >= own.groups.sets;
   }
 
-  /// Whether a new group is unlikely to bring a known group's number: the keys are whole, as codes are, or lie far
-  /// apart for their digits.
+  /// Whether a new group is unlikely to bring a known group's number: the keys are whole, as codes are, or
+  /// lie far apart for their digits.
   static bool is_a_code(const std::vector<double>& keys, const std::vector<std::int64_t>& firsts,
                         const std::vector<std::int64_t>& order) {
     constexpr double kSparse = 20;
@@ -196,6 +197,14 @@ class GroupSearch {
 };
 
 }  // namespace
+
+bool named_like_a_key(const Column& column) {
+  static const std::set<std::string> usual{"subject", "patient", "participant", "person", "customer",
+                                           "client",  "user",    "household",   "firm",   "school",
+                                           "site",    "store",   "cluster"};
+  return named_like_an_identifier(column.name) ||
+         (column.kind == ColumnKind::number && usual.contains(fold(column.name)));
+}
 
 Grouping find_groups(const std::vector<const Column*>& features, const std::vector<const Column*>& others,
                      RowNumbers rows, const Responses& responses) {

@@ -10,8 +10,8 @@ constexpr std::int64_t kRowsToRegressOn = 10'000;
 
 }  // namespace
 
-Responses::Responses(const Table& table, std::vector<const Column*> features, std::vector<const Column*> targets,
-                     bool are_classes, RowNumbers rows)
+Responses::Responses(const Table& table, std::vector<const Column*> features,
+                     std::vector<const Column*> targets, bool are_classes, RowNumbers rows)
     : table_(table),
       features_(std::move(features)),
       targets_(std::move(targets)),
@@ -40,8 +40,9 @@ void Responses::choose_responses() const {
     std::ranges::transform(values, values.begin(), warp);
     const Standardization unit = standardization_of(values, 20);
     responses_.push_back({target, [=](double cell) {
-                            return unit.scale > 0 ? std::clamp((warp(cell) - unit.center) / unit.scale, -kReach, kReach)
-                                                  : 0;
+                            return unit.scale > 0
+                                       ? std::clamp((warp(cell) - unit.center) / unit.scale, -kReach, kReach)
+                                       : 0;
                           }});
   }
 }

@@ -4,8 +4,9 @@
 
 namespace credence {
 
-/// A rough view of a table's targets before any model is trained: a few numbers of unit scale for each row, and
-/// what a ridge regression on the plain features leaves of them. Groups are found by it, and levels embedded.
+/// A rough view of a table's targets before any model is trained: a few numbers of unit scale for each row,
+/// and what a ridge regression on the plain features leaves of them. Groups are found by it, and levels
+/// embedded.
 class Responses {
  public:
   /// The table and `rows`, which have their targets, must outlive it. It fits nothing until it is asked.

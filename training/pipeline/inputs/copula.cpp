@@ -52,7 +52,8 @@ void Copula::fit(const Tensor& raw, const Tensor& response) {
   for (std::int64_t j = 0; j < std::ssize(levels_); ++j) {
     if (levels_[j] == 0) continue;
     const Tensor place = (raw.select(1, j).nan_to_num(Feature::kNewLevel) + 1).to(at::kLong);
-    const Tensor means = place.bincount(response.to(at::kDouble), levels_[j] + 1) / (place.bincount({}, levels_[j] + 1) + 1);
+    const Tensor means =
+        place.bincount(response.to(at::kDouble), levels_[j] + 1) / (place.bincount({}, levels_[j] + 1) + 1);
     const Tensor order = means.slice(0, 1).argsort(/*stable=*/true, 0);
     const auto first = first_[j].item<std::int64_t>();
     level_.narrow(0, first, levels_[j]).copy_(order);
@@ -65,7 +66,8 @@ void Copula::fit(const Tensor& raw, const Tensor& response) {
   score_center_.copy_(scores.nanmean(0).nan_to_num(0));
   score_scale_.copy_((scores - score_center_).square().nanmean(0).sqrt().nan_to_num(0).clamp_min(1e-3));
   if (!precision_.defined()) return;
-  // A missing score counts as zero, and the correlations shrink where the rows are few. Both only widen the draws.
+  // A missing score counts as zero, and the correlations shrink where the rows are few. Both only widen the
+  // draws.
   const Tensor unit = ((scores - score_center_) / score_scale_).nan_to_num(0);
   const auto rows = static_cast<double>(raw.size(0)), features = static_cast<double>(raw.size(1));
   const Tensor correlation = unit.t().mm(unit) * ((1 - 1e-4) / (rows + features));
@@ -80,10 +82,15 @@ Tensor Copula::ranked(const Tensor& raw) const {
 }
 
 Tensor Copula::scores_of(const Tensor& ranked) const {
-  // Each step of the score counts as far as the value has passed it, and half if its knots are both that value.
-  const Tensor below = knots_.slice(1, 0, -1);
-  const Tensor passed = (ranked.unsqueeze(2) - below) / (knots_.slice(1, 1) - below);
-  return kScoreStep * passed.nan_to_num(0.5).clamp(0, 1).sum(2) - kLastScore;
+  // A value that several knots share takes the middle of their scores.
+  const Tensor values = ranked.t().nan_to_num(0).contiguous();
+  const Tensor below = at::searchsorted(knots_, values),
+               up_to = at::searchsorted(knots_, values, false, /*right=*/true);
+  const Tensor step = (below - 1).clamp(0, kKnots - 2);
+  const Tensor from = knots_.gather(1, step);
+  const Tensor within = ((values - from) / (knots_.gather(1, step + 1) - from)).nan_to_num(0).clamp(0, 1);
+  return kScoreStep * at::where(up_to > below, (below + up_to - 1).type_as(values) / 2, step + within).t() -
+         kLastScore;
 }
 
 Tensor Copula::values_of(const Tensor& scores) const {
@@ -101,13 +108,14 @@ Tensor Copula::draw(const Tensor& raw, const Tensor& known) const {
     const Tensor open = known.logical_not().type_as(raw);
     const Tensor factor =
         at::linalg_cholesky(precision_ * open.unsqueeze(1) * open.unsqueeze(2) + at::diag_embed(1 - open));
-    const Tensor pull = at::linalg_solve_triangular(factor, (open * given.mm(precision_)).unsqueeze(2), false);
+    const Tensor pull =
+        at::linalg_solve_triangular(factor, (open * given.mm(precision_)).unsqueeze(2), false);
     scores = at::linalg_solve_triangular(factor.mT(), scores - pull, true);
   }
   scores = scores.mT();
   const Tensor values = values_of(scores);
-  const Tensor rank = at::where((raw == Feature::kNewLevel).unsqueeze(1), (at::special_ndtr(scores) * count_).floor(),
-                                values.round());
+  const Tensor rank = at::where((raw == Feature::kNewLevel).unsqueeze(1),
+                                (at::special_ndtr(scores) * count_).floor(), values.round());
   const Tensor place = at::minimum(rank, count_ - 1).clamp_min(0).to(at::kLong) + first_;
   return at::where(count_ > 0, level_.take(place), values);
 }

@@ -6,9 +6,9 @@
 
 namespace credence {
 
-/// A Gaussian copula of a table's features: what a row's known cells say of its unknown ones. Each feature is a
-/// rising function of a normal score, and the scores are correlated. A category's levels are put in the order of
-/// their mean responses, so that a few draws span their effects.
+/// A Gaussian copula of a table's features: what a row's known cells say of its unknown ones. Each feature is
+/// a rising function of a normal score, and the scores are correlated. A category's levels are put in the
+/// order of their mean responses, so that a few draws span their effects.
 class Copula : public torch::nn::Module {
  public:
   static constexpr std::int64_t kDraws = 32;
@@ -19,8 +19,9 @@ class Copula : public torch::nn::Module {
   /// From raw values [rows, features] and a response [rows].
   void fit(const Tensor& raw, const Tensor& response);
 
-  /// [rows, kDraws, features]: raw values for every cell that is not `known`, given those that are. The draws are
-  /// the same at every call, and evenly spread. For a new category, every level is equally likely. It can be traced.
+  /// [rows, kDraws, features]: raw values for every cell that is not `known`, given those that are. The draws
+  /// are the same at every call, and evenly spread. For a new category, every level is equally likely. It can
+  /// be traced.
   [[nodiscard]] Tensor draw(const Tensor& raw, const Tensor& known) const;
 
  private:
@@ -32,10 +33,10 @@ class Copula : public torch::nn::Module {
   std::vector<std::int64_t> levels_;  // of each feature that is drawn as a category, or 0
   Tensor knots_;                      // [features, knots]: the values at even steps of the score
   Tensor score_center_, score_scale_;
-  Tensor precision_;         // [features, features], or undefined
-  Tensor rank_, level_;      // of all the categories' levels in turn, and back, after one entry for the numbers
-  Tensor first_, count_;     // [features]: where its levels begin there, and how many it has
-  Tensor noise_;             // [features, kDraws]
+  Tensor precision_;      // [features, features], or undefined
+  Tensor rank_, level_;   // of all the categories' levels in turn, and back, after one entry for the numbers
+  Tensor first_, count_;  // [features]: where its levels begin there, and how many it has
+  Tensor noise_;          // [features, kDraws]
 };
 
 }  // namespace credence

@@ -1,7 +1,5 @@
 #include "credence/training/pipeline/inputs/embeddings.h"
 
-#include "credence/training/pipeline/roles.h"
-
 namespace credence {
 namespace {
 
@@ -14,7 +12,8 @@ bool has_many_levels(const Column& column, RowNumbers rows) {
   if (!column.date_orders.empty() || std::ssize(column.levels) <= kSeveral) return false;
   std::vector<std::int64_t> sizes = Partition::by_keys(present_values(column, rows)).sizes();
   std::erase(sizes, 1);
-  const auto thin = std::ranges::count_if(sizes, [](std::int64_t size) { return size < kRowsForAnIndicator; });
+  const auto thin =
+      std::ranges::count_if(sizes, [](std::int64_t size) { return size < kRowsForAnIndicator; });
   return sizes.size() > Feature::kMaxIndicators || thin > kSeveral;
 }
 
@@ -34,8 +33,10 @@ class RandomIntercepts {
   /// Of each level: `counts` [levels, 1], and the `sums` and `squares` [levels, k] of its residuals.
   RandomIntercepts(const Tensor& counts, const Tensor& sums, const Tensor& squares) {
     const Tensor some = counts.clamp_min(1);
-    const Tensor noise = ((squares - sums.square() / some).sum(0) / (some - 1).sum().clamp_min(1)).clamp_min(1e-8);
-    const Tensor effects = ((sums.square() / some).sum(0) - noise * (counts > 0).sum()) / counts.sum().clamp_min(1);
+    const Tensor noise =
+        ((squares - sums.square() / some).sum(0) / (some - 1).sum().clamp_min(1)).clamp_min(1e-8);
+    const Tensor effects =
+        ((sums.square() / some).sum(0) - noise * (counts > 0).sum()) / counts.sum().clamp_min(1);
     prior_rows_ = (noise / effects.clamp_min(1e-12)).clamp(1e-3, 1e3);
     scale_ = (noise / prior_rows_).sqrt().maximum(0.3 * noise.sqrt());
   }
@@ -58,8 +59,8 @@ bool is_picked(std::int64_t copies, std::uint64_t purpose, double share) {
 
 }  // namespace
 
-FittedFeatures::FittedFeatures(const std::vector<const Column*>& columns, const Folds& folds, RowNumbers training,
-                               const Responses& responses)
+FittedFeatures::FittedFeatures(const std::vector<const Column*>& columns, const Folds& folds,
+                               RowNumbers training, const Responses& responses)
     : folds_(folds) {
   Tensor residuals;
   for (const Column* column : columns) {
@@ -84,50 +85,61 @@ void FittedFeatures::embed(const Column& column, RowNumbers training, const Tens
     for (const double level : raw) {
       if (!std::isnan(level)) ++sizes[static_cast<std::size_t>(level)];
     }
-    const auto common = std::ranges::count_if(sizes, [](std::int64_t size) { return size >= kRowsForAnIndicator; });
+    const auto common =
+        std::ranges::count_if(sizes, [](std::int64_t size) { return size >= kRowsForAnIndicator; });
     embedding.indicators = std::min<std::size_t>(common, Feature::kMaxIndicators);
-    feature.rare_cells = std::ranges::count_if(LevelIndex(feature.levels).recode(column, training, Feature::kNewLevel),
-                                               [](double level) { return level == Feature::kNewLevel; });
+    feature.rare_cells =
+        std::ranges::count_if(LevelIndex(feature.levels).recode(column, training, Feature::kNewLevel),
+                              [](double level) { return level == Feature::kNewLevel; });
   } else {
     raw = column.at(rows);
     embedding.keys = recurring(present_values(column, rows));
     if (embedding.keys.empty()) return;
-    if (named_like_an_identifier(column.name)) feature.standardization.scale = 0;
+    if (named_like_a_key(column)) feature.standardization.scale = 0;
   }
   feature.embedding = embedding;
 
   // Only the first of a row's copies is evidence. Level 0 stands for a new one, and has none.
   const std::vector<std::int64_t> originals = folds_.copies().first_rows();
   std::vector<std::int64_t> levels(originals.size());
-  std::ranges::transform(originals, levels.begin(), [&](std::int64_t i) { return 1 + feature.level_of(raw[i]); });
+  std::ranges::transform(originals, levels.begin(),
+                         [&](std::int64_t i) { return 1 + feature.level_of(raw[i]); });
   const Tensor level = at::tensor(levels, at::kLong);
   const Tensor counts = (level > 0).to(at::kDouble).unsqueeze(1);
-  const Tensor own = at::cat({counts, counts * residuals.index_select(0, at::tensor(originals, at::kLong))}, 1);
+  const Tensor own =
+      at::cat({counts, counts * residuals.index_select(0, at::tensor(originals, at::kLong))}, 1);
   const auto by_level = [&](const Tensor& values) {
     const std::int64_t count = 1 + std::ssize(feature.levels) + std::ssize(embedding.keys);
     return values.new_zeros({count, values.size(1)}).index_add_(0, level, values);
   };
   const Tensor totals = by_level(own);
   const RandomIntercepts model(totals.slice(1, 0, 1), totals.slice(1, 1), by_level(own.square()).slice(1, 1));
-  const auto embedded = [&](const Tensor& seen) { return model.embedding(seen.slice(1, 0, 1), seen.slice(1, 1)); };
+  const auto embedded = [&](const Tensor& seen) {
+    return model.embedding(seen.slice(1, 0, 1), seen.slice(1, 1));
+  };
   const Tensor table = ((1e5 * embedded(totals)).round() / 1e5).contiguous();
-  feature.embedding->values.assign(table.const_data_ptr<double>(), table.const_data_ptr<double>() + table.numel());
+  feature.embedding->values.assign(table.const_data_ptr<double>(),
+                                   table.const_data_ptr<double>() + table.numel());
 
-  // In order of level, and at random within one, a running sum less that of the earlier levels is what came before.
+  // In order of level, and at random within one, a running sum less that of the earlier levels is what came
+  // before.
   const Tensor shuffled = at::randperm(level.size(0), Rng(0).generator(at::kCPU), at::kLong);
   const Tensor order = shuffled.index_select(0, level.index_select(0, shuffled).argsort(/*stable=*/true, 0));
   const Tensor sorted = own.index_select(0, order);
   const Tensor earlier_levels = (totals.cumsum(0) - totals).index_select(0, level.index_select(0, order));
   const Tensor before = at::empty_like(own).index_copy_(0, order, sorted.cumsum(0) - sorted - earlier_levels);
   const Tensor original = at::tensor(folds_.copies().set_of, at::kLong);
-  const auto by_row = [&](const Tensor& seen) { return embedded(seen).to(at::kFloat).index_select(0, original); };
-  evidence_.push_back({std::ssize(features_) - 1, by_row(before), by_row(totals.index_select(0, level) - own)});
+  const auto by_row = [&](const Tensor& seen) {
+    return embedded(seen).to(at::kFloat).index_select(0, original);
+  };
+  evidence_.push_back(
+      {std::ssize(features_) - 1, by_row(before), by_row(totals.index_select(0, level) - own)});
 }
 
 Tensor FittedFeatures::encode(const FeatureEncoder& encoder, const Table& table, RowNumbers rows, bool packed,
                               const std::vector<bool>* unseen) const {
-  // In training, so many rows are shown as of a new group or level, and so many of a group lack its indicator, as
-  // all do whose group was held out.
+  // In training, so many rows are shown as of a new group or level, and so many of a group lack its
+  // indicator, as all do whose group was held out.
   constexpr double kNewGroups = 0.15, kNewLevels = 0.03, kWithoutIndicator = 0.3;
   const Tensor raw = encoder.read(table, rows);
   auto cells = raw.accessor<double, 2>();

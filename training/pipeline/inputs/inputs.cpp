@@ -1,5 +1,7 @@
 #include "credence/training/pipeline/inputs/inputs.h"
 
+#include <torch/csrc/jit/frontend/tracer.h>
+
 #include "credence/datasets/encoding/pixels.h"
 
 namespace credence {
@@ -18,8 +20,8 @@ Inputs::Inputs(const Json& description, Rng rng, double linear_range)
                                std::make_shared<Novelty>(width(), description["novelty"].at("rows"), rng));
   if (!description.contains("unknowns")) return;
   const Json& unknowns = description["unknowns"];
-  screen_ = register_module("screen",
-                            std::make_shared<Screen>(*encoder_, unknowns.at("rows"), unknowns.at("doubts_values"), rng));
+  screen_ = register_module(
+      "screen", std::make_shared<Screen>(*encoder_, unknowns.at("rows"), unknowns.at("doubts_values"), rng));
   copula_ = register_module("copula", std::make_shared<Copula>(encoder_->features(), rng));
 }
 
@@ -27,7 +29,7 @@ void Inputs::fit(const Table& table, RowNumbers rows, const Responses& responses
   if (screen_) {
     screen_->add(table, rows);
     const std::vector<std::int64_t> sample =
-        some_rows(rows, std::clamp<std::int64_t>((1 << 17) / std::ssize(encoder_->features()), 200, 4000));
+        some_rows(rows, std::clamp<std::int64_t>((1 << 17) / std::ssize(encoder_->features()), 200, 2500));
     copula_->fit(encoder_->read(table, sample), responses.values(sample).select(1, 0));
   }
   if (!novelty_) return;
@@ -53,7 +55,9 @@ void Inputs::add(const Table& table, RowNumbers rows) {
 
 NamedTensors Inputs::saved() const {
   NamedTensors all = named_tensors(*this);
-  std::erase_if(all, [](const auto& entry) { return entry.first.starts_with("encoder.") || entry.first.find(".derived_") != std::string::npos; });
+  std::erase_if(all, [](const auto& entry) {
+    return entry.first.starts_with("encoder.") || entry.first.find(".derived_") != std::string::npos;
+  });
   return all;
 }
 
@@ -67,12 +71,22 @@ Tensor Inputs::encode(const Tensor& raw) const {
 }
 
 ScriptArgument Inputs::argument() const {
-  return image_ ? pixels_argument(image_->size()) : features_argument(encoder_->features(), /*takes_new_levels=*/true);
+  return image_ ? pixels_argument(image_->size())
+                : features_argument(encoder_->features(), /*takes_new_levels=*/true);
 }
 
 Shown Inputs::show(const Tensor& raw, const Tensor& x) const {
   if (!screen_ || screen_->dates().empty()) return {x};
   return {.x = screen_->hold_dates(x), .days_outside = screen_->days_outside(raw)};
+}
+
+Tensor Inputs::suspects(const Tensor& raw, const Tensor& x) const {
+  if (!screen_) return {};
+  const Tensor by_column = raw.t().contiguous();
+  const std::vector<std::int64_t> rows =
+      screen_->suspects({by_column.const_data_ptr<double>(), static_cast<std::size_t>(raw.numel())},
+                        {x.const_data_ptr<float>(), static_cast<std::size_t>(x.numel())});
+  return rows.empty() ? Tensor{} : at::tensor(rows, at::kLong);
 }
 
 Tensor Inputs::needs_draws(const Tensor& raw, const Tensor& x) const {
@@ -103,8 +117,10 @@ Batch Inputs::answer(const Tensor& raw, const Batch& arguments, std::int64_t row
   constexpr std::int64_t kMostCells = 1 << 17;
   const Tensor x = encode(raw);
   Batch results = method(show(raw, x), arguments);
-  const Tensor doubted = screen_ ? needs_draws(raw, x).nonzero().squeeze(1) : Tensor{};
-  if (!screen_ || doubted.numel() == 0) return results;
+  Tensor doubted = suspects(raw, x);
+  if (!doubted.defined()) return results;
+  doubted = doubted.masked_select(needs_draws(raw.index_select(0, doubted), x.index_select(0, doubted)));
+  if (doubted.numel() == 0) return results;
   for (Tensor& result : results) {
     if (result.defined()) result = result.clone();
   }
@@ -137,10 +153,16 @@ Tensor Inputs::novelty(const Table& table, RowNumbers rows) const {
 Tensor Inputs::novelty(const Tensor& raw) const {
   const Tensor x = encode(raw);
   const Tensor joint = novelty_->forward(x).to(at::kDouble);
-  if (!screen_) return joint;
   // Every ordinary row has some cell near the edge of its range, so only a cell that is past it counts.
-  const Tensor single = screen_->novelty(raw, x);
-  return at::where(single > 1, at::maximum(joint, single), joint);
+  const auto greater = [](const Tensor& of_all, const Tensor& of_one) {
+    return at::where(of_one > 1, of_all.maximum(of_one), of_all);
+  };
+  if (screen_ && torch::jit::tracer::isTracing()) return greater(joint, screen_->novelty(raw, x));
+  const Tensor rows = suspects(raw, x);
+  if (!rows.defined()) return joint;
+  return joint.index_copy(0, rows,
+                          greater(joint.index_select(0, rows),
+                                  screen_->novelty(raw.index_select(0, rows), x.index_select(0, rows))));
 }
 
 std::int64_t Inputs::stride_for(std::int64_t rows) const {

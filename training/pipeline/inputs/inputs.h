@@ -17,14 +17,15 @@ struct Shown {
   Tensor is_far{};        ///< With draws: [rows], whether half of them keep a value far outside the data.
 };
 
-/// A model's inputs, from a table's features or from its images. An unknown cell is averaged over what the row's
-/// other cells support.
+/// A model's inputs, from a table's features or from its images. An unknown cell is averaged over what the
+/// row's other cells support.
 class Inputs : public torch::nn::Module {
  public:
   /// `linear_range` is that of a `FeatureEncoder`.
   Inputs(const Json& description, Rng rng, double linear_range = 4);
 
-  /// Fits what the description does not hold: the pixels' scales, the novelty score, the screen and the copula.
+  /// Fits what the description does not hold: the pixels' scales, the novelty score, the screen and the
+  /// copula.
   void fit(const Table& table, RowNumbers rows, const Responses& responses);
   /// Makes more rows familiar: to the novelty score once they are encoded, and to the screen.
   void add(const Tensor& x);
@@ -43,12 +44,13 @@ class Inputs : public torch::nn::Module {
 
   /// From rows as they are shown, and any more arguments, to results that have one entry for each row.
   using Method = std::function<Batch(const Shown&, const Batch& arguments)>;
-  /// Applies a method to a table's rows. Each of the `arguments` has an entry for each row, and the model takes
-  /// `rows_at_once` without draws.
-  [[nodiscard]] Batch answer(const Table& table, RowNumbers rows, const Batch& arguments, std::int64_t rows_at_once,
-                             const Method& method) const;
+  /// Applies a method to a table's rows. Each of the `arguments` has an entry for each row, and the model
+  /// takes `rows_at_once` without draws.
+  [[nodiscard]] Batch answer(const Table& table, RowNumbers rows, const Batch& arguments,
+                             std::int64_t rows_at_once, const Method& method) const;
   /// The same for an export, whose arguments are `argument` and then `more`.
-  [[nodiscard]] ScriptMethod script(std::string name, std::vector<ScriptArgument> more, const Method& method) const;
+  [[nodiscard]] ScriptMethod script(std::string name, std::vector<ScriptArgument> more,
+                                    const Method& method) const;
   /// The same for raw values.
   [[nodiscard]] Batch answer(const Tensor& raw, const Batch& arguments, std::int64_t rows_at_once,
                              const Method& method) const;
@@ -66,6 +68,8 @@ class Inputs : public torch::nn::Module {
   [[nodiscard]] std::int64_t stride_for(std::int64_t rows) const;
   [[nodiscard]] Shown show(const Tensor& raw, const Tensor& x) const;
   [[nodiscard]] Shown show_draws(const Tensor& raw) const;
+  /// The numbers of the screen's suspects, or undefined if there are none.
+  [[nodiscard]] Tensor suspects(const Tensor& raw, const Tensor& x) const;
   /// [rows]
   [[nodiscard]] Tensor needs_draws(const Tensor& raw, const Tensor& x) const;
 

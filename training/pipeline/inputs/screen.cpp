@@ -16,7 +16,8 @@ bool are_enough(std::int64_t cells, std::int64_t rows) {
 
 }  // namespace
 
-Screen::Screen(const FeatureEncoder& encoder, std::int64_t rows, bool doubts_values, Rng& rng) : encoder_(encoder) {
+Screen::Screen(const FeatureEncoder& encoder, std::int64_t rows, bool doubts_values, Rng& rng)
+    : encoder_(encoder) {
   constexpr std::int64_t kMostCorrelated = 256;
   // In half ranges from the middle.
   constexpr double kFar = 2, kNovel = 1.5, kNovelDate = 1.2;
@@ -28,13 +29,17 @@ Screen::Screen(const FeatureEncoder& encoder, std::int64_t rows, bool doubts_val
     const bool is_number = feature.kind == ColumnKind::number && !feature.is_time();
     const bool is_code = feature.embedding && input < 0;
     // Rare categories share their flag with missing cells, so it speaks only for whichever are the more.
-    const bool knows_gaps = are_enough(feature.missing_cells, rows) && 3 * feature.missing_cells >= feature.rare_cells;
-    const bool knows_new = are_enough(feature.rare_cells, rows) && feature.rare_cells > 3 * feature.missing_cells;
+    const bool knows_gaps =
+        are_enough(feature.missing_cells, rows) && 3 * feature.missing_cells >= feature.rare_cells;
+    const bool knows_new =
+        are_enough(feature.rare_cells, rows) && feature.rare_cells > 3 * feature.missing_cells;
     unknown_if_missing.push_back((input >= 0 || has_indicators) && !knows_gaps ? 1 : 0);
     unknown_value.push_back(has_indicators && !knows_new ? Feature::kNewLevel : NAN);
     far_distance.push_back(doubts_values && is_number && input >= 0 ? kFar : HUGE_VAL);
     novel_distance.push_back(feature.is_time() ? kNovelDate : is_number && !is_code ? kNovel : HUGE_VAL);
-    novel_value.push_back(feature.kind == ColumnKind::category && 50 * (feature.rare_cells + 1) < rows ? Feature::kNewLevel : NAN);
+    novel_value.push_back(feature.kind == ColumnKind::category && 50 * (feature.rare_cells + 1) < rows
+                              ? Feature::kNewLevel
+                              : NAN);
     if (doubts_values && input >= 0) {
       (feature.is_time() ? dates_ : number_features).push_back(j);
       (feature.is_time() ? date_inputs : number_inputs).push_back(input);
@@ -56,7 +61,8 @@ Screen::Screen(const FeatureEncoder& encoder, std::int64_t rows, bool doubts_val
 
   range_ = register_buffer("range", rng.parameter({2, std::ssize(encoder.features())}, 0).to(at::kDouble));
   added_ = register_buffer("added", rng.parameter({}, 0));
-  if (!dates_.empty()) date_limits_ = register_buffer("date_limits", rng.parameter({2, std::ssize(dates_)}, 0));
+  if (!dates_.empty())
+    date_limits_ = register_buffer("date_limits", rng.parameter({2, std::ssize(dates_)}, 0));
   const std::int64_t numbers = std::ssize(number_inputs);
   if (numbers < 2 || numbers > kMostCorrelated || rows < 20 * numbers) return;
   center_ = register_buffer("center", rng.parameter({numbers}, 0));
@@ -74,7 +80,8 @@ void Screen::add(const Table& table, RowNumbers rows) {
   for (std::int64_t j = 0; const Column* column : require_columns(table, encoder_.columns())) {
     const Feature& feature = encoder_.features()[j];
     std::vector<double> values;
-    if (feature.kind == ColumnKind::number) values = feature.dates ? feature.dates->days(*column, rows) : column->at(rows);
+    if (feature.kind == ColumnKind::number)
+      values = feature.dates ? feature.dates->days(*column, rows) : column->at(rows);
     std::erase_if(values, [](double value) { return std::isnan(value); });
     if (const auto [least, greatest] = ordinary_range(values); !values.empty()) {
       range[0][j] = is_first ? least : std::min(least, range[0][j]);
@@ -83,22 +90,27 @@ void Screen::add(const Table& table, RowNumbers rows) {
     ++j;
   }
   if (!dates_.empty()) {
-    const Tensor ends = at::full_like(range_, NAN).index_copy_(1, date_features_, range_.index_select(1, date_features_));
+    const Tensor ends =
+        at::full_like(range_, NAN).index_copy_(1, date_features_, range_.index_select(1, date_features_));
     date_limits_.copy_(encoder_.encode(ends).index_select(1, date_inputs_));
   }
   if (!weights_.defined()) return;
 
-  const Tensor raw = encoder_.read(table, some_rows(rows, std::clamp<std::int64_t>((1 << 22) / encoder_.width(), 1000, 8000)));
+  const Tensor raw = encoder_.read(
+      table, some_rows(rows, std::clamp<std::int64_t>((1 << 22) / encoder_.width(), 1000, 4000)));
   const Tensor x = encoder_.encode(raw);
   if (is_first) fit_correlations(x.index_select(1, number_inputs_));
-  // The limit lies well past what all but a few rows keep to. A number that is loosely tied to the others has none.
-  const Tensor usual = surprises(raw, x).quantile(0.998, 0, false, "higher");
+  // The limit lies well past what all but a few rows keep to. A number that is loosely tied to the others has
+  // none.
+  const Tensor usual = std::get<0>(surprises(raw, x).topk(1 + x.size(0) / 500, 0)).amin(0);
   const Tensor is_tight = weights_.diagonal() > 1 / kTightShare;
   limit_.copy_(at::where(is_tight, (2 * usual).clamp_min(kLeastLimit).maximum(limit_), kNoLimit));
 }
 
 void Screen::fit_correlations(const Tensor& numbers) {
-  // The second fit leaves out the few rows that the first finds wildest, since they are the mistakes to be caught.
+  constexpr double kWild = 6;
+  // The second fit leaves out the few rows that the first finds wildest, since they are the mistakes to be
+  // caught.
   scale_.copy_(numbers.std(0).clamp_min(1e-30));
   Tensor kept = (numbers / scale_).to(at::kDouble);
   for (int fit = 0; fit < 2; ++fit) {
@@ -110,7 +122,8 @@ void Screen::fit_correlations(const Tensor& numbers) {
     // A number that hardly ever changes is easy to guess, but is tied to nothing.
     weights_.copy_(weights * (covariance.diagonal() > 0.3));
     const Tensor worst = centered.mm(weights).abs().amax(1);
-    kept = kept.index({worst <= worst.quantile(0.995).clamp_min(6)});
+    if (fit == 1 || worst.max().item<double>() <= kWild) return;
+    kept = kept.index({worst <= worst.quantile(0.995).clamp_min(kWild)});
   }
 }
 
@@ -125,7 +138,8 @@ Tensor Screen::distances(const Tensor& raw) const {
 Tensor Screen::surprises(const Tensor& raw, const Tensor& x) const {
   constexpr double kReachOfAGap = 5;
   const Tensor gaps = raw.index_select(1, number_features_).isnan().to(at::kFloat);
-  const Tensor residuals = ((x.index_select(1, number_inputs_) - center_) * (1 - gaps) / scale_).mm(weights_).abs();
+  const Tensor residuals =
+      ((x.index_select(1, number_inputs_) - center_) * (1 - gaps) / scale_).mm(weights_).abs();
   return at::addmm(residuals, gaps, weights_.abs(), 1, -kReachOfAGap).clamp_min(0);
 }
 
@@ -135,7 +149,8 @@ Screen::Findings Screen::check(const Tensor& raw, const Tensor& x) const {
   if (!weights_.defined()) return found;
   // One wrong cell makes all that are tied to it look wrong, but none more so than itself.
   const Tensor surprise = surprises(raw, x);
-  const Tensor blamed = (surprise > limit_).any(1, true).logical_and(surprise >= 0.95 * surprise.amax(1, true));
+  const Tensor blamed =
+      (surprise > limit_).any(1, true).logical_and(surprise >= 0.95 * surprise.amax(1, true));
   const auto by_feature = [&](const Tensor& by_number) {
     return at::zeros_like(found.far).index_copy(1, number_features_, by_number);
   };
@@ -145,15 +160,20 @@ Screen::Findings Screen::check(const Tensor& raw, const Tensor& x) const {
 }
 
 Tensor Screen::days_outside(const Tensor& raw) const {
-  // The rows say nothing of what happens further out than this, and a mistyped year must not run a trend on for ever.
+  // The rows say nothing of what happens further out than this, and a mistyped year must not run a trend on
+  // for ever.
   constexpr double kMostPeriods = 2;
   const Tensor most = kMostPeriods * (range_[1] - range_[0]);
-  return (raw - raw.clamp(range_[0], range_[1])).clamp(-most, most).index_select(1, date_features_).nan_to_num(0);
+  return (raw - raw.clamp(range_[0], range_[1]))
+      .clamp(-most, most)
+      .index_select(1, date_features_)
+      .nan_to_num(0);
 }
 
 Tensor Screen::hold_dates(const Tensor& x) const {
   if (dates_.empty()) return x;
-  return x.index_copy(1, date_inputs_, x.index_select(1, date_inputs_).clamp(date_limits_[0], date_limits_[1]));
+  return x.index_copy(1, date_inputs_,
+                      x.index_select(1, date_inputs_).clamp(date_limits_[0], date_limits_[1]));
 }
 
 Tensor Screen::novelty(const Tensor& raw, const Tensor& x) const {
@@ -163,28 +183,53 @@ Tensor Screen::novelty(const Tensor& raw, const Tensor& x) const {
   return score.clamp_max(kMost);
 }
 
-bool Screen::passes(std::span<const double> raw, std::span<const float> inputs) const {
+std::vector<std::int64_t> Screen::suspects(std::span<const double> raw, std::span<const float> inputs) const {
+  const std::size_t features = encoder_.features().size(), rows = raw.size() / features;
+  std::vector<std::uint8_t> marks(rows);
   const auto* const range = range_.const_data_ptr<double>();
-  for (std::size_t j = 0; j < raw.size(); ++j) {
-    const double low = range[j], high = range[raw.size() + j];
-    const double reach = encoder_.features()[j].is_time() ? 1 : far_distance_.const_data_ptr<double>()[j];
-    if (std::isnan(raw[j]) ? unknown_if_missing_.const_data_ptr<double>()[j] > 0
-                           : raw[j] == unknown_value_.const_data_ptr<double>()[j] ||
-                                 std::abs(2 * raw[j] - low - high) > reach * (high - low))
-      return false;
+  const auto *const novel = novel_distance_.const_data_ptr<double>(), *const if_missing =
+                                                                          unknown_if_missing_
+                                                                              .const_data_ptr<double>();
+  for (std::size_t j = 0; j < features; ++j) {
+    const Feature& feature = encoder_.features()[j];
+    const double middle = (range[j] + range[features + j]) / 2;
+    const double reach = feature.is_time() ? 1 : novel[j];
+    const double radius = std::isinf(reach) ? reach : reach * (range[features + j] - middle);
+    const double low = feature.kind == ColumnKind::category ? 0 : middle - radius, high = middle + radius;
+    for (std::size_t i = 0; const double cell : raw.subspan(j * rows, rows)) {
+      if (!(cell >= low && cell <= high) && (!std::isnan(cell) || if_missing[j] > 0)) marks[i] = 1;
+      ++i;
+    }
   }
-  if (!weights_.defined()) return true;
-  const std::int64_t numbers = center_.numel();
+  if (weights_.defined()) mark_broken_correlations(inputs, marks);
+  std::vector<std::int64_t> marked;
+  for (std::int64_t i = 0; i < std::ssize(marks); ++i) {
+    if (marks[i] != 0) marked.push_back(i);
+  }
+  return marked;
+}
+
+void Screen::mark_broken_correlations(std::span<const float> inputs, std::span<std::uint8_t> marks) const {
+  const std::int64_t numbers = center_.numel(), width = encoder_.width();
   const auto* const input = number_inputs_.const_data_ptr<std::int64_t>();
   const auto *const center = center_.const_data_ptr<float>(), *const scale = scale_.const_data_ptr<float>();
   const auto *const weights = weights_.const_data_ptr<float>(), *const limit = limit_.const_data_ptr<float>();
+  std::vector<std::int64_t> tight;
   for (std::int64_t j = 0; j < numbers; ++j) {
-    float residual = 0;
-    for (std::int64_t k = 0; k < numbers && limit[j] < kNoLimit; ++k)
-      residual += (inputs[input[k]] - center[k]) / scale[k] * weights[k * numbers + j];
-    if (std::abs(residual) > limit[j]) return false;
+    if (limit[j] < kNoLimit) tight.push_back(j);
   }
-  return true;
+  if (tight.empty()) return;
+  std::vector<float> residuals(numbers);
+  for (std::size_t i = 0; i < marks.size(); ++i) {
+    std::ranges::fill(residuals, 0);
+    for (std::int64_t k = 0; k < numbers; ++k) {
+      const float value = (inputs[i * width + input[k]] - center[k]) / scale[k];
+#pragma omp simd
+      for (std::int64_t j = 0; j < numbers; ++j) residuals[j] += value * weights[k * numbers + j];
+    }
+    if (std::ranges::any_of(tight, [&](std::int64_t j) { return std::abs(residuals[j]) > limit[j]; }))
+      marks[i] = 1;
+  }
 }
 
 }  // namespace credence

@@ -7,7 +7,8 @@
 namespace credence {
 namespace {
 
-/// The scores of one answer for all rows: a unit normal, which the targets' encoding fits, or the classes' shares.
+/// The scores of one answer for all rows: a unit normal, which the targets' encoding fits, or the classes'
+/// shares.
 Tensor baseline_log_probs(const Batch& batch) {
   if (batch.size() == 2) {
     const Tensor classes = batch[1].squeeze(1).to(at::kLong);
@@ -15,8 +16,10 @@ Tensor baseline_log_probs(const Batch& batch) {
     return (counts / counts.sum()).log().index_select(0, classes);
   }
   const Tensor zeros = at::zeros_like(batch[1], at::kDouble).unsqueeze(1);
-  const GaussianMixture normal{Categorical{logits(zeros.select(2, 0))}, MultivariateNormal{zeros, log_stddev(zeros)}};
-  return score_answer(std::make_shared<MixturePredictive>(normal, std::vector<std::int64_t>{1}), batch).log_probs;
+  const GaussianMixture normal{Categorical{logits(zeros.select(2, 0))},
+                               MultivariateNormal{zeros, log_stddev(zeros)}};
+  return score_answer(std::make_shared<MixturePredictive>(normal, std::vector<std::int64_t>{1}), batch)
+      .log_probs;
 }
 
 }  // namespace
@@ -123,8 +126,9 @@ Json Calibrator<Model>::figures(const Calibration::Settings& settings) const {
   const Tensor gain = RowScores::joined(scores).log_probs - baseline_log_probs(all);
   const double evidence = rows.usual.evidence + rows.new_group.evidence;
   found["rows"] = gain.size(0);
-  found["over_baseline"] = {{"nats", gain.mean().item<double>()},
-                            {"se", gain.std(/*unbiased=*/false).item<double>() / std::sqrt(std::max(evidence - 1, 1.0))}};
+  found["over_baseline"] = {
+      {"nats", gain.mean().item<double>()},
+      {"se", gain.std(/*unbiased=*/false).item<double>() / std::sqrt(std::max(evidence - 1, 1.0))}};
   return found;
 }
 

@@ -58,7 +58,8 @@ Table ClassTask::score_rows(const Table& table, RowNumbers rows, const EvaluateO
                             Rng& /*rng*/) const {
   const Tensor codes = labels_.encode(table, rows).unsqueeze(1);
   return {{number_column(
-      "nll", at::where(codes >= 0, -answer(table, rows, false).log_probs.gather(1, codes.clamp_min(0)), NAN))}};
+      "nll",
+      at::where(codes >= 0, -answer(table, rows, false).log_probs.gather(1, codes.clamp_min(0)), NAN))}};
 }
 
 Json ClassTask::scores(const NamedTensors& sums, std::int64_t rows) const {
@@ -89,8 +90,8 @@ std::vector<ScriptMethod> ClassTask::script_methods() const {
         return given.log_probs.gather(1, in[0].to(at::kLong)).squeeze(1);
       })};
   if (has_mutual_information()) {
-    methods.push_back(
-        script("mutual_information", {}, [](const Answer& given, const Batch&) { return given.mutual_information; }));
+    methods.push_back(script("mutual_information", {},
+                             [](const Answer& given, const Batch&) { return given.mutual_information; }));
   }
   return methods;
 }

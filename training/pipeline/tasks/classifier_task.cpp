@@ -43,7 +43,8 @@ Json ClassifierTask::calibrate(const Table& table) {
   const Calibrator<ClassModel> calibrator(
       table, *fitted_, *inputs_, [&](RowNumbers rows) { return encode_targets(table, rows); }, folds, dtype_);
   set_calibration(calibrator.fit(*classifier_), logit_count());
-  return {{"calibration", calibration_->settings()}, {"held_out", calibrator.figures(calibration_->settings())}};
+  return {{"calibration", calibration_->settings()},
+          {"held_out", calibrator.figures(calibration_->settings())}};
 }
 
 void ClassifierTask::update(const EachBatch& each, std::uint64_t seed) {
@@ -65,7 +66,8 @@ ClassTask::Answer ClassifierTask::answer(const Table& table, RowNumbers rows, bo
   return {found[0], found[1]};
 }
 
-ScriptMethod ClassifierTask::script(std::string name, std::vector<ScriptArgument> more, const ScriptBody& body) const {
+ScriptMethod ClassifierTask::script(std::string name, std::vector<ScriptArgument> more,
+                                    const ScriptBody& body) const {
   return inputs_->script(std::move(name), std::move(more), [=, this](const Shown& shown, const Batch& in) {
     return Batch{body(answer(shown, true), in)};
   });
@@ -86,8 +88,9 @@ ClassTask::Answer ClassifierTask::answer(const Shown& shown, bool with_informati
   }
   const Tensor probs = each.matmul(weight);
   const Tensor log_probs = probs.log();
-  return {log_probs.t(),
-          with_information ? ((each * each.log()).matmul(weight) - probs * log_probs).sum(0).clamp_min(0) : Tensor{}};
+  return {log_probs.t(), with_information
+                             ? ((each * each.log()).matmul(weight) - probs * log_probs).sum(0).clamp_min(0)
+                             : Tensor{}};
 }
 
 }  // namespace credence

@@ -32,7 +32,9 @@ class ClassifierTask : public ClassTask {
   std::vector<FoldModel<ClassModel>> fold_models_;  // From `fit` until `calibrate`.
 
  private:
-  [[nodiscard]] std::int64_t logit_count() const { return labels_.levels.size() == 2 ? 1 : std::ssize(labels_.levels); }
+  [[nodiscard]] std::int64_t logit_count() const {
+    return labels_.levels.size() == 2 ? 1 : std::ssize(labels_.levels);
+  }
   [[nodiscard]] Answer answer(const Shown& shown, bool with_information) const;
   [[nodiscard]] Answer answer(const Table& table, RowNumbers rows, bool with_information) const final;
   [[nodiscard]] ScriptMethod script(std::string name, std::vector<ScriptArgument> more,

@@ -32,7 +32,7 @@ TrainSummary DensityTask::fit(const Table& table, const Split& split, Session se
 }
 
 Json DensityTask::calibrate(const Table& table) {
-  constexpr std::int64_t kRowsToAnswer = 8192, kRowsToRead = 200'000;
+  constexpr std::int64_t kRowsToAnswer = 4096, kRowsToRead = 200'000;
   const std::vector<FoldModel<DensityModel>> folds = std::exchange(fold_models_, {});
   const Calibrator<DensityModel> calibrator(
       table, *fitted_, *inputs_, [&](RowNumbers rows) { return encode_targets(table, rows); }, folds);
@@ -40,10 +40,11 @@ Json DensityTask::calibrate(const Table& table) {
 
   const std::vector<std::int64_t> many = some_rows(fitted_->folds().rows(), kRowsToRead);
   const std::vector<std::int64_t> some = some_rows(many, std::min(kRowsToAnswer, 8 * rows_at_once()));
-  std::vector<Target> matched = match_moments(
-      targets_->targets(),
-      {inputs_->encode(table, some), targets_->read(table, some), targets_->read(table, many), rows_at_once()},
-      [&](const Tensor& x, at::ScalarType dtype) { return calibrated({x}, dtype); });
+  std::vector<Target> matched =
+      match_moments(targets_->targets(),
+                    {inputs_->encode(table, some), targets_->read(table, some), targets_->read(table, many),
+                     rows_at_once()},
+                    [&](const Tensor& x, at::ScalarType dtype) { return calibrated({x}, dtype); });
   targets_ = replace_module("targets", std::make_shared<TargetEncoder>(std::move(matched)));
   return {{"targets", targets_->targets()},
           {"calibration", calibration_->settings()},
@@ -78,7 +79,8 @@ std::shared_ptr<const Predictive> DensityTask::calibrated(const Shown& shown, at
   return calibration_->apply(model_->predictive(shown.x, dtype), shown, seen);
 }
 
-Observed::Summary DensityTask::moments(const Observed& answer, const Shown& shown, at::ScalarType dtype) const {
+Observed::Summary DensityTask::moments(const Observed& answer, const Shown& shown,
+                                       at::ScalarType dtype) const {
   Observed::Summary found = answer.moments();
   if (shown.draws == 1 || !found.std_epistemic.defined()) return found;
   if (!torch::jit::tracer::isTracing() && !shown.is_far.any().item<bool>()) return found;
@@ -96,7 +98,8 @@ Table DensityTask::predict(const Table& table, RowNumbers rows, const PredictOpt
     const Observed own = answer(shown, at::kFloat);
     const auto [mean, std, epistemic] = options.brief ? Observed::Summary{} : moments(own, shown, at::kFloat);
     const auto [location, weight] = has_modes ? own.modes(options.modes) : Modes{};
-    return Batch{mean, std, epistemic, own.quantile(at::tensor(options.quantiles, at::kDouble)), location, weight};
+    return Batch{mean,     std,   epistemic, own.quantile(at::tensor(options.quantiles, at::kDouble)),
+                 location, weight};
   });
   const Tensor &quantiles = found[3], &location = found[4], &weight = found[5];
   const std::vector<Target>& targets = targets_->targets();
@@ -121,9 +124,10 @@ Table DensityTask::predict(const Table& table, RowNumbers rows, const PredictOpt
 }
 
 Table DensityTask::sample(const Table& table, RowNumbers rows, std::int64_t count, Rng& rng) const {
-  const Tensor draws = inputs_->answer(table, rows, {}, rows_at_once(), [&](const Shown& shown, const Batch&) {
-    return Batch{answer(shown, at::kFloat).sample(rng, {count}).transpose(0, 1)};
-  })[0];
+  const Tensor draws =
+      inputs_->answer(table, rows, {}, rows_at_once(), [&](const Shown& shown, const Batch&) {
+        return Batch{answer(shown, at::kFloat).sample(rng, {count}).transpose(0, 1)};
+      })[0];
   Table result;
   for (const Target& target : targets_->targets()) {
     result.columns.push_back(number_column(target.name, draws.select(2, std::ssize(result.columns))));
@@ -135,12 +139,14 @@ NamedTensors DensityTask::score(const Table& table, RowNumbers rows, const Evalu
                                 Rng& /*rng*/) const {
   const Tensor all_y = targets_->read(table, rows);
   bool estimated = false;
-  const Batch found = inputs_->answer(table, rows, {all_y}, rows_at_once(), [&](const Shown& shown, const Batch& own) {
-    const Tensor& y = own[0];
-    const Observed precise = answer(shown, at::kDouble), quick = answer(shown, at::kFloat);
-    estimated = precise.estimates();
-    return Batch{-precise.log_prob(y), (y - quick.moments().mean).square(), quick.crps(y), quick.covered(y)};
-  });
+  const Batch found =
+      inputs_->answer(table, rows, {all_y}, rows_at_once(), [&](const Shown& shown, const Batch& own) {
+        const Tensor& y = own[0];
+        const Observed precise = answer(shown, at::kDouble), quick = answer(shown, at::kFloat);
+        estimated = precise.estimates();
+        return Batch{-precise.log_prob(y), (y - quick.moments().mean).square(), quick.crps(y),
+                     quick.covered(y)};
+      });
   return {{"nll", found[0].sum()},
           {"estimated", at::scalar_tensor(estimated, at::kDouble)},
           {"squared_error", found[1].sum(0)},
@@ -152,8 +158,8 @@ NamedTensors DensityTask::score(const Table& table, RowNumbers rows, const Evalu
 Table DensityTask::score_rows(const Table& table, RowNumbers rows, const EvaluateOptions& options,
                               Rng& rng) const {
   const Tensor y = targets_->read(table, rows);
-  const Batch found =
-      inputs_->answer(table, rows, {y, rng.uniform_like(y)}, rows_at_once(), [&](const Shown& shown, const Batch& own) {
+  const Batch found = inputs_->answer(
+      table, rows, {y, rng.uniform_like(y)}, rows_at_once(), [&](const Shown& shown, const Batch& own) {
         const Observed precise = answer(shown, at::kDouble);
         return Batch{-precise.log_prob(own[0]), options.pit ? precise.pit(own[0], own[1]) : Tensor{}};
       });
@@ -172,7 +178,7 @@ RowQuantiles DensityTask::row_quantiles(const std::vector<double>& levels) const
   return [=, this, inputs = std::vector<float>(inputs_->width()),
           found = std::vector<double>()](std::span<const double> features) mutable {
     inputs_->encoder().encode(features, inputs);
-    if (!quick || (inputs_->screen() != nullptr && !inputs_->screen()->passes(features, inputs))) {
+    if (!quick || (inputs_->screen() != nullptr && !inputs_->screen()->suspects(features, inputs).empty())) {
       const c10::InferenceMode no_grad;
       const Tensor raw = at::tensor(at::ArrayRef(features.data(), features.size()), at::kDouble).unsqueeze(0);
       found = number_column("", inputs_->answer(raw, {}, rows_at_once(), by_tensors)[0]).values;
@@ -198,7 +204,8 @@ Json DensityTask::scores(const NamedTensors& sums, std::int64_t rows) const {
   };
   const std::int64_t d = std::ssize(targets_->targets());
   Json result;
-  if (const auto outside = sums.at("out_of_bounds").item<std::int64_t>()) result["rows_out_of_bounds"] = outside;
+  if (const auto outside = sums.at("out_of_bounds").item<std::int64_t>())
+    result["rows_out_of_bounds"] = outside;
   result["nll"] = (sums.at("nll") / rows).item<double>();
   if (sums.at("estimated").item<double>() > 0) result["nll_kind"] = "estimate";
   result.update(of_targets(0, d));
@@ -209,9 +216,10 @@ Json DensityTask::scores(const NamedTensors& sums, std::int64_t rows) const {
 
 std::vector<ScriptMethod> DensityTask::script_methods() const {
   const auto method = [&](std::string name, std::vector<ScriptArgument> more, auto body) {
-    return inputs_->script(std::move(name), std::move(more), [this, body](const Shown& shown, const Batch& in) -> Batch {
-      return body(answer(shown, at::kDouble), in);
-    });
+    return inputs_->script(std::move(name), std::move(more),
+                           [this, body](const Shown& shown, const Batch& in) -> Batch {
+                             return body(answer(shown, at::kDouble), in);
+                           });
   };
   const Observed example = answer({inputs_->encode(inputs_->argument().example)}, at::kDouble);
   const auto mean = [](const Observed& own, const Batch&) { return Batch{own.moments().mean}; };

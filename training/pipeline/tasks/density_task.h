@@ -45,7 +45,8 @@ class DensityTask : public Task {
     return {calibrated(shown, dtype), *targets_};
   }
   /// Those of that answer, with the doubt about a far value counted as epistemic.
-  [[nodiscard]] Observed::Summary moments(const Observed& answer, const Shown& shown, at::ScalarType dtype) const;
+  [[nodiscard]] Observed::Summary moments(const Observed& answer, const Shown& shown,
+                                          at::ScalarType dtype) const;
 
   std::shared_ptr<TargetEncoder> targets_;
   std::shared_ptr<DensityModel> model_;

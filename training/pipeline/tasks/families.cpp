@@ -23,8 +23,8 @@ std::vector<Target> fit_targets(const Roles& roles, RowNumbers rows) {
   all.reserve(roles.targets.size());
   for (const Column* column : roles.targets) {
     const auto chosen = roles.bounds.find(column->name);
-    Target& target = all.emplace_back(
-        Target::fit(*column, rows, chosen != roles.bounds.end() ? std::optional(chosen->second) : std::nullopt));
+    Target& target = all.emplace_back(Target::fit(
+        *column, rows, chosen != roles.bounds.end() ? std::optional(chosen->second) : std::nullopt));
     if (roles.moves_on) target.moment_limits = {};
   }
   return all;

@@ -115,7 +115,8 @@ class LogisticTask final : public ClassifierTask {
 
   TrainSummary fit(const Table& table, const Split& split, Session session) override {
     const TrainSummary summary = fit_posterior(table, split, std::move(session));
-    // One set of slopes cannot be right both for a known group and for a new one, so each gets its own temperature.
+    // One set of slopes cannot be right both for a known group and for a new one, so each gets its own
+    // temperature.
     if (split.validation.empty() && fitted_->folds().group_feature() != nullptr)
       fold_models_ = {{model_, fitted_->folds().split({.validation = 0.5}), /*saw_all_rows=*/true}};
     return summary;

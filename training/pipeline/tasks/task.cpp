@@ -4,8 +4,8 @@
 
 namespace credence {
 
-TrainSummary Session::train(Trainable& model, const Split& split,
-                            const Encoder& encode, const Encoder& encode_held_out) const {
+TrainSummary Session::train(Trainable& model, const Split& split, const Encoder& encode,
+                            const Encoder& encode_held_out) const {
   const Ranks& ranks = *options.ranks;
   // An ensemble shares out its members instead. With fewer rows than ranks, each has them all.
   const auto share_of = [&](RowNumbers rows, const Encoder& by) {
@@ -17,7 +17,9 @@ TrainSummary Session::train(Trainable& model, const Split& split,
   Trainer trainer(model, options, callbacks);
   if (resumed) trainer.resume(*resumed);
   return trainer.fit(share_of(split.training, encode),
-                     split.validation.empty() ? Batch{} : share_of(split.validation, encode_held_out ? encode_held_out : encode).all());
+                     split.validation.empty()
+                         ? Batch{}
+                         : share_of(split.validation, encode_held_out ? encode_held_out : encode).all());
 }
 
 RowSource Task::encode(const Table& table, RowNumbers rows) const {
@@ -34,8 +36,10 @@ RowSource Task::encode(const Table& table, RowNumbers rows) const {
   for (std::int64_t first = 0; first < count; first += at_once) {
     const RowNumbers some = rows.subspan(first, std::min(at_once, count - first));
     Batch piece = encode_targets(table, some);
-    piece.insert(piece.begin(), fitted_ != nullptr && !table.images ? fitted_->encode(encoder, table, some, packs)
-                                : packs ? encoder.pack(encoder.read(table, some)) : inputs_->encode(table, some));
+    piece.insert(piece.begin(), fitted_ != nullptr && !table.images
+                                    ? fitted_->encode(encoder, table, some, packs)
+                                : packs ? encoder.pack(encoder.read(table, some))
+                                        : inputs_->encode(table, some));
     for (std::size_t i = 0; i < piece.size(); ++i) {
       if (first == 0) source.held.push_back(piece[i].new_empty({count, piece[i].size(1)}));
       source.held[i].narrow(0, first, std::ssize(some)).copy_(piece[i]);
@@ -48,14 +52,16 @@ Batch Task::encode_held_out(const Table& table, const Split& split, RowNumbers r
   const Folds& folds = fitted_->folds();
   const std::vector<bool> unseen = folds.has_groups() ? folds.unseen_groups(split) : std::vector<bool>{};
   Batch batch = encode_targets(table, rows);
-  batch.insert(batch.begin(), table.images ? inputs_->encode(table, rows)
-                                           : fitted_->encode(inputs_->encoder(), table, rows, /*packed=*/false, &unseen));
+  batch.insert(batch.begin(),
+               table.images ? inputs_->encode(table, rows)
+                            : fitted_->encode(inputs_->encoder(), table, rows, /*packed=*/false, &unseen));
   return batch;
 }
 
-TrainSummary Task::train(Trainable& model, const Table& table, const Split& split, const Session& session) const {
+TrainSummary Task::train(Trainable& model, const Table& table, const Split& split,
+                         const Session& session) const {
   return session.train(
-      model, split, [&](RowNumbers rows) { return encode(table, rows); },
+      model, fitted_->folds().balanced(split), [&](RowNumbers rows) { return encode(table, rows); },
       [&](RowNumbers rows) { return encode_held_out(table, split, rows); });
 }
 
@@ -65,7 +71,8 @@ NamedTensors Task::saved() const {
   return all;
 }
 
-void Task::begin_fit(const Table& table, RowNumbers rows, const FittedFeatures& fitted, const Responses& responses) {
+void Task::begin_fit(const Table& table, RowNumbers rows, const FittedFeatures& fitted,
+                     const Responses& responses) {
   fitted_ = &fitted;
   if (inputs_) alone([&] { inputs_->fit(table, rows, responses); });
 }

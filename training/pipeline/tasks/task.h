@@ -13,8 +13,8 @@ struct Session {
   std::filesystem::path draws{};  ///< As in `FitOptions`.
   std::optional<TrainState> resumed{};
 
-  /// Runs the trainer on the two parts of a split, as `encode` gives this rank's share of them. If there is an
-  /// `encode_held_out`, that gives the second.
+  /// Runs the trainer on the two parts of a split, as `encode` gives this rank's share of them. If there is
+  /// an `encode_held_out`, that gives the second.
   using Encoder = std::function<RowSource(RowNumbers)>;
   TrainSummary train(Trainable& model, const Split& split, const Encoder& encode,
                      const Encoder& encode_held_out = {}) const;
@@ -37,7 +37,8 @@ class Task : public torch::nn::Module {
 
   /// Training is these three, in turn. `fitted` must last until the third, which returns what it adds to the
   /// description, and calibrates only a model whose training `has_ended`.
-  void begin_fit(const Table& table, RowNumbers rows, const FittedFeatures& fitted, const Responses& responses);
+  void begin_fit(const Table& table, RowNumbers rows, const FittedFeatures& fitted,
+                 const Responses& responses);
   virtual TrainSummary fit(const Table& table, const Split& split, Session session) = 0;
   Json end_fit(const Table& table, bool has_ended);
 
@@ -91,9 +92,9 @@ class Task : public torch::nn::Module {
   void learn_more(Trainable& model, Batch data, std::uint64_t seed, double learning_rate,
                   const Imaginer& answer = {});
 
-  std::shared_ptr<Inputs> inputs_;  // Null for a model that encodes its own.
+  std::shared_ptr<Inputs> inputs_;            // Null for a model that encodes its own.
   std::shared_ptr<Calibration> calibration_;  // Null with `inputs_`.
-  const FittedFeatures* fitted_ = nullptr;  // Only during training.
+  const FittedFeatures* fitted_ = nullptr;    // Only during training.
 };
 
 /// A column of numbers from a vector.
