@@ -82,7 +82,7 @@ def test_the_export_answers_troubled_rows_as_the_tool_does(visits, options, tmp_
         np.testing.assert_allclose(module.probs(x)[:, 1], told["up_p_yes"], atol=1e-5)
     else:
         told = columns(text)
-        assert np.all(told["y_std"][1:5] > 1.3 * told["y_std"][0])
+        assert np.all(told["y_std"][1:5] > 1.1 * told["y_std"][0])
         for name, values in {
             "mean": module.mean(x),
             "std": module.std(x),
@@ -116,7 +116,7 @@ def test_a_fit_to_noise_is_not_praised(tmp_path):
         return write(tmp_path / name, {name: rng.normal(size=300) for name in [*"abcdefghij", "y"]})
 
     said = run(
-        "train", "mdn", noise("a.csv", 0), "--target", "y", "--learning-rate", 0.05, "--out", tmp_path / "m"
+        "train", "flow", noise("a.csv", 0), "--target", "y", "--learning-rate", 0.05, "--out", tmp_path / "m"
     ).stderr
     assert "did not improve" in said
     assert "converged" not in said

@@ -147,6 +147,17 @@ TEST(Drift, OfARandomWalkIsItsVarianceAndOfATrendItsSlope) {
   EXPECT_LT(2000 * mean(drift_of(noise).linear), 0.02);
 }
 
+TEST(Drift, OfEachShopOnItsOwnCountsToo) {
+  Rng rng(0);
+  const Tensor walks = 0.1 * randn(rng, {100, 260}).cumsum(1);
+  const auto made = [&](std::int64_t first, std::int64_t end) {
+    const Tensor week = first + random_codes(rng, 4000, end - first), shop = random_codes(rng, 4000, 100);
+    return Table{{number_column("week", week), category_column("shop", shop),
+                  number_column("y", walks.index({shop, week}) + 0.3 * randn(rng, {4000}))}};
+  };
+  EXPECT_NEAR(fit_quickly("bnn", made(0, 200)).evaluate(made(200, 260))["coverage_90"], 0.9, 0.07);
+}
+
 TEST(Drift, WidensLaterRowsAndOnlyThose) {
   const auto made = [](std::int64_t first, std::int64_t end, std::uint64_t seed) {
     Rng rng(seed), of_the_walk(5);

@@ -2,6 +2,8 @@
 
 #include <ATen/ATen.h>
 
+#include "credence/models/rng.h"
+
 namespace credence {
 namespace {
 
@@ -9,6 +11,7 @@ namespace {
 /// of the training period. Each is [stretches].
 struct Levels {
   at::Tensor mean, noise, time;
+  at::Tensor by_row;  // [rows]: the mean of each row's stretch
 };
 
 Levels levels_of(const at::Tensor& time, const at::Tensor& errors, std::int64_t stretches) {
@@ -18,7 +21,7 @@ Levels levels_of(const at::Tensor& time, const at::Tensor& errors, std::int64_t 
   const at::Tensor counts = sum(at::ones_like(time)), mean = sum(errors) / counts;
   const at::Tensor within =
       (sum(errors.square()) - counts * mean.square()).sum() / (counts - 1).sum().clamp_min(1);
-  return {mean, within / counts, sum(time) / counts};
+  return {mean, within / counts, sum(time) / counts, mean.take(at::searchsorted(used, stretch))};
 }
 
 /// The variance that a random walk gains over the whole period, and the part of the levels' variance that
@@ -56,10 +59,30 @@ std::pair<double, double> last_level(const Levels& levels, double gain, double a
   return {level, variance + gain * (1 - time[mean.size(0) - 1])};
 }
 
+/// The variance that each set's own walk gains over the whole period, or 0 if that is not clear. It is the slope of
+/// the squared difference between two rows of a set against the time between them.
+double gain_within_sets(const at::Tensor& time, const at::Tensor& errors, const at::Tensor& key) {
+  constexpr std::int64_t kPairsOfARow = 4, kFewestPairs = 200;
+  const at::Tensor shuffled = at::randperm(key.size(0), Rng(0).generator(at::kCPU), at::kLong);
+  const at::Tensor order = shuffled.index_select(0, key.index_select(0, shuffled).argsort(/*stable=*/true, 0));
+  std::vector<at::Tensor> pairs;
+  for (std::int64_t step = 1; step <= kPairsOfARow; ++step)
+    pairs.push_back(at::stack({order.slice(0, step), order.slice(0, 0, -step)}));
+  at::Tensor both = at::cat(pairs, 1);
+  both = both.index_select(1, (key.take(both[0]) == key.take(both[1])).nonzero().squeeze(1));
+  if (both.size(1) < kFewestPairs) return 0;
+  at::Tensor lag = (time.take(both[0]) - time.take(both[1])).abs();
+  lag = lag - lag.mean();
+  const at::Tensor change = (errors.take(both[0]) - errors.take(both[1])).square();
+  const at::Tensor terms = lag * (change - change.mean()) / lag.square().sum();
+  const auto slope = terms.sum().item<double>();
+  return slope > 3 * terms.norm().item<double>() ? slope : 0;
+}
+
 }  // namespace
 
 Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_day, double last_day,
-                 double years) {
+                 double years, const std::vector<at::Tensor>& keys) {
   constexpr std::int64_t kMostStretches = 64, kRowsInAStretch = 8;
   const double period = last_day - first_day;
   const at::Tensor inside = (days >= first_day).logical_and(days <= last_day).nonzero().squeeze(1);
@@ -69,8 +92,13 @@ Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_
   if (stretches < 3 || !(period > 0)) return drift;
   const at::Tensor time = (days.index_select(0, inside) - first_day) / period;
   for (std::int64_t k = 0; k < errors.size(1); ++k) {
-    Levels levels = levels_of(time, errors.select(1, k).index_select(0, inside).to(at::kDouble), stretches);
+    const at::Tensor own = errors.select(1, k).index_select(0, inside).to(at::kDouble);
+    Levels levels = levels_of(time, own, stretches);
     if (levels.mean.size(0) < 3) continue;
+    double gain_of_sets = 0;
+    for (const at::Tensor& key : keys) {
+      gain_of_sets = std::max(gain_of_sets, gain_within_sets(time, own - levels.by_row, key.index_select(0, inside)));
+    }
     const at::Tensor centered = levels.time - levels.time.mean();
     const at::Tensor leverage = centered / centered.square().sum();
     const auto trend = leverage.dot(levels.mean).item<double>();
@@ -88,9 +116,12 @@ Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_
         gain > 0 || kept > 0 ? level + kept * trend * (1 - levels.time.mean().item<double>()) : 0;
     drift.slope[k] = kept * trend / period;
     drift.constant[k] = at_once / 2 + (gain > 0 ? variance : 0);
+    // A set's effect is its mean over the period. Its end lies further from that than a held-out row does: by a sixth
+    // of the gain if the set is large, and by nothing if it is small.
+    drift.constant[k] += gain_of_sets / 12;
     // Seasons that were learned from few years have hidden part of the walk, and will now add that part to
     // it.
-    drift.linear[k] = gain * (years > 0 ? 1 + 2 / years : 1) / period;
+    drift.linear[k] = (gain * (years > 0 ? 1 + 2 / years : 1) + gain_of_sets) / period;
     // No trend is sure to go on, and one that was not told from chance may be real.
     drift.quadratic[k] = (doubt + std::pow(0.15 * kept * trend, 2)) / (period * period);
   }

@@ -13,8 +13,9 @@ struct Drift {
   /// Takes the `errors` [rows, k] that the model makes on the rows of those `days` [rows] when it is told
   /// that they are all of the last. Their means over time are read as a random walk with a trend, by their
   /// variogram. `years` is how many the model had to learn the seasons from, or 0 if it has none.
+  /// Each of the `keys` [rows] numbers some sets of rows, such as the shops, that may also walk on their own.
   static Drift fit(const at::Tensor& days, const at::Tensor& errors, double first_day, double last_day,
-                   double years);
+                   double years, const std::vector<at::Tensor>& keys = {});
 
   [[nodiscard]] bool is_none() const;
 };

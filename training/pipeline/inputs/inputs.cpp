@@ -124,7 +124,7 @@ Batch Inputs::answer(const Tensor& raw, const Batch& arguments, std::int64_t row
   for (Tensor& result : results) {
     if (result.defined()) result = result.clone();
   }
-  const std::int64_t at_once = std::min(2 * rows_at_once / Copula::kDraws, kMostCells / width());
+  const std::int64_t at_once = std::min(rows_at_once / (2 * Copula::kDraws), kMostCells / width());
   for (const Tensor& some : doubted.split(std::max<std::int64_t>(at_once, 1))) {
     Batch own = arguments;
     for (Tensor& argument : own) argument = argument.index_select(0, some);

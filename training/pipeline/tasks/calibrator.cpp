@@ -66,6 +66,12 @@ std::vector<Drift> Calibrator<Model>::drifts(const Model& model) const {
       some_rows(fitted_.folds().rows(), std::min(kEnoughRows, 64 * model.rows_at_once()));
   const Tensor raw = inputs_.encoder().read(table_, rows);
   const Batch targets = targets_(rows);
+  constexpr std::size_t kMostKeys = 20;
+  std::vector<Tensor> keys;
+  for (std::int64_t j = 0; const Feature& feature : inputs_.encoder().features()) {
+    if (feature.embedding || (feature.levels.size() > 1 && keys.size() < kMostKeys)) keys.push_back(raw.select(1, j).contiguous());
+    ++j;
+  }
   std::vector<Drift> all;
   for (const std::int64_t date : screen->dates()) {
     const auto [first_day, last_day] = screen->range_of(date);
@@ -82,7 +88,7 @@ std::vector<Drift> Calibrator<Model>::drifts(const Model& model) const {
     const std::vector<double>& periods = inputs_.encoder().features()[date].periods;
     const double longest = periods.empty() ? 0 : std::ranges::max(periods);
     all.push_back(Drift::fit(raw.select(1, date), at::cat(errors), first_day, last_day,
-                             longest > 7 ? (last_day - first_day) / longest : 0));
+                             longest > 7 ? (last_day - first_day) / longest : 0, keys));
   }
   return std::ranges::all_of(all, &Drift::is_none) ? std::vector<Drift>{} : all;
 }
