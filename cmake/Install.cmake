@@ -5,7 +5,7 @@ install(TARGETS ${libraries} EXPORT Credence ARCHIVE DESTINATION lib INCLUDES DE
 install(DIRECTORY models datasets training DESTINATION include/credence FILES_MATCHING PATTERN *.h PATTERN cuda EXCLUDE)
 install(EXPORT Credence NAMESPACE Credence:: FILE CredenceTargets.cmake DESTINATION lib/cmake/Credence)
 configure_file(cmake/CredenceConfig.cmake.in CredenceConfig.cmake @ONLY)
-write_basic_package_version_file(CredenceConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(CredenceConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cmake/Dependencies.cmake ${PROJECT_BINARY_DIR}/CredenceConfig.cmake
               ${PROJECT_BINARY_DIR}/CredenceConfigVersion.cmake DESTINATION lib/cmake/Credence)
 install(DIRECTORY docs DESTINATION share/doc/credence)

@@ -47,6 +47,10 @@ MdnImpl::MdnImpl(const MdnOptions& options, Rng rng)
   bias.slice(0, layout_.mean(0), layout_.log_scale(0))
       .view({options.components, options.targets})
       .copy_(at::special_ndtri(levels).unsqueeze(1));
+  if (options.starts_narrow) {
+    bias.narrow(0, layout_.log_scale(0), options.components * layout_.scales())
+        .fill_(0.5 * (1 - at::special_ndtri(levels).square().mean()).log());
+  }
 }
 
 GaussianMixture MdnImpl::head(const Tensor& outputs) const {

@@ -14,11 +14,15 @@ struct MdnOptions {
   Activation activation = Activation::relu;
   Covariance covariance = Covariance::full;
   Ramps ramps{};
+  /// Whether the components start so narrow that together they have unit variance. A small table's training may stop
+  /// before they have had time to narrow.
+  bool starts_narrow = false;
 
   /// Few rows cannot tell many components apart, nor keep unbounded units from extrapolating to a tiny
   /// spread.
   void suit(std::int64_t rows) {
     components = std::clamp<std::int64_t>(rows / (50 * targets), 2, components);
+    starts_narrow = rows < 500;
     if (rows < 500) activation = Activation::tanh;
   }
 

@@ -61,9 +61,10 @@ TrainSummary Run::finish(const Callbacks& callbacks) {
   const bool saves = outcome != Outcome::diverged && keeps_checkpoints(callbacks);
   const TrainState saved = saves ? state() : TrainState{};
   if (outcome != Outcome::diverged && step_ > latest().step && !check()) outcome = Outcome::diverged;
-  const Check best = best_check_ >= 0 ? history_[best_check_] : latest();
-  // A bounded loss can blow up without ever overflowing.
-  if (ended && !((validates_ ? best.validation_loss : score()) < first_score_ + 1 + std::abs(first_score_))) {
+  const Check best = validates_ ? best_check() : latest();
+  // A bounded loss can blow up without ever overflowing. A run that only overfitted keeps the weights that it began with.
+  const bool has_improved = validates_ && best_check_ >= 0;
+  if (ended && !has_improved && !((validates_ ? latest().training_loss : score()) < first_score_ + 1 + std::abs(first_score_))) {
     outcome = Outcome::diverged;
   }
   if (saves && outcome != Outcome::diverged) callbacks.on_checkpoint(saved);
@@ -109,7 +110,7 @@ Outcome Run::advance(const Callbacks& callbacks) {
 /// A lower rate would not bring back a run that has long been far worse than its early best.
 bool Run::has_overfitted() const {
   if (best_check_ < 0 || plateau_.stalls == 0) return false;
-  const Check& best = history_[best_check_];
+  const Check best = best_check();
   return latest().step > 4 * best.step &&
          latest().validation_loss > best.validation_loss + 300 * options_.tolerance &&
          latest().training_loss < best.training_loss;
@@ -139,11 +140,15 @@ bool Run::check() {
   const double watched = validates_ ? now.validation_loss : now.training_loss;
   if (!std::isfinite(watched)) return false;
   if (step_ >= check_every_) plateau_.observe(watched, options_);
-  if (validates_ && (best_check_ < 0 || watched < history_[best_check_].validation_loss)) {
+  if (validates_ && watched < best_check().validation_loss) {
     best_ = snapshot(kept());
     best_check_ = std::ssize(history_) - 1;
   }
   return true;
+}
+
+Check Run::best_check() const {
+  return best_check_ >= 0 ? history_[best_check_] : Check{.validation_loss = std::isnan(first_score_) ? HUGE_VAL : first_score_};
 }
 
 Check Run::latest() const { return history_.empty() ? Check{} : history_.back(); }
@@ -175,7 +180,7 @@ Run::Weights Run::snapshot(Buffer buffer) const {
   return weights;
 }
 
-Run::Weights Run::best_so_far() const { return best_check_ >= 0 ? best_ : snapshot(kept()); }
+Run::Weights Run::best_so_far() const { return validates_ ? best_ : snapshot(kept()); }
 
 void Run::install(const Weights& weights) const {
   unflatten(weights.flat, problem_.parameters);

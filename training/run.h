@@ -33,6 +33,8 @@ class Run {
   /// False if the loss is not finite.
   bool check();
   [[nodiscard]] Check latest() const;
+  /// With validation: the check of the lowest loss, or step 0 if none has beaten the first weights.
+  [[nodiscard]] Check best_check() const;
   [[nodiscard]] double share_done() const;
   [[nodiscard]] kernels::AdamOptions adam() const;
   [[nodiscard]] Buffer kept() const { return options_.average_weights ? Buffer::average : Buffer::weights; }

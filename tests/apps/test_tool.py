@@ -37,8 +37,8 @@ def test_columns_go_by_name_and_an_unseen_category_widens_the_answer(price_model
     rows = "area,town,sold\n80.5,Rome,1.7e9\n80.5,York,1.7e9\n"
     new, both = columns(done.stdout), columns(run("predict", price_model, "/dev/stdin", input=rows).stdout)
     assert all(new[name][0] == pytest.approx(both[name][0], rel=1e-5) for name in new)
-    # The noise is 30,000, and the three towns differ by 40,000.
-    assert both["price_std"] == pytest.approx([44_300, 30_000], rel=0.15)
+    # The noise is 30,000. The three towns have a spread of 32,700, and a fourth five times their variance.
+    assert both["price_std"] == pytest.approx([79_000, 30_000], rel=0.15)
 
 
 def test_samples_follow_the_prediction_row_by_row(price_model):

@@ -85,6 +85,13 @@ TEST(Unknowns, ANewCategoryHasTheSpreadOfTheKnownOnes) {
   }
 }
 
+TEST(Unknowns, ANewCategoryMayLiePastAFewKnownOnes) {
+  double coverage = 0;
+  for (std::uint64_t seed = 0; seed < 10; ++seed)
+    coverage += fit_quickly("mdn", sales(6, 600, seed)).evaluate(sales(300, 300, 99))["coverage_90"].get<double>() / 10;
+  EXPECT_NEAR(coverage, 0.9, 0.08);
+}
+
 TEST(Unknowns, ThousandsOfLevelsAreLearnedAndANewOneIsStillCovered) {
   const Pipeline model = fit_quickly("mdn", sales(2000, 16'000, 0));
   const Json known = model.evaluate(sales(2000, 2000, 0, 10));

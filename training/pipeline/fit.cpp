@@ -100,7 +100,7 @@ TrainOptions training_options(const Family& family, const Roles& roles, const Fo
 /// A run whose best weights were its first did not converge: it learned nothing that held.
 const char* outcome_of(const TrainSummary& summary) {
   const bool kept_the_first = summary.history.size() > 1 && !std::isnan(summary.best.validation_loss) &&
-                              summary.best.step == summary.history.front().step;
+                              summary.best.step <= summary.history.front().step;
   return summary.outcome == Outcome::converged && kept_the_first
              ? "unimproved"
              : kOutcomeNames.at(static_cast<std::size_t>(summary.outcome));
@@ -119,6 +119,23 @@ Json curve_of(const std::vector<Check>& history) {
       curve["validation_loss"].push_back(brief(history[i].validation_loss));
   }
   return curve;
+}
+
+/// The data and the options of a run, all of which a checkpoint and the other ranks must share.
+Json describe_run(const Table& table, const Roles& roles, const Split& split, const TrainOptions& training, const FitOptions& options) {
+  Json run{{"data_fingerprint", fingerprint(table, roles)},
+           {"rows", split.training.size()},
+           {"validation_rows", split.validation.size()},
+           {"seed", training.seed},
+           {"batch_size", training.batch_size},
+           {"learning_rate", training.learning_rate},
+           {"schedule", option_names(training.schedule).at(static_cast<std::size_t>(training.schedule))},
+           {"weight_decay", training.weight_decay},
+           {"group", options.group.value_or("")},
+           {"bounds", Json::object()}};
+  for (const auto& [name, bounds] : roles.bounds)
+    run["bounds"][name] = fmt::format("{}:{}", bounds.lower.value_or(-HUGE_VAL), bounds.upper.value_or(HUGE_VAL));
+  return run;
 }
 
 /// `about` goes into the description.
@@ -159,21 +176,8 @@ Fitted fit_columns(const Family& family, const Table& table, const ColumnChoice&
   description["skipped"] = columns.skipped;
   description["warnings"] = columns.warnings;
   description["notes"] = options.notes;
-  description["training"] = {
-      {"data_fingerprint", fingerprint(table, roles)},
-      {"rows", split.training.size()},
-      {"validation_rows", split.validation.size()},
-      {"rows_without_target", without_target},
-      {"seed", training.seed},
-      {"batch_size", training.batch_size},
-      {"learning_rate", training.learning_rate},
-      {"schedule", option_names(training.schedule).at(static_cast<std::size_t>(training.schedule))},
-      {"weight_decay", training.weight_decay},
-      {"group", options.group.value_or("")},
-      {"bounds", Json::object()}};
-  for (const auto& [name, bounds] : roles.bounds)
-    description["training"]["bounds"][name] =
-        fmt::format("{}:{}", bounds.lower.value_or(-HUGE_VAL), bounds.upper.value_or(HUGE_VAL));
+  description["training"] = describe_run(table, roles, split, training, options);
+  description["training"]["rows_without_target"] = without_target;
   require_agreement(*training.ranks,
                     Json{family.name, description["options"], description["training"]}.dump(),
                     "data or options");
@@ -201,10 +205,7 @@ Fitted fit_columns(const Family& family, const Table& table, const ColumnChoice&
   if (summary.history.size() > 2 && summary.history[0].learning_rate > 0)
     description["curve"] = curve_of(summary.history);
   description.update(task->learned());
-  for (const Json more = task->end_fit(table, summary.outcome != Outcome::interrupted);
-       const auto& [key, value] : more.items()) {
-    if (!value.is_null()) description[key] = value;
-  }
+  description.update(task->end_fit(table, summary.outcome != Outcome::interrupted));
   return {Pipeline(description, task), summary};
 }
 

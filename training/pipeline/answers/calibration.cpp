@@ -3,6 +3,14 @@
 #include <torch/csrc/jit/frontend/tracer.h>
 
 namespace credence {
+namespace {
+
+/// From [rows times draws, k] to [rows, k].
+Tensor variance_of_draws(const Tensor& values, const Shown& shown) {
+  return values.unflatten(0, {-1, shown.draws}).var(1, /*unbiased=*/false);
+}
+
+}  // namespace
 
 // A Student t of few degrees of freedom is the reason for both terms: the spread of n rows understates the
 // noise, and a fit to them misses by a good part of the target's own spread. Both fade out, so that they cost
@@ -72,27 +80,28 @@ std::optional<Widening> Calibration::widening(const Shown& shown) const {
   return by;
 }
 
-LogitCases Calibration::apply(const LogitCases& answer, const Shown& shown) const {
-  const std::optional<Widening> by = widening(shown);
-  const LogitCases wider = by ? widen(answer, *by) : answer;
-  return shown.draws > 1 ? average(wider, shown.draws) : wider;
+LogitCases Calibration::apply(LogitCases answer, const Shown& shown) const {
+  if (const std::optional<Widening> by = widening(shown)) answer = widen(answer, *by);
+  if (shown.draws == 1) return answer;
+  const Tensor means = (answer.logits * answer.log_weight.exp().unsqueeze(1)).sum(1);
+  const Tensor excess = (shown.excess * variance_of_draws(means, shown)).repeat_interleave(shown.draws, 0);
+  const Tensor none = at::zeros_like(excess);
+  return average(widen(answer, {none, excess, none}), shown.draws);
 }
 
-std::shared_ptr<const Predictive> Calibration::apply(std::shared_ptr<const Predictive> answer,
-                                                     const Shown& shown, const Observation& seen) const {
-  // As shares of the spread of the draws' means.
-  constexpr double kBandwidth = 0.25, kBandwidthIfFar = 1;
+std::shared_ptr<const Predictive> Calibration::apply(std::shared_ptr<const Predictive> answer, const Shown& shown,
+                                                     const Observation& seen) const {
+  constexpr double kBandwidth = 0.25;  // of the spread of the draws' means
   if (const std::optional<Widening> by = widening(shown)) answer = widen(std::move(answer), *by);
   if (shown.draws == 1) return answer;
   // Sharp answers for a few draws would leave holes between them, so each is widened to reach its neighbours.
-  // A far value may be real, and then lead further than the model can follow it.
   const Uncertainty each = answer->moments(seen);
-  const Tensor apart = each.mean.unflatten(0, {-1, shown.draws}).var(1, /*unbiased=*/false);
-  const Tensor share = kBandwidth + (kBandwidthIfFar - kBandwidth) * shown.is_far.type_as(apart).unsqueeze(1);
-  const Tensor lacking =
-      ((share.square() * apart).repeat_interleave(shown.draws, 0) - each.variance).clamp_min(0);
-  const Tensor none = at::zeros_like(lacking);
-  return average(widen(std::move(answer), {none, lacking, none}), shown.draws);
+  const Tensor apart = variance_of_draws(each.mean, shown);
+  const auto for_each_draw = [&](const Tensor& by_row) { return by_row.repeat_interleave(shown.draws, 0); };
+  const Tensor added = (for_each_draw(kBandwidth * kBandwidth * apart) - each.variance).clamp_min(0) +
+                       for_each_draw(shown.excess * apart);
+  const Tensor none = at::zeros_like(added);
+  return average(widen(std::move(answer), {none, added, none}), shown.draws);
 }
 
 void to_json(Json& json, const Calibration::Settings& settings) {

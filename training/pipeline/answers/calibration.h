@@ -44,7 +44,7 @@ class Calibration : public torch::nn::Module {
   }
 
   /// A model's answer for `shown.x`, widened, and averaged over any draws. It can be traced.
-  [[nodiscard]] LogitCases apply(const LogitCases& answer, const Shown& shown) const;
+  [[nodiscard]] LogitCases apply(LogitCases answer, const Shown& shown) const;
   /// `seen` has the bounds past which all values are observed alike.
   [[nodiscard]] std::shared_ptr<const Predictive> apply(std::shared_ptr<const Predictive> answer,
                                                         const Shown& shown, const Observation& seen) const;

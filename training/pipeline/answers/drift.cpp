@@ -59,12 +59,13 @@ std::pair<double, double> last_level(const Levels& levels, double gain, double a
   return {level, variance + gain * (1 - time[mean.size(0) - 1])};
 }
 
-/// The variance that each set's own walk gains over the whole period, or 0 if that is not clear. It is the slope of
-/// the squared difference between two rows of a set against the time between them.
+/// The variance that each set's own walk gains over the whole period, or 0 if that is not clear. It is the
+/// slope of the squared difference between two rows of a set against the time between them.
 double gain_within_sets(const at::Tensor& time, const at::Tensor& errors, const at::Tensor& key) {
   constexpr std::int64_t kPairsOfARow = 4, kFewestPairs = 200;
   const at::Tensor shuffled = at::randperm(key.size(0), Rng(0).generator(at::kCPU), at::kLong);
-  const at::Tensor order = shuffled.index_select(0, key.index_select(0, shuffled).argsort(/*stable=*/true, 0));
+  const at::Tensor order =
+      shuffled.index_select(0, key.index_select(0, shuffled).argsort(/*stable=*/true, 0));
   std::vector<at::Tensor> pairs;
   for (std::int64_t step = 1; step <= kPairsOfARow; ++step)
     pairs.push_back(at::stack({order.slice(0, step), order.slice(0, 0, -step)}));
@@ -97,7 +98,8 @@ Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_
     if (levels.mean.size(0) < 3) continue;
     double gain_of_sets = 0;
     for (const at::Tensor& key : keys) {
-      gain_of_sets = std::max(gain_of_sets, gain_within_sets(time, own - levels.by_row, key.index_select(0, inside)));
+      gain_of_sets =
+          std::max(gain_of_sets, gain_within_sets(time, own - levels.by_row, key.index_select(0, inside)));
     }
     const at::Tensor centered = levels.time - levels.time.mean();
     const at::Tensor leverage = centered / centered.square().sum();
@@ -116,8 +118,8 @@ Drift Drift::fit(const at::Tensor& days, const at::Tensor& errors, double first_
         gain > 0 || kept > 0 ? level + kept * trend * (1 - levels.time.mean().item<double>()) : 0;
     drift.slope[k] = kept * trend / period;
     drift.constant[k] = at_once / 2 + (gain > 0 ? variance : 0);
-    // A set's effect is its mean over the period. Its end lies further from that than a held-out row does: by a sixth
-    // of the gain if the set is large, and by nothing if it is small.
+    // A set's effect is its mean over the period. Its end lies further from that than a held-out row does: by
+    // a sixth of the gain if the set is large, and by nothing if it is small.
     drift.constant[k] += gain_of_sets / 12;
     // Seasons that were learned from few years have hidden part of the walk, and will now add that part to
     // it.

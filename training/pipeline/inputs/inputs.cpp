@@ -102,7 +102,8 @@ Shown Inputs::show_draws(const Tensor& raw) const {
   const Tensor filled = at::where(replaced, drawn, raw.unsqueeze(1)).flatten(0, 1);
   Shown shown = show(filled, encode(filled));
   shown.draws = Copula::kDraws;
-  shown.is_far = far.any(1);
+  // A far value may be real, and then lead further than the model can follow it.
+  shown.excess = at::maximum(far.type_as(raw), unknown * copula_->excess_of_new_levels(raw)).amax(1, true);
   return shown;
 }
 

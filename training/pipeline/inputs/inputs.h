@@ -14,7 +14,9 @@ struct Shown {
   /// Over 1 if the rows have unknown cells: each row then comes so many times, with draws in those cells.
   std::int64_t draws = 1;
   Tensor days_outside{};  ///< As `Screen::days_outside`, for each row of `x`, or undefined.
-  Tensor is_far{};        ///< With draws: [rows], whether half of them keep a value far outside the data.
+  /// With draws, [rows, 1]: how much further than they go the truth may lie, as a share of their variance. It is 0 for
+  /// a gap, whose value is like those seen, and more for a new category or a far value, which may not be.
+  Tensor excess{};
 };
 
 /// A model's inputs, from a table's features or from its images. An unknown cell is averaged over what the

@@ -69,7 +69,8 @@ std::vector<Drift> Calibrator<Model>::drifts(const Model& model) const {
   constexpr std::size_t kMostKeys = 20;
   std::vector<Tensor> keys;
   for (std::int64_t j = 0; const Feature& feature : inputs_.encoder().features()) {
-    if (feature.embedding || (feature.levels.size() > 1 && keys.size() < kMostKeys)) keys.push_back(raw.select(1, j).contiguous());
+    if (feature.embedding || (feature.levels.size() > 1 && keys.size() < kMostKeys))
+      keys.push_back(raw.select(1, j).contiguous());
     ++j;
   }
   std::vector<Drift> all;

@@ -83,12 +83,12 @@ Observed::Summary DensityTask::moments(const Observed& answer, const Shown& show
                                        at::ScalarType dtype) const {
   Observed::Summary found = answer.moments();
   if (shown.draws == 1 || !found.std_epistemic.defined()) return found;
-  if (!torch::jit::tracer::isTracing() && !shown.is_far.any().item<bool>()) return found;
-  // More rows would not fill a gap, but they would settle all the doubt about a far value that is not noise.
+  if (!torch::jit::tracer::isTracing() && !shown.excess.any().item<bool>()) return found;
+  // More rows would not fill a gap, but they would settle all the doubt about a far value or a new category that is not noise.
   const auto [mean, std, epistemic] = Observed(model_->predictive(shown.x, dtype), *targets_).moments();
   const Tensor noise = (std.square() - epistemic.square()).unflatten(0, {-1, shown.draws}).mean(1);
   const Tensor ignorance = (found.std.square() - noise).clamp_min(0).sqrt();
-  found.std_epistemic = at::where(shown.is_far.unsqueeze(1), ignorance, found.std_epistemic);
+  found.std_epistemic = at::where(shown.excess > 0, ignorance, found.std_epistemic);
   return found;
 }
 

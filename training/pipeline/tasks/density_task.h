@@ -44,7 +44,7 @@ class DensityTask : public Task {
   [[nodiscard]] Observed answer(const Shown& shown, at::ScalarType dtype) const {
     return {calibrated(shown, dtype), *targets_};
   }
-  /// Those of that answer, with the doubt about a far value counted as epistemic.
+  /// Those of that answer, with the doubt about a far value or a new category counted as epistemic.
   [[nodiscard]] Observed::Summary moments(const Observed& answer, const Shown& shown,
                                           at::ScalarType dtype) const;
 

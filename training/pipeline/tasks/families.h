@@ -53,10 +53,12 @@ Family density_family(const char* name, const char* summary) {
                 {"features", roles.encodings},
                 {"targets", fit_targets(roles, rows)}};
   };
-  const auto build = [](const Json& description, Rng rng) {
+  const auto build = [suited](const Json& description, Rng rng) {
     const auto make = [&](std::int64_t inputs, std::int64_t targets) {
-      const auto options =
-          options_from_json(description.at("options"), Options{{.inputs = inputs, .targets = targets}});
+      // An option that a file of format 1 lacks had the struct's own default.
+      Options base = description.at("format_version") == 1 ? Options{{.targets = targets}} : suited(targets, description.at("training").at("rows"));
+      base.inputs = inputs;
+      const auto options = options_from_json(description.at("options"), base);
       return make_members<DensityModel, Network>(options, options.members, rng);
     };
     return std::make_shared<DensityTask>(description, make, rng);

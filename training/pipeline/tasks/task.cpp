@@ -86,6 +86,7 @@ Json Task::end_fit(const Table& table, bool has_ended) {
       const at::NoGradGuard no_grad;
       found = calibrate(table);
     });
+    if (found.value("held_out", Json{}).is_null()) found.erase("held_out");
   }
   fitted_ = nullptr;
   return found;
