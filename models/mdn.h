@@ -14,8 +14,8 @@ struct MdnOptions {
   Activation activation = Activation::relu;
   Covariance covariance = Covariance::full;
   Ramps ramps{};
-  /// Whether the components start so narrow that together they have unit variance. A small table's training may stop
-  /// before they have had time to narrow.
+  /// Whether the components start so narrow that together they have unit variance. A small table's training
+  /// may stop before they have had time to narrow.
   bool starts_narrow = false;
 
   /// Few rows cannot tell many components apart, nor keep unbounded units from extrapolating to a tiny

@@ -143,7 +143,7 @@ Tensor NaiveBayesImpl::novelty(const Evidence& evidence) const {
   // The 99th percentile of a chi-square of that mean (Wilson and Hilferty, 1931).
   const Tensor degrees = usual.clamp_min(1);
   const Tensor reach = degrees * (1 - 2 / (9 * degrees) + 2.326 * (2 / (9 * degrees)).sqrt()).pow(3);
-  const Tensor joint = (excess / reach).amin(1).sqrt();
+  Tensor joint = (excess / reach).amin(1).sqrt();
   if (reach_ == 0) return joint;
   const Tensor single = novelty_of_single_cells(evidence, *known);
   return at::where(single > 1, at::maximum(joint, single), joint);

@@ -62,9 +62,11 @@ TrainSummary Run::finish(const Callbacks& callbacks) {
   const TrainState saved = saves ? state() : TrainState{};
   if (outcome != Outcome::diverged && step_ > latest().step && !check()) outcome = Outcome::diverged;
   const Check best = validates_ ? best_check() : latest();
-  // A bounded loss can blow up without ever overflowing. A run that only overfitted keeps the weights that it began with.
+  // A bounded loss can blow up without ever overflowing. A run that only overfitted keeps the weights that it
+  // began with.
   const bool has_improved = validates_ && best_check_ >= 0;
-  if (ended && !has_improved && !((validates_ ? latest().training_loss : score()) < first_score_ + 1 + std::abs(first_score_))) {
+  if (ended && !has_improved &&
+      !((validates_ ? latest().training_loss : score()) < first_score_ + 1 + std::abs(first_score_))) {
     outcome = Outcome::diverged;
   }
   if (saves && outcome != Outcome::diverged) callbacks.on_checkpoint(saved);
@@ -140,7 +142,9 @@ bool Run::check() {
   const double watched = validates_ ? now.validation_loss : now.training_loss;
   if (!std::isfinite(watched)) return false;
   if (step_ >= check_every_) plateau_.observe(watched, options_);
-  if (validates_ && watched < best_check().validation_loss) {
+  // The first weights are arbitrary, so they stay only if they are clearly better, and not by luck.
+  constexpr double kHandicap = 0.1;
+  if (validates_ && watched < best_check().validation_loss + (best_check_ < 0 ? kHandicap : 0)) {
     best_ = snapshot(kept());
     best_check_ = std::ssize(history_) - 1;
   }
@@ -148,7 +152,8 @@ bool Run::check() {
 }
 
 Check Run::best_check() const {
-  return best_check_ >= 0 ? history_[best_check_] : Check{.validation_loss = std::isnan(first_score_) ? HUGE_VAL : first_score_};
+  return best_check_ >= 0 ? history_[best_check_]
+                          : Check{.validation_loss = std::isnan(first_score_) ? HUGE_VAL : first_score_};
 }
 
 Check Run::latest() const { return history_.empty() ? Check{} : history_.back(); }

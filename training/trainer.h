@@ -58,7 +58,8 @@ struct TrainSummary {
   std::int64_t steps = 0;
   double epochs = 0;
   double seconds = 0;
-  Check best;  ///< The check whose weights the module now has; of step 0 if those that it began with were best.
+  Check
+      best;  ///< The check whose weights the module now has; of step 0 if those that it began with were best.
   std::vector<Check> history;
   std::string path;  ///< Such as "fused (avx2)" or "reference (cpu)".
 };

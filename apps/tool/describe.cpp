@@ -158,9 +158,8 @@ std::string describe_training(const Json& info) {
   if (training.at("epochs") == 1) return "";
   const double epochs = training.value("epochs", 0.0);
   if (training["outcome"] == "unimproved")
-    return fmt::format(
-        "{:<9}{:.0f} epochs did not improve on the first weights, so it has those\n", "training",
-        epochs);
+    return fmt::format("{:<9}{:.0f} epochs did not improve on the first weights, so it has those\n",
+                       "training", epochs);
   return fmt::format("{:<9}{} after {:.0f} epochs, with the weights of epoch {:.0f}\n", "training",
                      plain(training["outcome"]), epochs, training.value("best_epoch", 0.0));
 }

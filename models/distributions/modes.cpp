@@ -25,7 +25,10 @@ Modes merge(const Peaks& peaks) {
   }
   // Each start joins the heaviest start near it, which gives the mode its place.
   const Tensor leader = at::where(distance < 0.25, weight.unsqueeze(-2), -1.0).argmax(-1);
-  const auto [total, order] = at::zeros_like(weight).scatter_add(-1, leader, weight).sort(true, -1, true);
+  const Tensor totals = at::zeros_like(weight).scatter_add(-1, leader, weight);
+  // Modes of equal weight keep the order of their starts, whatever the last digits of their sums are.
+  const Tensor order = ((1e4 * totals).round() + (totals > 0)).argsort(true, -1, true);
+  const Tensor total = totals.gather(-1, order);
   const Tensor place = location.gather(-2, order.unsqueeze(-1).expand_as(location));
   return {at::where(total.unsqueeze(-1) > 0, place, NAN), total};
 }

@@ -299,7 +299,8 @@ TEST(Trainer, ARunThatOnlyOverfitsKeepsItsFirstWeights) {
   torch::nn::Module module;
   const Tensor mean = module.register_parameter("mean", at::zeros({1}));
   const auto loss = [&](const Batch& batch, Rng&) { return (batch[0] - mean).square().squeeze(1); };
-  const TrainSummary summary = Trainer(module, loss, {.learning_rate = 1}).fit({at::full({4, 1}, 3.0)}, {at::zeros({2, 1})});
+  const TrainSummary summary =
+      Trainer(module, loss, {.learning_rate = 1}).fit({at::full({4, 1}, 3.0)}, {at::zeros({2, 1})});
   EXPECT_EQ(summary.outcome, Outcome::converged);
   EXPECT_EQ(summary.best.step, 0);
   EXPECT_EQ(number(mean), 0);

@@ -88,7 +88,9 @@ TEST(Unknowns, ANewCategoryHasTheSpreadOfTheKnownOnes) {
 TEST(Unknowns, ANewCategoryMayLiePastAFewKnownOnes) {
   double coverage = 0;
   for (std::uint64_t seed = 0; seed < 10; ++seed)
-    coverage += fit_quickly("mdn", sales(6, 600, seed)).evaluate(sales(300, 300, 99))["coverage_90"].get<double>() / 10;
+    coverage +=
+        fit_quickly("mdn", sales(6, 600, seed)).evaluate(sales(300, 300, 99))["coverage_90"].get<double>() /
+        10;
   EXPECT_NEAR(coverage, 0.9, 0.08);
 }
 

@@ -10,7 +10,8 @@ namespace {
 /// Why a run of that description cannot go on from the file, or nothing.
 std::optional<std::string> mismatch_of(const ModelFile& file, const Json& description) {
   if (file.optimizer.empty()) return "it is a finished model, not a checkpoint";
-  if (file.description.at("format_version") != description["format_version"]) return "an earlier version of Credence wrote it";
+  if (file.description.at("format_version") != description["format_version"])
+    return "an earlier version of Credence wrote it";
   if (file.description.at("model") != description["model"]) return "it is of another kind of model";
   for (const char* section : {"options", "training"}) {
     for (const auto& [name, value] : description[section].items()) {

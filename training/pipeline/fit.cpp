@@ -122,7 +122,8 @@ Json curve_of(const std::vector<Check>& history) {
 }
 
 /// The data and the options of a run, all of which a checkpoint and the other ranks must share.
-Json describe_run(const Table& table, const Roles& roles, const Split& split, const TrainOptions& training, const FitOptions& options) {
+Json describe_run(const Table& table, const Roles& roles, const Split& split, const TrainOptions& training,
+                  const FitOptions& options) {
   Json run{{"data_fingerprint", fingerprint(table, roles)},
            {"rows", split.training.size()},
            {"validation_rows", split.validation.size()},
@@ -134,7 +135,8 @@ Json describe_run(const Table& table, const Roles& roles, const Split& split, co
            {"group", options.group.value_or("")},
            {"bounds", Json::object()}};
   for (const auto& [name, bounds] : roles.bounds)
-    run["bounds"][name] = fmt::format("{}:{}", bounds.lower.value_or(-HUGE_VAL), bounds.upper.value_or(HUGE_VAL));
+    run["bounds"][name] =
+        fmt::format("{}:{}", bounds.lower.value_or(-HUGE_VAL), bounds.upper.value_or(HUGE_VAL));
   return run;
 }
 

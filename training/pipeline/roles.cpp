@@ -142,7 +142,7 @@ ColumnChoice choose_columns(const Table& table, const FitOptions& options) {
   take(options.ignore);
   if (options.group) choice.group = &table.columns[resolve_column(names, *options.group, table.source)];
   if (std::ranges::count(choice.roles.targets, choice.group) > 0)
-    throw std::invalid_argument(fmt::format("the target '{}' cannot be the group too", *options.group));
+    throw std::invalid_argument(fmt::format("the target '{}' cannot be the group too", choice.group->name));
   for (std::size_t position = 0; options.features.empty() && position < names.size(); ++position) {
     if (taken.contains(position)) continue;
     if (&table.columns[position] == choice.group) {

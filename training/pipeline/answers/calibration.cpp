@@ -22,11 +22,9 @@ double Width::log_scale() const {
 }
 
 double Width::variance() const {
-  constexpr double kRowsForUnitDoubt = 7, kEnough = 50;
-  return evidence > 0
-             ? std::max(std::pow(kRowsForUnitDoubt / evidence, 2) - std::pow(kRowsForUnitDoubt / kEnough, 2),
-                        0.0)
-             : 0;
+  constexpr double kRowsForUnitDoubt = 9, kEnough = 50;
+  const auto doubt = [](double rows) { return std::pow(kRowsForUnitDoubt / std::max(rows, 4.0), 3); };
+  return evidence > 0 ? std::max(doubt(evidence) - doubt(kEnough), 0.0) : 0;
 }
 
 Widening Width::widening() const {
@@ -89,8 +87,8 @@ LogitCases Calibration::apply(LogitCases answer, const Shown& shown) const {
   return average(widen(answer, {none, excess, none}), shown.draws);
 }
 
-std::shared_ptr<const Predictive> Calibration::apply(std::shared_ptr<const Predictive> answer, const Shown& shown,
-                                                     const Observation& seen) const {
+std::shared_ptr<const Predictive> Calibration::apply(std::shared_ptr<const Predictive> answer,
+                                                     const Shown& shown, const Observation& seen) const {
   constexpr double kBandwidth = 0.25;  // of the spread of the draws' means
   if (const std::optional<Widening> by = widening(shown)) answer = widen(std::move(answer), *by);
   if (shown.draws == 1) return answer;

@@ -78,7 +78,8 @@ void Copula::fit(const Tensor& raw, const Tensor& response) {
 Tensor Copula::excess_of_new_levels(const Tensor& raw) const {
   // The predictive variance of a normal sample of k is (k + 1) / (k - 3) times its own.
   constexpr double kMost = 4;
-  return (raw == Feature::kNewLevel).logical_and(count_ > 0) * (4 / (count_.type_as(raw) - 3).clamp_min(4 / kMost));
+  return (raw == Feature::kNewLevel).logical_and(count_ > 0) *
+         (4 / (count_.type_as(raw) - 3).clamp_min(4 / kMost));
 }
 
 Tensor Copula::ranked(const Tensor& raw) const {

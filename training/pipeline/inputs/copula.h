@@ -24,8 +24,8 @@ class Copula : public torch::nn::Module {
   /// be traced.
   [[nodiscard]] Tensor draw(const Tensor& raw, const Tensor& known) const;
 
-  /// [rows, features]: for a new category, how much more variance its effect has than the known levels show, as a share
-  /// of theirs; otherwise 0. A few levels are a poor sample of all that there may be.
+  /// [rows, features]: for a new category, how much more variance its effect has than the known levels show,
+  /// as a share of theirs; otherwise 0. A few levels are a poor sample of all that there may be.
   [[nodiscard]] Tensor excess_of_new_levels(const Tensor& raw) const;
 
  private:

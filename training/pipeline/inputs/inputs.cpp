@@ -153,7 +153,7 @@ Tensor Inputs::novelty(const Table& table, RowNumbers rows) const {
 
 Tensor Inputs::novelty(const Tensor& raw) const {
   const Tensor x = encode(raw);
-  const Tensor joint = novelty_->forward(x).to(at::kDouble);
+  Tensor joint = novelty_->forward(x).to(at::kDouble);
   // Every ordinary row has some cell near the edge of its range, so only a cell that is past it counts.
   const auto greater = [](const Tensor& of_all, const Tensor& of_one) {
     return at::where(of_one > 1, of_all.maximum(of_one), of_all);

@@ -14,8 +14,9 @@ struct Shown {
   /// Over 1 if the rows have unknown cells: each row then comes so many times, with draws in those cells.
   std::int64_t draws = 1;
   Tensor days_outside{};  ///< As `Screen::days_outside`, for each row of `x`, or undefined.
-  /// With draws, [rows, 1]: how much further than they go the truth may lie, as a share of their variance. It is 0 for
-  /// a gap, whose value is like those seen, and more for a new category or a far value, which may not be.
+  /// With draws, [rows, 1]: how much further than they go the truth may lie, as a share of their variance. It
+  /// is 0 for a gap, whose value is like those seen, and more for a new category or a far value, which may
+  /// not be.
   Tensor excess{};
 };
 

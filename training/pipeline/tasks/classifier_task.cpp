@@ -35,7 +35,7 @@ Batch ClassifierTask::encode_targets(const Table& table, RowNumbers rows) const 
 
 TrainSummary ClassifierTask::fit(const Table& table, const Split& split, Session session) {
   fold_models_ = {{classifier_, split}};
-  return train(*classifier_, table, split, session);
+  return run_trainer(*classifier_, table, split, session);
 }
 
 Json ClassifierTask::calibrate(const Table& table) {

@@ -28,7 +28,7 @@ DensityTask::DensityTask(const Json& description, const Maker& make_model, Rng& 
 TrainSummary DensityTask::fit(const Table& table, const Split& split, Session session) {
   session.options.max_row_loss = kOutlierLoss * static_cast<double>(targets_->targets().size());
   fold_models_ = {{model_, split}};
-  return train(*model_, table, split, session);
+  return run_trainer(*model_, table, split, session);
 }
 
 Json DensityTask::calibrate(const Table& table) {
@@ -84,7 +84,8 @@ Observed::Summary DensityTask::moments(const Observed& answer, const Shown& show
   Observed::Summary found = answer.moments();
   if (shown.draws == 1 || !found.std_epistemic.defined()) return found;
   if (!torch::jit::tracer::isTracing() && !shown.excess.any().item<bool>()) return found;
-  // More rows would not fill a gap, but they would settle all the doubt about a far value or a new category that is not noise.
+  // More rows would not fill a gap, but they would settle all the doubt about a far value or a new category
+  // that is not noise.
   const auto [mean, std, epistemic] = Observed(model_->predictive(shown.x, dtype), *targets_).moments();
   const Tensor noise = (std.square() - epistemic.square()).unflatten(0, {-1, shown.draws}).mean(1);
   const Tensor ignorance = (found.std.square() - noise).clamp_min(0).sqrt();

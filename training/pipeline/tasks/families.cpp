@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "credence/training/pipeline/roles.h"
 #include "credence/training/pipeline/tasks/class_task.h"
 
 namespace credence {
@@ -19,6 +20,12 @@ bool are_classes(const std::vector<const Column*>& targets) {
 }
 
 std::vector<Target> fit_targets(const Roles& roles, RowNumbers rows) {
+  // So few rows need every one to tell the target's scale, on which the width of the answers rests.
+  constexpr std::size_t kFewRows = 30;
+  const std::vector<std::int64_t> with_held_out =
+      rows.size() < kFewRows ? complete_rows(roles.targets, roles.targets.at(0)->size())
+                             : std::vector<std::int64_t>{};
+  if (!with_held_out.empty()) rows = with_held_out;
   std::vector<Target> all;
   all.reserve(roles.targets.size());
   for (const Column* column : roles.targets) {

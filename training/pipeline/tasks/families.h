@@ -56,7 +56,9 @@ Family density_family(const char* name, const char* summary) {
   const auto build = [suited](const Json& description, Rng rng) {
     const auto make = [&](std::int64_t inputs, std::int64_t targets) {
       // An option that a file of format 1 lacks had the struct's own default.
-      Options base = description.at("format_version") == 1 ? Options{{.targets = targets}} : suited(targets, description.at("training").at("rows"));
+      Options base = description.at("format_version") == 1
+                         ? Options{{.targets = targets}}
+                         : suited(targets, description.at("training").at("rows"));
       base.inputs = inputs;
       const auto options = options_from_json(description.at("options"), base);
       return make_members<DensityModel, Network>(options, options.members, rng);

@@ -58,8 +58,8 @@ Batch Task::encode_held_out(const Table& table, const Split& split, RowNumbers r
   return batch;
 }
 
-TrainSummary Task::train(Trainable& model, const Table& table, const Split& split,
-                         const Session& session) const {
+TrainSummary Task::run_trainer(Trainable& model, const Table& table, const Split& split,
+                               const Session& session) const {
   return session.train(
       model, fitted_->folds().balanced(split), [&](RowNumbers rows) { return encode(table, rows); },
       [&](RowNumbers rows) { return encode_held_out(table, split, rows); });

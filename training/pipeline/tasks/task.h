@@ -80,7 +80,8 @@ class Task : public torch::nn::Module {
   [[nodiscard]] RowSource encode(const Table& table, RowNumbers rows) const;
   /// Some of the rows that a split holds out.
   [[nodiscard]] Batch encode_held_out(const Table& table, const Split& split, RowNumbers rows) const;
-  TrainSummary train(Trainable& model, const Table& table, const Split& split, const Session& session) const;
+  TrainSummary run_trainer(Trainable& model, const Table& table, const Split& split,
+                           const Session& session) const;
   /// Fits what follows from the trained model and its held-out rows, and returns it for the description.
   virtual Json calibrate(const Table& /*table*/) { return Json::object(); }
   void set_calibration(const Calibration::Settings& settings, std::int64_t outputs);
