@@ -5,13 +5,20 @@ import pytest
 from conftest import RELEASED, RELEASED_NAMES, data_of_released, run
 
 
-@pytest.mark.parametrize("name", RELEASED_NAMES)
-def test_a_released_file_predicts_what_it_did(name):
-    now = run("predict", RELEASED / f"{name}.safetensors", data_of_released(name)).stdout.splitlines()
-    then = (RELEASED / f"{name}.csv").read_text().splitlines()
+FILES = [(RELEASED / f"{name}.safetensors", data_of_released(name)) for name in RELEASED_NAMES]
+FILES += [
+    (path, path.with_name("rows.csv"))
+    for path in sorted(RELEASED.with_name("format-2").glob("*.safetensors"))
+]
+
+
+@pytest.mark.parametrize(("model", "data"), FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_released_file_predicts_what_it_did(model, data):
+    then = model.with_suffix(".csv").read_text().splitlines()
+    now = run("predict", model, data).stdout.splitlines()[: len(then)]
     assert now[0] == then[0]
     np.testing.assert_allclose(
-        *(np.genfromtxt(lines[1:6], delimiter=",") for lines in (now, then)), rtol=2e-3, atol=2e-3
+        *(np.genfromtxt(lines[1:], delimiter=",") for lines in (now, then)), rtol=2e-3, atol=2e-3
     )
 
 

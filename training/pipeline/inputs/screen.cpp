@@ -112,6 +112,8 @@ void Screen::fit_correlations(const Tensor& numbers) {
   // The second fit leaves out the few rows that the first finds wildest, since they are the mistakes to be
   // caught.
   scale_.copy_(numbers.std(0).clamp_min(1e-30));
+  // A number that has one value in most rows is easy to guess there, which says nothing of the others.
+  const Tensor varies = 2 * (numbers == std::get<0>(numbers.median(0))).sum(0) <= numbers.size(0);
   Tensor kept = (numbers / scale_).to(at::kDouble);
   for (int fit = 0; fit < 2; ++fit) {
     center_.copy_(kept.mean(0) * scale_);
@@ -119,8 +121,7 @@ void Screen::fit_correlations(const Tensor& numbers) {
     const Tensor covariance = centered.t().mm(centered) / kept.size(0);
     const Tensor precision = (covariance + 1e-4 * at::eye(kept.size(1), at::kDouble)).inverse();
     const Tensor weights = precision * precision.diagonal().rsqrt();
-    // A number that hardly ever changes is easy to guess, but is tied to nothing.
-    weights_.copy_(weights * (covariance.diagonal() > 0.3));
+    weights_.copy_(weights * varies * (covariance.diagonal() > 0.3));
     const Tensor worst = centered.mm(weights).abs().amax(1);
     if (fit == 1 || worst.max().item<double>() <= kWild) return;
     kept = kept.index({worst <= worst.quantile(0.995).clamp_min(kWild)});
