@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from conftest import RELEASED, RELEASED_NAMES, data_of_released, run
 
-
 FILES = [(RELEASED / f"{name}.safetensors", data_of_released(name)) for name in RELEASED_NAMES]
 FILES += [
     (path, path.with_name("rows.csv"))
