@@ -11,6 +11,6 @@ set(CREDENCE_PUBLIC_HEADERS
   datasets/readers/glyph_reader.h datasets/readers/image_reader.h datasets/readers/png.h datasets/readers/table_reader.h
   datasets/readers/table_writer.h datasets/schema.h
 
-  training/trainer.h training/inference/inference.h training/mpi/mpi_ranks.h
+  training/trainer.h training/inference/inference.h training/inference/predictive.h training/mpi/mpi_ranks.h
   training/pipeline/pipeline.h training/pipeline/sweep.h training/pipeline/draws_file.h training/pipeline/image_tools.h
   training/pipeline/forecasting.h training/pipeline/writing.h training/pipeline/families.h training/pipeline/families/network_families.h)

@@ -32,22 +32,6 @@ void check_numbers(const Table& table, const Column& column, const ColumnFormat&
   }
 }
 
-Column as_labels(const Column& numbers) {
-  Column labels{numbers.name, {}, ColumnKind::category};
-  std::unordered_map<double, double> codes;
-  numbers.scan([&](std::span<const double> values) {
-    for (double value : values) {
-      if (!std::isnan(value)) {
-        const auto [code, is_new] = codes.try_emplace(value, codes.size());
-        if (is_new) labels.levels.push_back(fmt::format("{}", value));
-        value = code->second;
-      }
-      labels.values.push_back(value);
-    }
-  });
-  return labels;
-}
-
 /// Returns the column of dates on the training clock, or nothing if it is on it already.
 std::optional<Column> on_the_clock(const Table& table, const Column& column, const ColumnFormat& trained) {
   if (trained.zone.name.empty() && column.format.no_dates == trained.no_dates) return std::nullopt;
@@ -124,6 +108,22 @@ std::optional<Table> Schema::conform(const Table& table) const {
     if (other) (changed ? *changed : changed.emplace(table)).columns[j - 1] = *std::move(other);
   }
   return changed;
+}
+
+Column as_labels(const Column& numbers) {
+  Column labels{numbers.name, {}, ColumnKind::category};
+  std::unordered_map<double, double> codes;
+  numbers.scan([&](std::span<const double> values) {
+    for (double value : values) {
+      if (!std::isnan(value)) {
+        const auto [code, is_new] = codes.try_emplace(value, codes.size());
+        if (is_new) labels.levels.push_back(fmt::format("{}", value));
+        value = code->second;
+      }
+      labels.values.push_back(value);
+    }
+  });
+  return labels;
 }
 
 bool stands_for_none(const ColumnFormat& format, Moment date) {

@@ -43,6 +43,9 @@ class ConformedTable {
   std::optional<Table> changed_;
 };
 
+/// Returns a column of categories whose levels are those numbers.
+Column as_labels(const Column& numbers);
+
 /// Returns whether a date is one of a column's `no_dates`, give or take the day that a zone may move it.
 bool stands_for_none(const ColumnFormat& format, Moment date);
 

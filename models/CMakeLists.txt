@@ -5,7 +5,7 @@ target_link_libraries(credence_kernels PRIVATE OpenMP::OpenMP_CXX)
 
 function(credence_instruction_set name)
   set(target credence_kernels_${name})
-  add_library(${target} OBJECT kernels/cpu/instruction_set.cpp)
+  add_library(${target} OBJECT kernels/cpu/instruction_set.cpp kernels/density/instruction_set.cpp)
   credence_defaults(${target})
   target_compile_definitions(${target} PRIVATE CREDENCE_ISA=${name} CREDENCE_ISA_NAME="${name}")
   # Optimized in every build type: only inlining keeps the instruction sets' code apart.

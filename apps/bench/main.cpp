@@ -95,7 +95,7 @@ void bench(Words words) {
        {"steps|posteriors|calls|glyphs", "[WORKLOAD...]"},
        fmt::format(
            "steps: times a training step: warm, at a constant rate, the median of 5 runs.\nWorkloads: {}\n"
-           "posteriors: times NUTS on BayesianNets, whose data.csv and reference.csv are in DIR/WORKLOAD.\n"
+           "posteriors: times NUTS on BayesianNets, whose data.json is in DIR/WORKLOAD.\n"
            "calls MODEL FILE DATA: times the library's calls with a model file, and the fit of MODEL unless "
            "it is -.\n"
            "glyphs MODEL UNPAIRED TRAINING_STYLES TEST_STYLES PNG: scores a style-vae on new styles.",
@@ -103,6 +103,7 @@ void bench(Words words) {
        {{"device", "D", "cpu, cuda or cuda:N (default cpu)"},
         {"json", "", "Print one line of JSON for each workload"},
         {"data", "DIR", "Train on DIR/WORKLOAD.f32, as peers/compare.py writes it"},
+        {"draws-out", "CSV", "For posteriors: write the draws there, within DIR/WORKLOAD"},
         {"reference", "", "Time the reference path"},
         kPrecisionOption,
         kSeedOption,

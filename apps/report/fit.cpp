@@ -15,7 +15,8 @@ void add_coefficients(Page& page, const Description& model) {
     scales[feature.name] = feature.is_category() ? 1 : feature.standardization.scale;
   std::vector<Page::Bar> bars;
   for (const Coefficient& own : model.coefficients) {
-    if (own.name == "intercept" && !scales.contains(own.name)) continue;
+    const bool is_level = own.name == "intercept" || own.name.starts_with("cutpoint ");
+    if ((is_level && !scales.contains(own.name)) || !is_effect(model, own)) continue;
     const double scale = scales.contains(own.name) ? scales[own.name] : 1;
     bars.push_back({coefficient_name(own) + (own.of_class ? " (for " + *own.of_class + ")" : ""),
                     fmt::format("{:.3g} ± {:.2g}", own.mean, own.std), scale * own.mean, scale * own.lower_95,
@@ -28,10 +29,11 @@ void add_coefficients(Page& page, const Description& model) {
                                 : "";
   bars.resize(std::min(bars.size(), kMostShown));
   page.section("Coefficients",
-               "The 95% credible interval of the change in the logit for one standard deviation of a number, "
-               "or for a level against the commonest one. The figures are for one of the data's own units." +
-                   shown);
-  page.bars(bars);
+               fmt::format("The 95% credible interval of the change in the {} for one standard deviation of a number, or "
+                           "for a level against its reference. The figures are for one of the data's own units.{}",
+                           model.design ? "linear predictor" : "logit", shown));
+  if (!bars.empty()) page.bars(bars);
+  if (model.design) page.preformatted(describe_coefficients(model));
 }
 
 void add_chains(Page& page, const PosteriorChecks& found) {

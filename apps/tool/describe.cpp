@@ -51,7 +51,7 @@ std::string reading_of(const Feature& feature) {
   if (!feature.is_category() && feature.standardization.scale == 0)
     text = feature.embedding ? "code" : "constant";
   if (feature.counts_time) text += ", a time";
-  if (feature.embedding) text += ", with an effect learned for each";
+  if (feature.embedding && feature.embedding->width > 1) text += ", with an effect learned for each";
   if (feature.flags_missing) text += feature.is_category() ? ", some rare or missing" : ", some missing";
   return text;
 }
@@ -204,7 +204,28 @@ std::string describe_training(const Description& model) {
                  training.epochs, training.best_epoch);
 }
 
+/// The heading under which a coefficient is listed.
+std::string title_of(const Description& model, const Coefficient& own) {
+  if (!is_effect(model, own)) return "Spreads";
+  return own.of_class ? fmt::format("Logit of {} = {}", model.classes().name, *own.of_class) : predictor_name(model);
+}
+
 }  // namespace
+
+std::string predictor_name(const Description& model) {
+  const std::string family = model.options.value("family", "");
+  if (family == "ordinal") return "Log odds of a higher " + model.classes().name;
+  if (model.labels) return fmt::format("Logit of {} = {}", model.labels->name, model.labels->levels.back());
+  const std::string& name = model.targets.at(0).name;
+  if (family == "normal" || family == "student-t") return "Mean of " + name;
+  return (family == "binomial" ? "Logit of " : family == "lognormal" ? "Mean of log " : "Log of the mean of ") + name;
+}
+
+bool is_effect(const Description& model, const Coefficient& own) {
+  const bool is_column = std::ranges::contains(model.features, own.name, &Feature::name);
+  return !model.design || is_column ||
+         !(own.name == "sigma" || own.name == "shape" || own.name == "nu" || own.name.starts_with("sd(") || own.name.starts_with("cor("));
+}
 
 std::string describe_columns(const Description& model) {
   struct Line {
@@ -326,13 +347,10 @@ std::string describe_coefficients(const Description& model) {
   constexpr std::size_t kMostShown = 200;
   const std::span all(model.coefficients);
   std::string text;
-  std::optional<std::string> shown_class;
+  std::string shown;
   for (const Coefficient& own : all.first(std::min(all.size(), kMostShown))) {
-    const std::string of = own.of_class.value_or(model.classes().levels.back());
-    if (std::exchange(shown_class, of) != of) {
-      const std::string title = printable(fmt::format("Logit of {} = {}", model.classes().name, of));
-      text += fmt::format("\n{:<36}{:>11}{:>11}{:>24}\n", title, "mean", "std", "95% credible interval");
-    }
+    if (const std::string title = title_of(model, own); std::exchange(shown, title) != title)
+      text += fmt::format("\n{:<36}{:>11}{:>11}{:>24}\n", printable(title), "mean", "std", "95% credible interval");
     text += fmt::format("  {:<34}{:>11.4g}{:>11.3g}{:>12.4g}{:>12.4g}\n", coefficient_name(own), own.mean,
                         own.std, own.lower_95, own.upper_95);
   }

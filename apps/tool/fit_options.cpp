@@ -40,7 +40,7 @@ void add_model_options(const std::string& model, std::vector<Option>& options) {
                            : value.is_number_float() ? "X"
                                                      : "N";
         options.push_back(
-            {flag_for(option), kind, fmt::format("{} (default {})", option.text, shown), model});
+            {flag_for(option), shown.empty() ? "TEXT" : kind, shown.empty() ? option.text : fmt::format("{} (default {})", option.text, shown), model});
       }
     }
   }
@@ -185,7 +185,8 @@ FitOptions fit_options(const CommandLine& line, const Family& family) {
   return options;
 }
 
-ReadOptions read_options(const CommandLine& line, const Family& family, const FitOptions& options) {
+ReadOptions read_options(const CommandLine& line, const Family& family, const FitOptions& chosen) {
+  const FitOptions options = family.name_columns ? family.name_columns(chosen) : chosen;
   ReadOptions reading = file_options(line);
   reading.header = !line.has("no-header");
   reading.categorical = options.categorical;
@@ -213,7 +214,7 @@ ReadOptions read_options(const CommandLine& line, const Family& family, const Fi
   // A column that the model does not see may still show which rows belong together.
   constexpr std::int64_t kMostKeys = 32;
   reading.key = options.group;
-  reading.most_keys = family.counts || options.forecast || options.group ? 0 : kMostKeys;
+  reading.most_keys = family.counts || family.describe || options.forecast || options.group ? 0 : kMostKeys;
   if (!options.forecast) return reading;
   reading.only.clear();  // The time may be in any column.
   add(reading.numeric, options.forecast->time);

@@ -1,8 +1,8 @@
 #include "credence/models/bayesian_net/bayesian_net.h"
 
-#include <ranges>
 #include <stdexcept>
 
+#include <ATen/ExpandUtils.h>
 #include <ATen/core/grad_mode.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -45,12 +45,30 @@ Tensor BayesianNet::group(const Tensor& log_prob, const NodeOptions& options) {
   return options.scale == 1 ? grouped : options.scale * grouped;
 }
 
-void BayesianNet::check_unused(const std::string& name) const {
-  if (std::ranges::count(nodes_, name, &Node::name) +
-          std::ranges::count(deterministics_ | std::views::keys, name) >
-      0) {
+void BayesianNet::claim(const std::string& name, std::int64_t position) {
+  if (!positions_.emplace(name, position).second)
     throw std::invalid_argument("the model has two nodes named '" + name + "'");
-  }
+}
+
+Tensor BayesianNet::draw(const std::string& name, c10::function_ref<Tensor(at::IntArrayRef)> sample, const NodeOptions& options) const {
+  return naming_node(name, [&] {
+    const Tensor drawn = sample(options.n_samples ? Shape{*options.n_samples} : Shape{});
+    const auto found = shapes_.find(name);
+    if (found == shapes_.end() || drawn.sizes() == found->second.sizes()) return options.reparameterize ? drawn : drawn.detach();
+    // Each axis along which the distribution broadcasts becomes an axis of draws, and then moves to its place.
+    const Shape wanted = at::infer_size(found->second.sizes(), drawn.sizes());
+    Shape repeats, kept, places;
+    for (std::int64_t axis = -std::ssize(wanted); axis < 0; ++axis) {
+      const std::int64_t size = wanted.end()[axis];
+      const bool is_repeated = axis < -drawn.dim() || drawn.size(axis) != size;
+      (is_repeated ? repeats : kept).push_back(size);
+      if (is_repeated) places.push_back(axis);
+    }
+    Shape firsts(repeats.size());
+    std::ranges::iota(firsts, 0);
+    kept.insert(kept.begin(), repeats.begin(), repeats.end());
+    return sample(repeats).reshape(kept).movedim(firsts, places);
+  });
 }
 
 const Tensor* BayesianNet::observation(const std::string& name) const {
@@ -81,14 +99,39 @@ void BayesianNet::check_support(const std::string& name,
 }
 
 void BayesianNet::add(Node node) {
-  check_unused(node.name);
-  if (!observed_.contains(node.name))
+  claim(node.name, std::ssize(nodes_));
+  if (!observed_.contains(node.name) && !node.is_term)
     latents_ = {.any = true, .discrete = latents_.discrete || node.support.kind == Support::Kind::discrete};
   nodes_.push_back(std::move(node));
 }
 
+void BayesianNet::factor(std::string name, const Tensor& log_density, const NodeOptions& options) {
+  if (observation(name) != nullptr)
+    throw std::invalid_argument("'" + name + "' is a term of the log density, and cannot be observed");
+  add({std::move(name), log_density, /*observed=*/true, /*reparameterized=*/false, /*has_sample_axis=*/false, {},
+       [=] { return group(log_density, options); }, /*is_term=*/true});
+}
+
+void BayesianNet::run(const Model& model) {
+  const auto place = [&] { return nodes_.empty() ? "before the first node" : "after node '" + nodes_.back().name + "'"; };
+  try {
+    model(*this);
+  } catch (const std::invalid_argument& error) {
+    // The net's own errors already quote their node's name.
+    if (std::string_view(error.what()).contains(" '") || error.what()[0] == '\'') throw;
+    throw std::invalid_argument(c10::str(place(), ": ", error.what()));
+  } catch (c10::Error& error) {
+    error.add_context(place());
+    throw;
+  }
+  for (const Observations* each : {&observed_, &unchecked_}) {
+    // Looking a name up throws if it matches no node.
+    for (const auto& observation : *each) static_cast<void>(node(observation.first));
+  }
+}
+
 Tensor BayesianNet::deterministic(std::string name, Tensor value) {
-  check_unused(name);
+  claim(name, -1);
   if (observation(name) != nullptr)
     throw std::invalid_argument("'" + name + "' is deterministic, and cannot be observed");
   return deterministics_.emplace_back(std::move(name), std::move(value)).second;
@@ -102,11 +145,9 @@ const Tensor& BayesianNet::value(std::string_view name) const {
 }
 
 const BayesianNet::Node& BayesianNet::node(std::string_view name) const {
+  if (const auto found = positions_.find(name); found != positions_.end() && found->second >= 0) return nodes_[found->second];
   std::string names;
-  for (const Node& candidate : nodes_) {
-    if (candidate.name == name) return candidate;
-    names += " '" + candidate.name + "'";
-  }
+  for (const Node& candidate : nodes_) names += " '" + candidate.name + "'";
   throw std::invalid_argument(c10::str("the model has no node '", name, "'; it has", names));
 }
 
@@ -130,11 +171,7 @@ Tensor BayesianNet::log_joint() const {
 BayesianNet observe(const Model& model, const Observations& observed, Rng& rng,
                     const Observations& unchecked) {
   BayesianNet net(observed, rng, {}, unchecked);
-  model(net);
-  for (const Observations* each : {&observed, &unchecked}) {
-    // Looking a name up throws if it matches no node.
-    for (const auto& observation : *each) static_cast<void>(net.value(observation.first));
-  }
+  net.run(model);
   return net;
 }
 

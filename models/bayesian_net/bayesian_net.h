@@ -44,10 +44,14 @@ class BayesianNet {
     /// Computes the log density of the value, grouped and scaled. It runs on demand, so drawing alone costs
     /// no density.
     std::function<Tensor()> log_prob;
+    /// This is true if `factor` added it. Its value is then its log density.
+    bool is_term = false;
   };
 
-  /// Gives a value to a node that is not observed, in place of a draw.
-  using Filler = std::function<Tensor(const std::string& name, const Support&)>;
+  /// Gives a tensor with the shape, dtype and device of a node's draw.
+  using Example = c10::function_ref<Tensor()>;
+  /// Gives a value to a node that is not observed, or an undefined tensor if it is to be drawn.
+  using Filler = std::function<Tensor(const std::string& name, const Support&, Example)>;
 
   /// Starts a run that draws from `rng`, which must outlive it. A value in `observed` that is outside its
   /// node's support throws `std::invalid_argument`, naming the node. Values in `unchecked` are observed
@@ -62,11 +66,13 @@ class BayesianNet {
     const bool observed = given != nullptr;
     check_support(name, [&](const Tensor& value) { return in_support(distribution, value, latents_); });
     const Support support = support_of(distribution);
-    const auto draw = [&] {
-      const Tensor drawn = distribution.sample(rng_, options.n_samples ? Shape{*options.n_samples} : Shape{});
-      return options.reparameterize ? drawn : drawn.detach();
+    const auto example = [&] {
+      const Tensor one = example_of(distribution, rng_);
+      return options.n_samples ? with_sample_axes(one, *options.n_samples) : one;
     };
-    const Tensor value = observed ? *given : fill_ ? fill_(name, support) : draw();
+    const auto sample = [&](at::IntArrayRef shape) { return distribution.sample(rng_, shape); };
+    Tensor value = observed ? *given : fill_ ? fill_(name, support, example) : Tensor{};
+    if (!value.defined()) value = draw(name, sample, options);
     add({std::move(name), value, observed, D::kReparameterized && options.reparameterize,
          options.n_samples.has_value(), support, [=, distribution = std::move(distribution)] {
            return group(distribution.log_prob(value), options);
@@ -86,6 +92,16 @@ class BayesianNet {
   Tensor categorical(std::string name, const Logits& logits, const NodeOptions& options = {}) {
     return stochastic(std::move(name), Categorical{logits}, options);
   }
+
+  /// Adds a term to the log density, as Stan's `target +=` does. It serves for a likelihood that has been summed
+  /// out by hand, a Jacobian or a penalty.
+  void factor(std::string name, const Tensor& log_density, const NodeOptions& options = {});
+
+  /// Calls `model` with this net. Throws `std::invalid_argument` if an observation matches no node. An error from
+  /// the model's own code is told which node it came after.
+  void run(const std::function<void(BayesianNet&)>& model);
+  /// Has the nodes of those names drawn in those tensors' shapes, to which their distributions must broadcast.
+  void draw_like(Observations shapes) { shapes_ = std::move(shapes); }
 
   /// Names a function of the nodes, so that samplers report it too, and returns it.
   Tensor deterministic(std::string name, Tensor value);
@@ -110,16 +126,19 @@ class BayesianNet {
   /// Returns a node's given value, or null if it is not observed.
   [[nodiscard]] const Tensor* observation(const std::string& name) const;
   void check_support(const std::string& name, c10::function_ref<Tensor(const Tensor&)> inside) const;
+  Tensor draw(const std::string& name, c10::function_ref<Tensor(at::IntArrayRef)> sample, const NodeOptions& options) const;
   void add(Node node);
-  void check_unused(const std::string& name) const;
+  void claim(const std::string& name, std::int64_t position);
   [[nodiscard]] const Node& node(std::string_view name) const;
 
-  Observations observed_, unchecked_;
+  Observations observed_, unchecked_, shapes_;
   // These are the kinds of latent among the nodes so far.
   Latents latents_;
   Rng& rng_;
   Filler fill_;
   std::vector<Node> nodes_;
+  // These are the nodes' positions by name, and -1 for a deterministic one.
+  std::map<std::string, std::int64_t, std::less<>> positions_;
   std::vector<std::pair<std::string, Tensor>> deterministics_;
 };
 

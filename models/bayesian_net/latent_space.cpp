@@ -1,69 +1,98 @@
 #include "credence/models/bayesian_net/latent_space.h"
 
+#include <ATen/ExpandUtils.h>
+
 namespace credence {
 
 LatentSpace::LatentSpace(const Conditioned& problem) : checked_(problem.observed) {
   const at::NoGradGuard no_grad;
-  Rng rng(0);
-  const auto place = [&](const BayesianNet::Node& node) {
-    if (node.support.kind == Support::Kind::discrete || !node.value.is_floating_point()) {
-      throw std::invalid_argument(
-          "the latent '" + node.name +
-          "' is discrete, and so has no gradient to follow: observe it, or sum it out");
+  std::int64_t values = 0;
+  // Each latent takes a value near the middle of its support, since a draw from a vague prior can be too wild
+  // for the rest of the model.
+  const auto place = [&](const std::string& name, const Support& support, BayesianNet::Example example) {
+    const Tensor like = example();
+    if (support.kind == Support::Kind::discrete || !like.is_floating_point()) {
+      throw std::invalid_argument("the latent '" + name +
+                                  "' is discrete, and so has no gradient to follow: observe it, or sum it out");
     }
-    const Shape shape = node.support.free_shape(node.value.sizes().vec());
-    latents_[node.name] = {std::exchange(size_, size_ + c10::multiply_integers(shape)), shape,
-                           node.value.options()};
+    const Shape shape = support.free_shape(like.sizes().vec());
+    latents_[name] = {size_, shape, values, like.sizes().vec(), like.options()};
+    names_.push_back(name);
+    size_ += c10::multiply_integers(shape);
+    values += like.numel();
+    return support.constrain(at::linspace(0.1, 0.3, c10::multiply_integers(shape), like.options()).view(shape)).value;
   };
-  for (const BayesianNet net = observe(problem.model, problem.observed, rng);
-       const BayesianNet::Node& node : net.nodes()) {
-    if (!node.observed) place(node);
-  }
+  Rng rng(0);
+  BayesianNet net(problem.observed, rng, place);
+  net.run(problem.model);
   if (size_ == 0)
     throw std::invalid_argument("every node of the model is observed, so there is nothing to infer");
 }
 
-BayesianNet LatentSpace::run(const Conditioned& problem, const Tensor& free,
-                             std::vector<Tensor>& log_dets) const {
-  const auto fill = [&](const std::string& name, const Support& support) {
-    const auto found = latents_.find(name);
-    if (found == latents_.end())
-      throw std::invalid_argument("the latent '" + name + "' is in some runs of the model only");
-    const auto& [first, shape, options] = found->second;
-    const Mapped mapped =
-        support.constrain(free.narrow(0, first, c10::multiply_integers(shape)).view(shape).to(options));
-    if (support.kind != Support::Kind::real) log_dets.push_back(mapped.log_det);
-    return mapped.value;
-  };
+const LatentSpace::Latent& LatentSpace::latent(const std::string& name) const {
+  const auto found = latents_.find(name);
+  if (found == latents_.end())
+    throw std::invalid_argument("the latent '" + name + "' is in some runs of the model only");
+  return found->second;
+}
+
+BayesianNet LatentSpace::run(const Conditioned& problem, const BayesianNet::Filler& fill) const {
   // A sampler runs the model on the same data at every step, and only a new batch needs checking.
   const bool passed = std::ranges::equal(problem.observed, checked_, [](const auto& a, const auto& b) {
     return a.first == b.first && a.second.is_same(b.second);
   });
   BayesianNet net =
       passed ? BayesianNet({}, unused_, fill, checked_) : BayesianNet(problem.observed, unused_, fill);
-  problem.model(net);
+  net.run(problem.model);
   return net;
 }
 
-Tensor LatentSpace::log_joint(const Conditioned& problem, const Tensor& free) const {
-  std::vector<Tensor> terms;
-  const BayesianNet net = run(problem, free, terms);
-  for (const BayesianNet::Node& node : net.nodes()) terms.push_back(net.log_prob(node.name));
-  Tensor total = terms[0].sum(at::kDouble);
-  for (const Tensor& term : std::span(terms).subspan(1)) total = total + term.sum(at::kDouble);
-  return total;
+BayesianNet LatentSpace::run_with(const Conditioned& problem, const Tensor& values) const {
+  return run(problem, [&](const std::string& name, const Support&, BayesianNet::Example) {
+    const Latent& own = latent(name);
+    return values.narrow(0, own.first_value, c10::multiply_integers(own.value_shape)).view(own.value_shape).to(own.options);
+  });
 }
 
-std::vector<std::pair<std::string, Tensor>> LatentSpace::values(const Conditioned& problem,
-                                                                const Tensor& free) const {
-  std::vector<Tensor> log_dets;
-  const BayesianNet net = run(problem, free, log_dets);
-  std::vector<std::pair<std::string, Tensor>> all;
-  for (const BayesianNet::Node& node : net.nodes()) {
-    if (latents_.contains(node.name)) all.emplace_back(node.name, node.value);
+LatentSpace::Evaluation LatentSpace::evaluate(const Conditioned& problem, const Tensor& free) const {
+  Evaluation found;
+  const BayesianNet net = run(problem, [&](const std::string& name, const Support& support, BayesianNet::Example) {
+    const Latent& own = latent(name);
+    const Mapped mapped =
+        support.constrain(free.narrow(0, own.first, c10::multiply_integers(own.shape)).view(own.shape).to(own.options));
+    if (support.kind != Support::Kind::real) found.terms.emplace_back(name, mapped.log_det.sum(at::kDouble));
+    return found.values.emplace_back(name, mapped.value).second;
+  });
+  for (const BayesianNet::Node& node : net.nodes())
+    found.terms.emplace_back(node.name, net.log_prob(node.name).sum(at::kDouble));
+  found.values.insert(found.values.end(), net.deterministics().begin(), net.deterministics().end());
+  found.log_joint = found.terms[0].second;
+  for (const auto& term : std::span(found.terms).subspan(1)) found.log_joint = found.log_joint + term.second;
+  return found;
+}
+
+Tensor LatentSpace::free_of(const Conditioned& problem, const Observations& values) const {
+  for (const auto& value : values) {
+    if (!latents_.contains(value.first)) throw std::invalid_argument("the model has no latent '" + value.first + "'");
   }
-  all.insert(all.end(), net.deterministics().begin(), net.deterministics().end());
-  return all;
+  const at::NoGradGuard no_grad;
+  Tensor free = at::full({size_}, NAN, at::kDouble);
+  run(problem, [&](const std::string& name, const Support& support, BayesianNet::Example) {
+    const Latent& own = latent(name);
+    const auto found = values.find(name);
+    if (found == values.end()) return support.constrain(at::zeros(own.shape, own.options)).value;
+    if (!at::is_expandable_to(found->second.sizes(), own.value_shape)) {
+      throw std::invalid_argument(c10::str("node '", name, "': its start has shape ", found->second.sizes(),
+                                           ", and must have ", at::IntArrayRef(own.value_shape)));
+    }
+    Tensor value = found->second.to(own.options).expand(own.value_shape);
+    const Tensor numbers = support.unconstrain(value).flatten();
+    if (!numbers.isfinite().all().item<bool>() || !support.contains(value, {}).all().item<bool>())
+      throw std::invalid_argument("node '" + name + "': its start is not inside its support");
+    free.narrow(0, own.first, numbers.numel()).copy_(numbers);
+    return value;
+  });
+  return free;
 }
 
 }  // namespace credence

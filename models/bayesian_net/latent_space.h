@@ -22,26 +22,46 @@ class LatentSpace {
   /// Returns the length of the unconstrained vector.
   [[nodiscard]] std::int64_t size() const { return size_; }
 
-  /// Returns the joint log density of `free` [size] and the data, as a float64 scalar. It includes the
-  /// log-Jacobians of the maps onto the latents' supports. `problem` may hold another batch of data than the
-  /// constructor's did.
-  [[nodiscard]] Tensor log_joint(const Conditioned& problem, const Tensor& free) const;
-  /// Returns the name and constrained value of each latent at `free` [size], and then of each deterministic
-  /// node.
-  [[nodiscard]] std::vector<std::pair<std::string, Tensor>> values(const Conditioned& problem,
-                                                                   const Tensor& free) const;
+  /// Returns the latents' names, in their order in the vector.
+  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+
+  using Named = std::vector<std::pair<std::string, Tensor>>;
+  /// One run of the model at an unconstrained vector.
+  struct Evaluation {
+    /// This is the joint log density of the vector and the data, as a float64 scalar.
+    Tensor log_joint;
+    /// These add up to it: the log-Jacobians of the maps onto the latents' supports, and the nodes' log densities.
+    Named terms;
+    /// These are the constrained value of each latent, and then of each deterministic node.
+    Named values;
+  };
+
+  /// Runs the model at `free` [size]. `problem` may hold another batch of data than the constructor's did.
+  [[nodiscard]] Evaluation evaluate(const Conditioned& problem, const Tensor& free) const;
+  /// These give its parts.
+  [[nodiscard]] Tensor log_joint(const Conditioned& problem, const Tensor& free) const { return evaluate(problem, free).log_joint; }
+  [[nodiscard]] Named values(const Conditioned& problem, const Tensor& free) const { return evaluate(problem, free).values; }
+
+  /// Runs the model with its latents' constrained values taken from one vector, in the order of `names`.
+  [[nodiscard]] BayesianNet run_with(const Conditioned& problem, const Tensor& values) const;
+  /// Returns the unconstrained vector of some latents' values, with NaN for the others. Throws
+  /// `std::invalid_argument`, naming the node, if a value is not strictly inside its support.
+  [[nodiscard]] Tensor free_of(const Conditioned& problem, const Observations& values) const;
 
  private:
-  /// Says where a latent lies in the vector, and gives its unconstrained shape, dtype and device.
+  /// Says where a latent lies among the unconstrained numbers and among the values, and gives its dtype and device.
   struct Latent {
     std::int64_t first;
     Shape shape;
+    std::int64_t first_value;
+    Shape value_shape;
     at::TensorOptions options;
   };
 
-  /// Runs the model with its latents taken from `free`, and appends their log-Jacobians to `log_dets`.
-  BayesianNet run(const Conditioned& problem, const Tensor& free, std::vector<Tensor>& log_dets) const;
+  [[nodiscard]] const Latent& latent(const std::string& name) const;
+  BayesianNet run(const Conditioned& problem, const BayesianNet::Filler& fill) const;
 
+  std::vector<std::string> names_;
   Observations checked_;
   std::map<std::string, Latent> latents_;
   std::int64_t size_ = 0;

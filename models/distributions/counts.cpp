@@ -13,7 +13,8 @@ Tensor draw_poisson(const Tensor& rate, Rng& rng) {
 
 Tensor Poisson::log_prob(const Tensor& value) const {
   const Tensor k = checked(value).clamp_min(0);
-  return only_where(is_count(checked(value)), at::xlogy(k, rate()) - rate() - (k + 1).lgamma());
+  const Tensor power = log_rate_.defined() ? k * log_rate_ : at::xlogy(k, rate());
+  return only_where(is_count(checked(value)), power - rate() - (k + 1).lgamma());
 }
 
 Tensor Poisson::sample(Rng& rng, at::IntArrayRef sample_shape) const {
@@ -53,6 +54,10 @@ Tensor kl_divergence(const Binomial& q, const Binomial& p) {
 Tensor NegativeBinomial::log_prob(const Tensor& value) const {
   const Tensor k = checked(value).clamp_min(0);
   const Tensor log_coefficient = (k + shape()).lgamma() - shape().lgamma() - (k + 1).lgamma();
+  if (log_mean_.defined()) {
+    const Tensor logit = log_mean_ - shape().log();
+    return only_where(is_count(checked(value)), log_coefficient + k * logit + (k + shape()) * at::log_sigmoid(-logit));
+  }
   return only_where(is_count(checked(value)), log_coefficient + at::xlogy(k, mean() / (mean() + shape())) -
                                                   shape() * (mean() / shape()).log1p());
 }

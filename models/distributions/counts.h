@@ -11,6 +11,7 @@ class Poisson : public Univariate {
   static constexpr bool kReparameterized = false;
 
   explicit Poisson(const Rate& rate) : Univariate{rate.value.positive("a rate")} {}
+  explicit Poisson(const LogRate& rate) : Univariate{rate.value.exp()}, log_rate_(rate.value) {}
 
   [[nodiscard]] static Support support() { return {Support::Kind::discrete}; }
   [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) { return is_count(value); }
@@ -20,6 +21,9 @@ class Poisson : public Univariate {
   [[nodiscard]] Tensor variance() const { return rate(); }
 
   [[nodiscard]] const Tensor& rate() const { return parameter(0); }
+
+ private:
+  Tensor log_rate_;
 };
 
 /// The binomial distribution of the successes in n `trials`: P(k) = C(n, k) p^k (1 - p)^(n - k), where p =
@@ -53,6 +57,8 @@ class NegativeBinomial : public Univariate {
 
   NegativeBinomial(const Rate& mean, const Parameter& shape)
       : Univariate{mean.value.positive("a mean"), shape.positive("a shape")} {}
+  NegativeBinomial(const LogRate& mean, const Parameter& shape)
+      : Univariate{mean.value.exp(), shape.positive("a shape")}, log_mean_(mean.value) {}
 
   [[nodiscard]] static Support support() { return {Support::Kind::discrete}; }
   [[nodiscard]] static Tensor in_support(const Tensor& value, Latents /*latents*/) { return is_count(value); }
@@ -62,6 +68,9 @@ class NegativeBinomial : public Univariate {
 
   [[nodiscard]] const Tensor& mean() const { return parameter(0); }
   [[nodiscard]] const Tensor& shape() const { return parameter(1); }
+
+ private:
+  Tensor log_mean_;
 };
 
 /// Each returns KL(q || p) in closed form, element by element. It is NaN for binomials with different

@@ -11,7 +11,8 @@ Tensor indices_like(const Tensor& log_probs) { return at::ones_like(log_probs).c
 
 Tensor Bernoulli::log_prob(const Tensor& value) const {
   check_broadcast("Bernoulli's value and batch", value.sizes(), logits_.sizes());
-  return at::log_sigmoid(logits_) - (1 - value.type_as(logits_)) * logits_;
+  return density_node("credence::bernoulli", {logits_, value},
+                      [&] { return at::log_sigmoid(logits_) - (1 - value.type_as(logits_)) * logits_; });
 }
 
 Tensor Bernoulli::sample(Rng& rng, at::IntArrayRef sample_shape) const {
@@ -50,6 +51,26 @@ Tensor Categorical::variance() const {
 }
 
 Tensor Categorical::entropy() const { return -(probs() * log_probs_.clamp_min(-1e30)).sum(-1); }
+
+OrderedLogistic::OrderedLogistic(Tensor location, Tensor cutpoints) : location_(std::move(location)), cutpoints_(std::move(cutpoints)) {
+  if (cutpoints_.dim() != 1 || cutpoints_.numel() == 0)
+    throw std::invalid_argument(c10::str("OrderedLogistic: expected cutpoints [K - 1], got ", cutpoints_.sizes()));
+}
+
+Tensor OrderedLogistic::log_prob(const Tensor& value) const {
+  constexpr double kFar = 1e30;
+  check_broadcast("OrderedLogistic's value and batch", value.sizes(), location_.sizes());
+  const Tensor lower = at::constant_pad_nd(cutpoints_, {1, 0}, -kFar), upper = at::constant_pad_nd(cutpoints_, {0, 1}, kFar);
+  const Tensor k = value.to(at::kLong);
+  // The difference of two sigmoids is a product, which loses no digits in the tails.
+  return at::log_sigmoid(upper.take(k) - location_) + at::log_sigmoid(location_ - lower.take(k)) +
+         (-(lower - upper).expm1()).log().take(k);
+}
+
+Tensor OrderedLogistic::sample(Rng& rng, at::IntArrayRef sample_shape) const {
+  const Tensor latent = location_ + rng.uniform_like(with_sample_axes(location_, sample_shape)).logit();
+  return (latent.unsqueeze(-1) > cutpoints_).sum(-1);
+}
 
 Tensor kl_divergence(const Bernoulli& q, const Bernoulli& p) { return -q.entropy() - p.log_prob(q.mean()); }
 

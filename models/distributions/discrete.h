@@ -69,6 +69,28 @@ class Categorical {
   Tensor log_probs_;
 };
 
+/// The distribution of K ordered classes, such as ratings. A value is the number of the increasing `cutpoints`
+/// [K - 1] that `location` [batch...] plus logistic noise exceeds, as int64.
+class OrderedLogistic {
+ public:
+  static constexpr bool kReparameterized = false;
+
+  OrderedLogistic(Tensor location, Tensor cutpoints);
+
+  [[nodiscard]] Shape batch_shape() const { return location_.sizes().vec(); }
+  [[nodiscard]] static Shape event_shape() { return {}; }
+  [[nodiscard]] static Support support() { return {Support::Kind::discrete}; }
+
+  [[nodiscard]] Tensor in_support(const Tensor& value, Latents /*latents*/) const {
+    return is_count(value).logical_and(value <= cutpoints_.numel());
+  }
+  [[nodiscard]] Tensor log_prob(const Tensor& value) const;
+  [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
+
+ private:
+  Tensor location_, cutpoints_;
+};
+
 /// Each returns KL(q || p) in closed form, as [batch...].
 Tensor kl_divergence(const Bernoulli& q, const Bernoulli& p);
 Tensor kl_divergence(const Categorical& q, const Categorical& p);

@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include <ATen/ExpandUtils.h>
+#include <ATen/record_function.h>
 
 namespace credence {
 
@@ -44,6 +45,16 @@ Tensor even_points(const Tensor& like, std::int64_t count, std::int64_t dimensio
     axes.push_back((index * std::sqrt(primes.emplace_back(n))).frac());
   }
   return at::stack(axes, 1);
+}
+
+Tensor density_node(const char* name, std::initializer_list<Tensor> arguments, c10::function_ref<Tensor()> compute) {
+  at::RecordFunction guard(at::RecordScope::USER_SCOPE);
+  if (!guard.isActive()) return compute();
+  const std::vector<c10::IValue> inputs(arguments.begin(), arguments.end());
+  guard.before(name, &inputs);
+  Tensor result = compute();
+  guard.setOutputs(std::vector<c10::IValue>{result});
+  return result;
 }
 
 Tensor sum_trailing(const Tensor& tensor, std::int64_t count) {

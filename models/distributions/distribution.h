@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include <ATen/ATen.h>
+#include <c10/util/FunctionRef.h>
 
 #include "credence/models/interfaces/rng.h"
 
@@ -80,6 +81,10 @@ inline Tensor bounded(const Tensor& x, double bound) { return x * (1 + (x / boun
 /// Returns quasi-random points that fill the unit cube evenly, as float64 [count, dimensions] on the device
 /// of `like`.
 Tensor even_points(const Tensor& like, std::int64_t count, std::int64_t dimensions);
+
+/// Returns `compute()`, and tells the compiler of densities that it is the function `name` of those arguments,
+/// which has a block with its own derivatives. Elsewhere it costs nothing.
+Tensor density_node(const char* name, std::initializer_list<Tensor> arguments, c10::function_ref<Tensor()> compute);
 
 /// Sums the last `count` axes, which may be none.
 Tensor sum_trailing(const Tensor& tensor, std::int64_t count);

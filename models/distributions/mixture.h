@@ -40,8 +40,9 @@ class Mixture {
   /// Components on intervals of their own are bounded by the widest.
   [[nodiscard]] Support support() const {
     Support each = support_of(components_);
-    if (!each.lower.defined() || each.lower.dim() == 0) return each;
-    return {each.kind, each.lower.amin(axis()), each.upper.amax(axis())};
+    if (each.lower.defined() && each.lower.dim() > 0) each.lower = each.lower.amin(axis());
+    if (each.upper.defined() && each.upper.dim() > 0) each.upper = each.upper.amax(axis());
+    return each;
   }
   [[nodiscard]] Tensor in_support(const Tensor& value, Latents latents) const {
     return credence::in_support(components_, for_each(value), latents).any(axis());

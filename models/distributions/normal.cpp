@@ -10,14 +10,16 @@ constexpr double kSqrtHalf = std::numbers::sqrt2 / 2;
 Tensor standard_cdf(const Tensor& z) { return 0.5 * at::erfc(-kSqrtHalf * z); }
 Tensor standard_log_density(const Tensor& z) { return -0.5 * z * z - kHalfLog2Pi; }
 
-/// Computes log cdf(z) from the scaled complementary error function. `special_log_ndtr` has the same values,
-/// but its gradient overflows far in the tail.
-Tensor standard_log_cdf(const Tensor& z) {
-  const Tensor log_tail = (0.5 * at::special_erfcx(kSqrtHalf * at::where(z < 0, -z, z))).log() - 0.5 * z * z;
-  return at::where(z < 0, log_tail, at::log1p(-log_tail.exp()));
-}
-
 }  // namespace
+
+// It is computed from the scaled complementary error function. `special_log_ndtr` has the same values,
+// but its gradient overflows far in the tail.
+Tensor standard_log_cdf(const Tensor& z) {
+  return density_node("credence::log_normal_cdf", {z}, [&] {
+    const Tensor log_tail = (0.5 * at::special_erfcx(kSqrtHalf * at::where(z < 0, -z, z))).log() - 0.5 * z * z;
+    return at::where(z < 0, log_tail, at::log1p(-log_tail.exp()));
+  });
+}
 
 Normal::Normal(const Tensor& mean, const Scale& scale) {
   check_broadcast("Normal's mean and scale", mean.sizes(), scale.log_std.sizes());
@@ -36,7 +38,8 @@ Tensor Normal::standardize(const Tensor& value) const {
 }
 
 Tensor Normal::log_prob(const Tensor& value) const {
-  return standard_log_density(standardize(value)) - log_std_;
+  return density_node("credence::normal", {value, mean_, log_std_},
+                      [&] { return standard_log_density(standardize(value)) - log_std_; });
 }
 
 Tensor Normal::log_prob_between(const Tensor& lower, const Tensor& upper) const {

@@ -43,6 +43,9 @@ class Normal {
   Tensor mean_, log_std_;
 };
 
+/// Returns the log of the standard normal's distribution function. It and its gradient stay accurate far in the tails.
+Tensor standard_log_cdf(const Tensor& z);
+
 /// Returns KL(q || p) in closed form, element by element.
 Tensor kl_divergence(const Normal& q, const Normal& p);
 

@@ -12,6 +12,7 @@ Normal centered(const HalfNormal& half) {
   return {at::zeros_like(half.log_std()), log_stddev(half.log_std())};
 }
 Cauchy centered(const HalfCauchy& half) { return {0, half.scale()}; }
+StudentT centered(const HalfStudentT& half) { return {half.degrees(), 0, half.scale()}; }
 Gamma gamma_of(const InverseGamma& inverse) { return {inverse.shape(), rate(inverse.scale())}; }
 
 /// Replaces what is not positive by 1. The result there is not used, but zero times a NaN gradient would
@@ -58,6 +59,14 @@ Tensor HalfCauchy::sample(Rng& rng, at::IntArrayRef sample_shape) const {
 
 Tensor kl_divergence(const HalfCauchy& q, const HalfCauchy& p) {
   return kl_divergence(centered(q), centered(p));
+}
+
+Tensor HalfStudentT::log_prob(const Tensor& value) const {
+  return only_where(value >= 0, centered(*this).log_prob(value) + M_LN2);
+}
+
+Tensor HalfStudentT::sample(Rng& rng, at::IntArrayRef sample_shape) const {
+  return centered(*this).sample(rng, sample_shape).abs();
 }
 
 Tensor LogNormal::log_prob(const Tensor& value) const {

@@ -59,6 +59,22 @@ class HalfCauchy : public Univariate {
   [[nodiscard]] const Tensor& scale() const { return parameter(0); }
 };
 
+/// The half-t distribution: that of |x|, for x Student's t with location 0.
+class HalfStudentT : public Univariate {
+ public:
+  static constexpr bool kReparameterized = true;
+
+  HalfStudentT(const Parameter& degrees, const Parameter& scale)
+      : Univariate{degrees.positive("the degrees of freedom"), scale.positive("a scale")} {}
+
+  [[nodiscard]] static Support support() { return {Support::Kind::positive}; }
+  [[nodiscard]] Tensor log_prob(const Tensor& value) const;
+  [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const;
+
+  [[nodiscard]] const Tensor& degrees() const { return parameter(0); }
+  [[nodiscard]] const Tensor& scale() const { return parameter(1); }
+};
+
 /// The log-normal distribution: that of exp(x), for x normal with that location and standard deviation.
 class LogNormal : public Univariate {
  public:

@@ -32,6 +32,13 @@ struct Rate {
 /// Marks a tensor or a number as a `Rate`.
 inline Rate rate(Parameter value) { return {std::move(value)}; }
 
+/// The log of a rate, as a regression gives it. A density by it stays finite where the rate would round to zero.
+struct LogRate {
+  Tensor value;
+};
+/// Marks a tensor as a `LogRate`.
+inline LogRate log_rate(Tensor value) { return {std::move(value)}; }
+
 /// The base of the distributions of single numbers. It broadcasts their parameters to the batch shape, and
 /// each derived class has an accessor for every parameter that returns it as [batch...].
 class Univariate {

@@ -10,6 +10,10 @@ namespace credence {
 
 /// A log density as a function from a float64 vector [size] to a scalar tensor.
 using TensorDensity = std::function<Tensor(const Tensor&)>;
+/// A function from such a vector to any number of tensors.
+using TensorFunction = std::function<std::vector<Tensor>(const Tensor&)>;
+/// A function on plain numbers, whose result lasts until its next call. Each thread needs its own copy.
+using VectorFunction = std::function<std::span<const double>(std::span<const double>)>;
 
 /// Returns a `LogDensity` that runs the function and autograd at every call. It gives -inf where a matrix
 /// cannot be factored.
@@ -18,14 +22,21 @@ LogDensity differentiate(TensorDensity function);
 /// A log density, with a note of how its gradient is computed.
 struct Compiled {
   LogDensity density;
-  /// This is "tape", or "autograd" followed by the reason why a tape could not be used.
+  /// This is "tape" if it is compiled, followed by any operations that call LibTorch. Otherwise it is "autograd"
+  /// and the reason.
   std::string path;
+  /// This gives the elements of the function's other results, one after another.
+  VectorFunction values{};
 };
 
-/// Records the function's operations once, and returns a density that replays them on plain numbers. If they
-/// cannot be recorded, or the replay disagrees with autograd at other points, it falls back on
-/// `differentiate`. The function must give the same result whenever it is given the same point.
+/// Records the function's operations once, and compiles them. If they cannot be recorded, or the result
+/// disagrees with the function at other points, it falls back on `differentiate`. The function must give the
+/// same result whenever it is given the same point.
 Compiled compile(const TensorDensity& function, std::int64_t size);
+/// Does the same for a function whose first result is the log density.
+Compiled compile_with_values(const TensorFunction& function, std::int64_t size);
+/// Does the same for values alone. They are recorded at `first`, and checked at `second`.
+VectorFunction compile_values(const TensorFunction& function, const Vector& first, const Vector& second);
 
 /// Copies numbers into a float64 vector on the CPU.
 inline Tensor tensor_of(std::span<const double> values) {

@@ -4,6 +4,7 @@
 
 #include "credence/models/bayesian_net/stein.h"
 #include "credence/models/kernels/random.h"
+#include "credence/training/inference/chains.h"
 #include "credence/training/loop/parallel.h"
 #include "credence/training/samplers/annealing.h"
 #include "credence/training/trainer.h"
@@ -11,35 +12,10 @@
 namespace credence {
 namespace {
 
-void require_exact(const Problem& problem) {
-  if (problem.is_noisy()) throw std::invalid_argument("only sample_stochastic takes minibatches");
-}
-
-/// Runs the chains across threads and ranks, gives every rank all of them, and diagnoses the draws.
-Posterior run_chains(const Problem& problem, const Ranks& ranks, std::int64_t count,
-                     const std::function<Chain(std::int64_t)>& run) {
-  if (count < 1 || count > 1000) throw std::invalid_argument("chains must be between 1 and 1,000");
-  std::vector<Chain> chains(count);
-  bool interrupted = false;
-  try {
-    in_parallel(
-        ranks, count, at::get_num_threads(), [&](std::int64_t number) { chains[number] = run(number); },
-        /*alone=*/true);
-  } catch (const Interrupted&) {
-    interrupted = true;
-  }
-  if (ranks.any(interrupted)) throw Interrupted();
-  for (std::int64_t number = 0; Chain& chain : chains)
-    ranks.share(ranks.owner_of(number++), chain.values, chain.transitions, chain.gradients);
-  Posterior posterior{problem.named(std::move(chains)), {}};
-  posterior.diagnostics = diagnose(posterior.draws, /*independent=*/false, problem.labels());
-  return posterior;
-}
+using inference::require_exact;
 
 Posterior of_independent_draws(const Problem& problem, const Tensor& free) {
-  Posterior posterior{problem.named({{vector_of(free)}}), {}};
-  posterior.diagnostics = diagnose(posterior.draws, /*independent=*/true, problem.labels());
-  return posterior;
+  return inference::posterior_of(problem, {{vector_of(free)}}, /*independent=*/true);
 }
 
 /// A problem in coordinates of about zero mean and unit scale, so that one learning rate suits every model.
@@ -101,18 +77,11 @@ Tensor zero_with_gradient(const Tensor& points, const Tensor& direction) {
 
 }  // namespace
 
-Posterior sample_posterior(const Problem& problem, const McmcOptions& options) {
-  require_exact(problem);
-  return run_chains(problem, *options.ranks, options.chains, [&](std::int64_t number) {
-    return run_chain(problem.density(), problem.size(), options, number);
-  });
-}
-
 Posterior sample_stochastic(const Problem& problem, const StochasticOptions& options) {
-  return run_chains(problem, *options.ranks, options.chains, [&](std::int64_t number) {
-    return run_stochastic_chain(problem.density(kernels::derive(~options.seed, number)), problem.size(),
-                                options, number);
-  });
+  const auto run = [&](std::int64_t number) {
+    return run_stochastic_chain(problem.density(kernels::derive(~options.seed, number)), problem.size(), options, number);
+  };
+  return inference::posterior_of(problem, inference::run_chains(problem, *options.ranks, options.chains, run));
 }
 
 Posterior fit_variational(const Problem& problem, const VariationalOptions& options) {

@@ -17,10 +17,14 @@ class Problem {
   Problem(const Model& model, const Observations& observed);
   /// Targets a density of `size` numbers. Its draws are reported as the one variable "x".
   Problem(LogDensity density, std::int64_t size);
+  /// Does the same for the result of `compile`.
+  Problem(const Compiled& compiled, std::int64_t size) : Problem(compiled.density, size) { path_ = compiled.path; }
   /// Reports a function of the draws in their place, as the variable `name`. The function maps [draws, size]
   /// to [draws, labels], and is called for one chain after another.
   Problem& report(std::string name, std::vector<std::string> labels,
                   std::function<Tensor(const Tensor&)> function);
+  /// Reports only one node of the model, whose numbers become those variables.
+  Problem& report_only(std::string_view node, std::vector<Variable> as);
   /// Targets a posterior through minibatches, for `sample_stochastic`. Each call of `minibatch` must return
   /// the model with a fresh batch, and with `NodeOptions::scale` set so that the batch stands for all the
   /// rows.
@@ -35,6 +39,14 @@ class Problem {
   /// Returns how the gradient is computed: as `Compiled::path` says, or "given" for a plain `LogDensity`.
   [[nodiscard]] const std::string& path() const { return path_; }
 
+  /// Returns a `McmcOptions::start` at which those latents have those values, in the model's own units. The chains
+  /// draw the others. Throws `std::invalid_argument`, naming the node, if a value is not inside its support.
+  [[nodiscard]] Vector start_at(const Observations& values) const;
+  /// Returns the name of the first node whose log density is not finite at an unconstrained vector, or "".
+  [[nodiscard]] std::string impossible_node(const Vector& free) const;
+  /// Gives the model and its observations. Throws `std::invalid_argument` if it was made from a plain density.
+  operator const Conditioned&() const;  // NOLINT(google-explicit-constructor)
+
   /// Turns chains of the unconstrained vector into draws of the reported variables.
   [[nodiscard]] Draws named(std::vector<Chain> chains) const;
   /// Returns the labels that were given to `report`, if any.
@@ -43,7 +55,10 @@ class Problem {
  private:
   std::int64_t size_ = 0;
   std::function<LogDensity(std::uint64_t)> density_;
-  std::function<std::vector<std::pair<std::string, Tensor>>(const Tensor&)> values_;
+  Conditioned conditioned_;
+  std::shared_ptr<const LatentSpace> space_;
+  std::vector<Variable> variables_;
+  VectorFunction values_;
   std::string name_ = "x";
   std::vector<std::string> labels_;
   std::function<Tensor(const Tensor&)> reported_;
@@ -58,6 +73,8 @@ struct Posterior {
   Diagnostics diagnostics;
   /// This is the ELBO of a variational fit in nats, and NaN for other methods.
   double elbo = NAN;
+  /// This is true if `McmcOptions::on_step` stopped the run, so that it has fewer draws than were asked for.
+  bool was_stopped = false;
 
   /// Returns a variable's draws from all the chains, as float64 [draws, shape...] on the CPU. An unknown name
   /// throws `std::invalid_argument`.
@@ -65,7 +82,8 @@ struct Posterior {
 };
 
 /// Draws from the posterior by NUTS, or by HMC if `leapfrogs` is set. The result depends on the seed, and not
-/// on the number of threads.
+/// on the number of threads. Halfway through the warm-up, a chain that has failed or is stuck where there is next
+/// to no probability begins again where another stands.
 Posterior sample_posterior(const Problem& problem, const McmcOptions& options = {});
 
 /// Draws from the posterior by stochastic-gradient MCMC. It is the only method that takes minibatches.

@@ -5,30 +5,68 @@
 
 namespace credence {
 
-Problem::Problem(const Model& model, const Observations& observed) {
-  const Conditioned all{model, observed};
-  const LatentSpace space(all);
-  size_ = space.size();
-  const Compiled compiled = compile([=](const Tensor& free) { return space.log_joint(all, free); }, size_);
-  density_ = [density = compiled.density](std::uint64_t /*seed*/) { return density; };
-  values_ = [=](const Tensor& free) { return space.values(all, free); };
+namespace {
+
+/// Returns the function from an unconstrained vector to the log density and the reported values.
+TensorFunction density_and_values(const std::shared_ptr<const LatentSpace>& space, const Conditioned& problem,
+                                  const std::shared_ptr<std::vector<Variable>>& variables) {
+  return [=](const Tensor& free) {
+    const LatentSpace::Evaluation found = space->evaluate(problem, free);
+    std::vector<Tensor> results{found.log_joint};
+    // The first call, which comes before there are threads, tells the variables.
+    for (const bool is_first = variables->empty(); const auto& [name, value] : found.values) {
+      results.push_back(value);
+      if (is_first) variables->push_back({name, value.sizes().vec()});
+    }
+    return results;
+  };
+}
+
+}  // namespace
+
+Problem::Problem(const Model& model, const Observations& observed)
+    : conditioned_{model, observed}, space_(std::make_shared<const LatentSpace>(conditioned_)) {
+  size_ = space_->size();
+  const auto variables = std::make_shared<std::vector<Variable>>();
+  Compiled compiled = compile_with_values(density_and_values(space_, conditioned_, variables), size_);
+  density_ = [density = std::move(compiled.density)](std::uint64_t /*seed*/) { return density; };
+  variables_ = *variables;
+  values_ = std::move(compiled.values);
   path_ = compiled.path;
 }
 
 Problem::Problem(LogDensity density, std::int64_t size)
     : size_(size), density_([density = std::move(density)](std::uint64_t /*seed*/) { return density; }) {}
 
-Problem::Problem(const std::function<Conditioned(Rng&)>& minibatch)
-    : path_("autograd: its data change"), noisy_(true) {
+Problem::Problem(const std::function<Conditioned(Rng&)>& minibatch) {
   Rng first(0);
   const Conditioned any = minibatch(first);
-  const LatentSpace space(any);
-  size_ = space.size();
-  density_ = [=](std::uint64_t seed) {
+  *this = Problem(any.model, any.observed);
+  density_ = [minibatch, space = space_](std::uint64_t seed) {
     return differentiate(
-        [=, rng = Rng(seed)](const Tensor& free) mutable { return space.log_joint(minibatch(rng), free); });
+        [=, rng = Rng(seed)](const Tensor& free) mutable { return space->log_joint(minibatch(rng), free); });
   };
-  values_ = [=](const Tensor& free) { return space.values(any, free); };
+  path_ = "autograd: its data change";
+  noisy_ = true;
+}
+
+Problem::operator const Conditioned&() const {
+  if (!space_) throw std::invalid_argument("this takes a problem that was made from a model, and not from a density");
+  return conditioned_;
+}
+
+Vector Problem::start_at(const Observations& values) const {
+  const Conditioned& problem = *this;
+  return vector_of(space_->free_of(problem, values));
+}
+
+std::string Problem::impossible_node(const Vector& free) const {
+  if (!space_) return {};
+  const at::NoGradGuard no_grad;
+  for (const auto& [name, term] : space_->evaluate(conditioned_, tensor_of(free)).terms) {
+    if (!std::isfinite(term.item<double>())) return name;
+  }
+  return {};
 }
 
 Problem& Problem::report(std::string name, std::vector<std::string> labels,
@@ -39,6 +77,16 @@ Problem& Problem::report(std::string name, std::vector<std::string> labels,
   return *this;
 }
 
+Problem& Problem::report_only(std::string_view node, std::vector<Variable> as) {
+  const auto found = std::ranges::find(variables_, node, &Variable::name);
+  if (found == variables_.end() || found->size() != Draws{as, {}}.width())
+    throw std::invalid_argument(c10::str("the model has no node '", node, "' of that size"));
+  values_ = [all = std::move(values_), first = Draws{{variables_.begin(), found}, {}}.width(), count = found->size()](
+                std::span<const double> free) { return all(free).subspan(first, count); };
+  variables_ = std::move(as);
+  return *this;
+}
+
 Draws Problem::named(std::vector<Chain> chains) const {
   if (reported_) {
     for (Chain& chain : chains)
@@ -46,20 +94,20 @@ Draws Problem::named(std::vector<Chain> chains) const {
     return {{{name_, {std::ssize(labels_)}}}, std::move(chains)};
   }
   if (!values_) return {{{name_, {size_}}}, std::move(chains)};
-  Draws draws;
-  for (const auto& [name, value] : values_(tensor_of(std::span(chains.at(0).values).first(size_))))
-    draws.variables.push_back({name, value.sizes().vec()});
+  Draws draws{variables_, {}};
   in_parallel(
       std::ssize(chains), at::get_num_threads(),
       [&](std::int64_t number) {
-        const at::NoGradGuard no_grad;
-        const Tensor free = tensor_of(std::exchange(chains[number].values, {})).view({-1, size_});
-        for (const Tensor& draw : free.unbind()) {
-          for (const auto& entry : values_(draw))
-            std::ranges::copy(vector_of(entry.second), std::back_inserter(chains[number].values));
+        const VectorFunction own = VectorFunction(values_);
+        const Vector free = std::exchange(chains[number].values, {});
+        Vector& named = chains[number].values;
+        named.reserve(free.size() / size_ * draws.width());
+        for (std::size_t first = 0; first < free.size(); first += size_) {
+          const std::span<const double> values = own(std::span(free).subspan(first, size_));
+          if (std::ssize(values) != draws.width())
+            throw std::invalid_argument("the model's nodes change their shapes from draw to draw");
+          named.insert(named.end(), values.begin(), values.end());
         }
-        if (std::ssize(chains[number].values) != free.size(0) * draws.width())
-          throw std::invalid_argument("the model's nodes change their shapes from draw to draw");
       },
       /*alone=*/true);
   draws.chains = std::move(chains);
@@ -74,12 +122,14 @@ Tensor Posterior::operator[](std::string_view name) const {
     if (variable.name != name) continue;
     std::vector<Tensor> parts;
     parts.reserve(draws.chains.size());
-    for (const Chain& chain : draws.chains)
-      parts.push_back(
-          tensor_of(chain.values).view({draws.length(), -1}).slice(1, first - variable.size(), first));
+    for (const Chain& chain : draws.chains) {
+      // The view is only read.
+      const Tensor all = at::from_blob(const_cast<double*>(chain.values.data()), {draws.length(), draws.width()}, at::kDouble);
+      parts.push_back(all.slice(1, first - variable.size(), first));
+    }
     Shape shape = variable.shape;
     shape.insert(shape.begin(), draws.length() * std::ssize(draws.chains));
-    return at::cat(parts).view(shape);
+    return at::cat(parts).reshape(shape);
   }
   throw std::invalid_argument(c10::str("the posterior has no variable '", name, "'; it has", names));
 }

@@ -1,202 +1,269 @@
 #include "credence/training/inference/recorder.h"
 
-#include <set>
-
-#include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/record_function.h>
 #include <c10/util/ScopeExit.h>
 
-#include "credence/training/inference/translation.h"
+#include "credence/training/inference/library_call.h"
 
 namespace credence::inference {
 namespace {
 
 using at::Tensor;
 
-/// These operations only rearrange their first argument, so running them on a term's places gives the places
-/// of the result.
-const std::set<std::string_view> kRearrangements{
-    "cat",    "stack", "index", "index_select", "gather",     "take",           "flip",
-    "repeat", "roll",  "tril",  "triu",         "diag_embed", "constant_pad_nd"};
-
-/// These operations give views, though LibTorch's schemas do not mark them as such or they work in place.
-const std::set<std::string_view> kOtherViews{"_unsafe_view", "squeeze", "unsqueeze", "t", "transpose"};
-
-bool reads_only_the_shape(std::string_view name) {
-  return name.ends_with("_like") || name.starts_with("new_");
-}
-
-/// Observes LibTorch's operations, and translates those that depend on x into steps of a tape. It tracks
-/// storages and not tensors, so a view of any kind needs no translation.
-class Recorder {
+/// What the storages that depend on x hold. Since it tracks storages and not tensors, a view of any kind needs
+/// no translation.
+class Storages {
  public:
-  explicit Recorder(const Tensor& x) : tape_(x.numel()) { assign(x, {at::arange(x.numel()), x}); }
+  explicit Storages(Graph& graph) : graph_(graph) {}
 
-  /// LibTorch calls `enter` and `leave` around every operation, including those that another operation calls.
-  /// `enter` translates the outermost one that it can, and `leave` ties the result to the output's memory.
-  void enter(const at::RecordFunction& operation) {
-    if (busy_) return;
-    if (depth_ > 0) ++depth_;
-    if (depth_ > 0 || !failure_.empty()) return;
-    guarded(operation, [&] {
-      if (!std::ranges::any_of(operation.inputs(), std::bind_front(&Recorder::depends, this)) ||
-          !translate(operation))
-        return;
-      depth_ = 1;
-    });
+  [[nodiscard]] bool depends(const c10::IValue& value) const {
+    if (value.isList()) return std::ranges::any_of(value.toListRef(), std::bind_front(&Storages::depends, this));
+    return value.isTensor() && value.toTensor().defined() && value.toTensor().has_storage() &&
+           contents_.contains(key_of(value.toTensor()));
   }
 
-  void leave(const at::RecordFunction& operation) {
-    if (busy_ || depth_ == 0) return;
-    --depth_;
-    if (depth_ > 0 || !result_) return;
-    guarded(operation, [&] {
-      const Tensor out = operation.outputs().at(0).toTensor();
-      if (!out.is_floating_point() && (out.scalar_type() != at::kBool || casts_))
-        throw NotRecordable("to an integer");
-      assign(out, *result_);
-    });
-    result_.reset();
+  [[nodiscard]] Term read(const c10::IValue& value, bool may_share) const {
+    if (!value.isTensor()) return {graph_, graph_.constant(value.toScalar().toDouble())};
+    const Tensor& tensor = value.toTensor();
+    if (!depends(value)) return Term::of(graph_, tensor, may_share);
+    const Content& content = contents_.at(key_of(tensor));
+    if (content.whole && fills_storage(tensor) && tensor.is_contiguous()) return content.whole->reshape(tensor.sizes());
+    return {graph_, tensor.sizes(), tensor.strides(), tensor.storage_offset(),
+            [&](std::int64_t i) { return content.whole ? (*content.whole)[i] : content.cells[i]; }};
   }
 
-  samplers::Tape finish(const Tensor& result) {
-    if (!failure_.empty()) throw NotRecordable(failure_);
-    return tape_.finish(term_of(result));
+  void write(const Tensor& tensor, const Term& result) {
+    if (tensor.numel() == 0) return;
+    const Term term = result.reshape(tensor.sizes());
+    const auto [found, is_new] = contents_.try_emplace(key_of(tensor), tensor.storage().getWeakStorageImpl());
+    Content& content = found->second;
+    if (fills_storage(tensor)) {
+      std::vector<std::int64_t> order(tensor.dim());
+      std::ranges::iota(order, 0);
+      std::ranges::stable_sort(order, std::greater{}, [&](std::int64_t axis) { return tensor.stride(axis); });
+      content.whole = tensor.is_contiguous() ? term : term.permute(order);
+      return;
+    }
+    if (is_new) content.whole = Term::of(graph_, tensor.as_strided({elements_of(tensor)}, {1}, 0), false);
+    if (content.whole) {
+      content.cells.resize(content.whole->numel());
+      for (std::int64_t i = 0; Value& cell : content.cells) cell = (*content.whole)[i++];
+      content.whole.reset();
+    }
+    for (std::int64_t i = 0; i < term.numel(); ++i) {
+      std::int64_t cell = tensor.storage_offset();
+      for (std::int64_t axis = tensor.dim(), rest = i; axis-- > 0; rest /= tensor.size(axis))
+        cell += rest % tensor.size(axis) * tensor.stride(axis);
+      content.cells[cell] = term[i];
+    }
   }
 
  private:
+  struct Content {
+    /// This keeps the storage's address from being used again, but lets its memory go.
+    c10::weak_intrusive_ptr<c10::StorageImpl> storage;
+    /// The elements are in this term, or else in `cells` once only some have been written.
+    std::optional<Term> whole{};
+    std::vector<Value> cells{};
+  };
+
+  static const void* key_of(const Tensor& tensor) { return tensor.storage().unsafeGetStorageImpl(); }
+  static std::int64_t elements_of(const Tensor& tensor) {
+    return static_cast<std::int64_t>(tensor.storage().nbytes() / tensor.element_size());
+  }
+  static bool fills_storage(const Tensor& tensor) {
+    return tensor.numel() == elements_of(tensor) && tensor.is_non_overlapping_and_dense();
+  }
+
+  Graph& graph_;
+  std::unordered_map<const void*, Content> contents_;
+};
+
+/// What the recorder knows of an operation by its name.
+struct Operation {
+  explicit Operation(const at::RecordFunction& call) {
+    const std::optional<c10::OperatorName> full = call.operator_name();
+    name = full ? full->name : call.name();
+    if (full) handle = c10::Dispatcher::singleton().findSchema(*full);
+    if (name.starts_with("aten::")) name.erase(0, 6);
+    // An in-place operation has the same translation, since the result goes to whatever the output is.
+    if (name.ends_with('_') && !name.ends_with("__")) name.pop_back();
+    const bool has_out = full && full->overload_name.ends_with("out");
+    translation = has_out ? nullptr : find_translation(name);
+    if (!handle) return;
+    const c10::FunctionSchema& schema = handle->schema();
+    const c10::AliasInfo* alias = schema.returns().empty() ? nullptr : schema.returns()[0].alias_info();
+    writes = schema.is_mutable();
+    moves = !has_out && only_moves(name);
+    is_composite = handle->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
+    reads_no_element = (alias != nullptr && !alias->isWrite()) || handle->hasTag(at::Tag::inplace_view) ||
+                       name == "_unsafe_view" || name.ends_with("_like") || name.starts_with("new_");
+    gives_tensors = !schema.returns().empty() && std::ranges::all_of(schema.returns(), [](const c10::Argument& own) {
+      return own.type()->isSubtypeOf(*c10::TensorType::get()) || own.type()->isSubtypeOf(*c10::ListType::ofTensors());
+    });
+    can_be_called = gives_tensors && !has_out;
+    sizes_by_values = handle->hasTag(at::Tag::dynamic_output_shape);
+  }
+
+  std::string name;
+  std::optional<c10::OperatorHandle> handle;
+  const Translation* translation = nullptr;
+  bool writes = false, moves = false, is_composite = false, reads_no_element = false, gives_tensors = false,
+       can_be_called = false, sizes_by_values = false;
+};
+
+/// Observes LibTorch's operations, and translates those that depend on x.
+class Recorder {
+ public:
+  Recorder(Graph& graph, const Tensor& x) : graph_(graph), storages_(graph) {
+    storages_.write(x, Term(graph, x.sizes(), [&](std::int64_t i) { return graph.element(graph.argument(), i); }));
+  }
+
+  /// LibTorch calls `enter` and `leave` around every operation, including those that another operation calls.
+  /// `enter` translates the outermost one that it can, and `leave` ties the result to the output's memory.
+  void enter(const at::RecordFunction& call) {
+    if (busy_) return;
+    ++depth_;
+    if (settled_at_ > 0 || !failure_.empty()) return;
+    guarded(call, [&] {
+      const bool depends = std::ranges::any_of(call.inputs(), std::bind_front(&Storages::depends, &storages_));
+      if (call.scope() == at::RecordScope::USER_SCOPE && !find_translation(call.name())) return;
+      if (!depends || translate(call)) settled_at_ = depth_;
+    });
+  }
+
+  void leave(const at::RecordFunction& call) {
+    if (busy_) return;
+    const int depth = depth_--;
+    if (depth == settled_at_) {
+      settled_at_ = 0;
+      guarded(call, [&] {
+        if (result_) storages_.write(call.outputs().at(0).toTensor(), *result_);
+        if (kept_) keep(*kept_, call);
+      });
+      result_.reset();
+      kept_.reset();
+    } else if (!composites_.empty() && composites_.back().depth == depth) {
+      // An operation that reads a number inside, as LAPACK's do to check for errors, is still a function of its
+      // arguments.
+      const Composite own = std::move(composites_.back());
+      composites_.pop_back();
+      if (failure_.empty() || !own.operation->can_be_called || own.operation->writes || takes_shape_) return;
+      failure_.clear();
+      guarded(call, [&] { keep(LibraryCall(*own.operation->handle, call_of(c10::ArrayRef<const c10::IValue>(own.arguments.data(), own.arguments.size()), false)), call); });
+    }
+  }
+
+  Recording finish(const std::vector<Tensor>& results) {
+    if (!failure_.empty()) throw NotRecordable(failure_);
+    for (const Tensor& result : results) made_.results.push_back(storages_.read(result, true));
+    return std::move(made_);
+  }
+
+ private:
+  /// An operation that is being recorded through those that it calls.
+  struct Composite {
+    int depth;
+    const Operation* operation;
+    std::vector<c10::IValue> arguments;
+  };
+
   /// Runs `body` with recording paused, so that the recorder's own operations are ignored. It keeps any
   /// failure for `finish`, because LibTorch would swallow an exception.
-  void guarded(const at::RecordFunction& operation, const std::function<void()>& body) {
+  void guarded(const at::RecordFunction& call, c10::function_ref<void()> body) {
+    const at::DisableRecordFunctionGuard unobserved;
     busy_ = true;
     try {
       body();
     } catch (const NotRecordable& why) {
-      failure_ = c10::str("it calls ", operation.name(), ": ", why.what());
+      failure_ = c10::str("it calls ", call.name(), ": ", why.what());
     } catch (const std::exception&) {
-      failure_ = c10::str("it calls ", operation.name(), " with unusual arguments");
+      failure_ = c10::str("it calls ", call.name(), " with unusual arguments");
     }
     busy_ = false;
   }
 
-  /// Translates an operation into `result_`. Returns false if the operations that it calls are to be recorded
-  /// instead.
-  bool translate(const at::RecordFunction& operation) {
-    const c10::OperatorName full = operation.operator_name().value_or(c10::OperatorName("", ""));
-    const std::optional<c10::OperatorHandle> handle = c10::Dispatcher::singleton().findSchema(full);
-    if (!handle || !full.name.starts_with("aten::")) throw NotRecordable("it is not one of LibTorch's");
-    std::string_view name = std::string_view(full.name).substr(6);
-    // An in-place operation has the same translation, since `leave` assigns the result to whatever the output
-    // is.
-    if (name.ends_with('_')) name.remove_suffix(1);
-    const auto& returns = handle->schema().returns();
-    const c10::AliasInfo* alias = returns.empty() ? nullptr : returns[0].alias_info();
-    casts_ = name == "_to_copy" || name == "copy";
+  Call call_of(c10::ArrayRef<const c10::IValue> arguments, bool may_share) {
+    return {graph_, arguments, [=, this](const c10::IValue& value) { return storages_.read(value, may_share); },
+            std::bind_front(&Storages::depends, &storages_)};
+  }
 
-    if (const Translation* translation = find_translation(name);
-        translation != nullptr && !full.overload_name.ends_with("out")) {
-      result_ = (*translation)({tape_, operation.inputs(), std::bind_front(&Recorder::term_of, this)});
-    } else if (kRearrangements.contains(name) && alias == nullptr) {
-      result_ = rearrange(*handle, operation.inputs());
-    } else if (handle->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
-      return false;
-    } else if (!(alias != nullptr && !alias->isWrite()) && !reads_only_the_shape(name) &&
-               !kOtherViews.contains(name)) {
-      throw NotRecordable(name == "_local_scalar_dense" ? "it reads a number, as a branch would"
-                                                        : "that has no translation");
+  /// Returns false if the operations that it calls are to be recorded instead.
+  bool translate(const at::RecordFunction& observed) {
+    const Operation& operation =
+        operations_.try_emplace(std::pair(observed.name(), observed.overload_name()), observed).first->second;
+    const Call call = call_of(observed.inputs(), !operation.writes);
+    if (operation.translation != nullptr || operation.moves) {
+      try {
+        result_ = operation.moves ? rearrange(*operation.handle, operation.name, call) : (*operation.translation)(call);
+        return true;
+      } catch (const Untranslated&) {
+        if (!operation.handle) return false;
+      }
     }
+    if (operation.is_composite) {
+      composites_.push_back({depth_, &operation, std::vector<c10::IValue>(call.arguments.begin(), call.arguments.end())});
+      return false;
+    }
+    if (operation.reads_no_element) return true;
+    // Whole numbers as indices give a fixed shape, and a mask does not.
+    const auto is_mask = [](const Tensor& tensor) { return tensor.scalar_type() == at::kBool; };
+    takes_shape_ = operation.sizes_by_values &&
+                   (operation.name != "index" || std::ranges::any_of(tensors_in(call.plain(1)), is_mask));
+    if (takes_shape_) throw NotRecordable("its shape depends on a latent");
+    if (!operation.can_be_called) throw NotRecordable("it reads a number, as a branch would");
+    kept_.emplace(*operation.handle, call);
     return true;
   }
 
-  Term rearrange(const c10::OperatorHandle& handle, c10::ArrayRef<const c10::IValue> inputs) {
-    torch::jit::Stack stack(inputs.begin(), inputs.end());
-    if (std::any_of(inputs.begin() + 1, inputs.end(), std::bind_front(&Recorder::depends, this)))
-      throw NotRecordable("its indices vary");
-    // The places are shifted so that any zeros which the operation pads with refer to the tape's own zero.
-    const auto shifted = [&](const Tensor& tensor) {
-      return (tape_.places_of(term_of(tensor)) - tape_.zero()).to(tensor.device());
-    };
-    if (stack[0].isTensor()) {
-      stack[0] = shifted(stack[0].toTensor());
-    } else {
-      std::vector<Tensor> list = stack[0].toTensorVector();
-      std::ranges::transform(list, list.begin(), shifted);
-      stack[0] = list;
-    }
-    if (handle.operator_name().name.ends_with("pad_nd") && stack[2].toScalar().toDouble() != 0)
-      throw NotRecordable("it pads with a number");
-    handle.callBoxed(stack);
-    const Tensor places = stack.at(0).toTensor().cpu() + tape_.zero();
-    return {places, at::zeros_like(places, at::kDouble)};
+  void keep(const LibraryCall& kept, const at::RecordFunction& call) {
+    const std::vector<Tensor> outputs = tensors_in(call.outputs());
+    for (std::size_t i = 0; const Term& term : kept.finish(outputs)) storages_.write(outputs[i++], term);
+    made_.library_calls.emplace(call.name());
   }
 
-  [[nodiscard]] bool depends(const c10::IValue& value) const {
-    if (value.isList())
-      return std::ranges::any_of(value.toListRef(), std::bind_front(&Recorder::depends, this));
-    return value.isTensor() && value.toTensor().defined() && value.toTensor().has_storage() &&
-           memory_.contains(key_of(value.toTensor()));
-  }
-
-  [[nodiscard]] Term term_of(const c10::IValue& value) const {
-    if (!value.isTensor()) return value.toScalar().toDouble();
-    const Tensor& tensor = value.toTensor();
-    const Tensor constants = tensor.to(at::kCPU, at::kDouble, false, /*copy=*/true);
-    return {depends(value) ? places_in(tensor).clone() : at::full_like(constants, -1, at::kLong), constants};
-  }
-
-  void assign(const Tensor& tensor, const Term& term) {
-    const auto elements = static_cast<std::int64_t>(tensor.storage().nbytes() / tensor.element_size());
-    memory_.try_emplace(key_of(tensor), tensor, at::full({elements}, -1, at::kLong));
-    places_in(tensor).copy_(term.places.reshape(tensor.sizes()));
-  }
-
-  [[nodiscard]] Tensor places_in(const Tensor& tensor) const {
-    return memory_.at(key_of(tensor))
-        .second.as_strided(tensor.sizes(), tensor.strides(), tensor.storage_offset());
-  }
-
-  static const void* key_of(const Tensor& tensor) { return tensor.storage().unsafeGetStorageImpl(); }
-
-  TapeBuilder tape_;
-  /// For each storage that depends on x, this holds a tensor that keeps its address from being reused, and
-  /// the places of its elements.
-  std::map<const void*, std::pair<Tensor, Tensor>> memory_;
+  Graph& graph_;
+  Storages storages_;
+  std::map<std::pair<std::string, std::string>, Operation> operations_;
+  std::vector<Composite> composites_;
   std::optional<Term> result_;
+  std::optional<LibraryCall> kept_;
+  Recording made_;
   std::string failure_;
-  // This counts the nested calls within an operation that is translated whole.
-  int depth_ = 0;
-  bool busy_ = false;
-  bool casts_ = false;
+  // Calls within the one at depth `settled_at_` need no more recording.
+  int depth_ = 0, settled_at_ = 0;
+  bool busy_ = false, takes_shape_ = false;
 };
 
 thread_local Recorder* active = nullptr;
 
 }  // namespace
 
-samplers::Tape record(const std::function<Tensor(const Tensor&)>& function, const Tensor& x) {
+Recording record(Graph& graph, const TensorFunction& function, const Tensor& x) {
   const at::NoGradGuard no_grad;
-  Recorder recorder(x);
-  Tensor result;
+  Recorder recorder(graph, x);
+  std::vector<Tensor> results;
   {
-    const auto enter = [](const at::RecordFunction& operation) -> std::unique_ptr<at::ObserverContext> {
-      if (active != nullptr) active->enter(operation);
+    const auto enter = [](const at::RecordFunction& call) -> std::unique_ptr<at::ObserverContext> {
+      if (active != nullptr) active->enter(call);
       return nullptr;
     };
-    const auto leave = [](const at::RecordFunction& operation, at::ObserverContext* /*context*/) {
-      if (active != nullptr) active->leave(operation);
+    const auto leave = [](const at::RecordFunction& call, at::ObserverContext* /*context*/) {
+      if (active != nullptr) active->leave(call);
     };
-    const at::CallbackHandle handle = at::addThreadLocalCallback(at::RecordFunctionCallback(enter, leave)
-                                                                     .needsInputs(true)
-                                                                     .needsOutputs(true)
-                                                                     .scopes({at::RecordScope::FUNCTION}));
+    const at::CallbackHandle handle =
+        at::addThreadLocalCallback(at::RecordFunctionCallback(enter, leave)
+                                       .needsInputs(true)
+                                       .needsOutputs(true)
+                                       .scopes({at::RecordScope::FUNCTION, at::RecordScope::USER_SCOPE}));
     active = &recorder;
     const auto stop = c10::make_scope_exit([handle] {
       active = nullptr;
       at::removeCallback(handle);
     });
-    result = function(x);
+    results = function(x);
   }
-  return recorder.finish(result);
+  return recorder.finish(results);
 }
 
 }  // namespace credence::inference

@@ -55,6 +55,7 @@ void fields(Archive& archive, TypicalValues& x) {
 }
 void fields(Archive& archive, SkippedColumn& x) { CREDENCE_FIELDS(x.name, x.reason); }
 void fields(Archive& archive, NoveltyShape& x) { CREDENCE_SPARSE_FIELDS(x.rows); }
+void fields(Archive& archive, DesignStatistics& x) { CREDENCE_FIELDS(x.of_predictors, x.groups); }
 void fields(Archive& archive, MemoryShape& x) { CREDENCE_FIELDS(x.standardized); }
 void fields(Archive& archive, Width& x) { CREDENCE_FIELDS(x.evidence, x.log_scale); }
 void fields(Archive& archive, Drift& x) {
@@ -264,7 +265,7 @@ void fields(Archive& archive, Description& x) {
   CREDENCE_SPARSE_FIELDS(x.parts, x.row_roles, x.label_notes, x.novelty, x.unknowns, x.folds, x.curve,
                          x.calibration, x.held_out, x.backtest, x.ensemble, x.tail, x.search, x.memory,
                          x.prior_from_evidence, x.coefficients, x.diagnostics, x.characters, x.styles,
-                         x.knows_radicals);
+                         x.knows_radicals, x.design);
   for (AnyTarget& target : targets) {
     if (target.kind == "number") x.targets.push_back(std::move(target.numbers));
     if (target.kind != "number") x.labels = std::move(target.classes);
@@ -281,7 +282,7 @@ void fields(Archive& archive, Description& x) {
   const bool has_rate =
       std::ranges::any_of(x.targets, [](const Target& target) { return target.rate.has_value(); });
   require_sound((x.targets.size() == 1 && !x.forecast) || !(has_rate || x.row_roles.event), "the targets");
-  require_sound(has_rate || !x.row_roles.exposure, "the exposure");
+  require_sound(has_rate || x.design || !x.row_roles.exposure, "the exposure");
   if (!archive.json.contains("schema")) x.schema = implied_schema(x);
 }
 

@@ -159,7 +159,7 @@ struct SearchRecord {
   double coverage_90 = NAN;
 };
 
-/// A logistic regression's coefficient: the change of the logit for one unit of the data.
+/// A regression's coefficient: the change of the linear predictor for one unit of the data.
 struct Coefficient {
   std::string name;
   std::optional<std::string> reference{};  ///< For a category's level: the level that it is compared with.
@@ -187,6 +187,14 @@ struct PosteriorChecks {
 /// The size of what a logistic regression keeps for updates: so many of its inputs are standardized numbers.
 struct MemoryShape {
   std::int64_t standardized = 0;
+};
+
+/// What a formula's terms have learned of the training rows.
+struct DesignStatistics {
+  /// For each predictor: nothing, a centre and a scale, or a spline's knots and the map to its curves.
+  std::vector<std::vector<double>> of_predictors{};
+  /// For each varying term: the numbers of its groups' combinations of levels, in rising order.
+  std::vector<std::vector<double>> groups{};
 };
 
 /// A model, its columns and how it was trained. `fit` and `load` both build the model from it.
@@ -227,11 +235,12 @@ struct Description {
   double tail = NAN;
   std::optional<SearchRecord> search{};
 
-  /// For `logistic`. The intercept is each class's last coefficient.
+  /// For `logistic`, where the intercept is each class's last coefficient, and for `regression`.
   std::vector<Coefficient> coefficients{};
   std::optional<PosteriorChecks> diagnostics{};
   std::optional<bool> prior_from_evidence{};
   std::optional<MemoryShape> memory{};
+  std::optional<DesignStatistics> design{};
 
   /// For `style-vae`: what it learned, and whether it was told the characters' radicals and strokes.
   std::vector<std::string> characters{}, styles{};

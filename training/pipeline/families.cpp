@@ -23,6 +23,7 @@ std::deque<Family>& families() {
       auto_family(),
       mdn_family(),
       density_family<FlowImpl>("flow", "Coupling flow, for one or more numeric targets"),
+      regression_family(),
       logistic_family(),
       bnn_family(/*for_images=*/false),
       naive_bayes_family(),

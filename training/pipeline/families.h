@@ -9,6 +9,7 @@ namespace credence {
 
 class DensityModel;
 class Task;
+struct Roles;
 
 /// One of a model's own options.
 struct OptionHelp {
@@ -55,6 +56,10 @@ struct Family {
   std::function<std::shared_ptr<DensityModel>(std::int64_t inputs, std::int64_t targets, Rng)> candidate{};
   /// If set, it says whether the model can learn a count or an amount with the chosen options.
   std::function<bool(const Json& chosen)> takes_rates{};
+  /// If set, the model's own options name its columns, and this fills in their roles.
+  std::function<FitOptions(FitOptions)> name_columns{};
+  /// If set, it describes the features and the target in place of `fit`, and returns the rows to train on.
+  std::function<std::vector<std::int64_t>(Description&, const Table&, Roles)> describe{};
 
   /// Whether it models images themselves, with no target.
   [[nodiscard]] bool generates_images() const { return takes == Takes::images || takes == Takes::glyphs; }

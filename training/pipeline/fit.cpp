@@ -44,7 +44,7 @@ void check_roles(const Family& family, const FitOptions& options) {
       (family.takes != Takes::anything || options.forecast))
     throw std::invalid_argument("name the column to predict, with --target");
   if (!options.draws.empty() && !(family.has_draws && family.has_draws(options.model)))
-    throw std::invalid_argument("only logistic with the inference nuts has draws to write");
+    throw std::invalid_argument("only regression, and logistic with the inference nuts, have draws to write");
   if (family.takes_images() && options.forecast) throw std::invalid_argument("images cannot be forecast");
   if (options.group && (family.takes_images() || family.counts || options.forecast))
     throw std::invalid_argument(
@@ -309,6 +309,29 @@ Trained fit_columns(const Family& family, const Table& table, const Roles& roles
                     {table, split, features, responses, training, options.callbacks, options});
 }
 
+/// Trains a model that describes its own columns, on all the rows that it can use.
+Fitted fit_as_described(const Family& family, const Table& given, const FitOptions& options) {
+  std::optional<Table> relabelled;
+  for (const std::string& name : options.categorical) {
+    const Column& column = given.resolve(name);
+    if (column.kind == ColumnKind::category) continue;
+    (relabelled ? *relabelled : relabelled.emplace(given)).columns[&column - given.columns.data()] = as_labels(column);
+  }
+  const Table& table = relabelled ? *relabelled : given;
+  const Roles roles = choose_roles(table, options);
+  Description description{.credence_version = CREDENCE_VERSION, .model = family.name, .options = options.model,
+                          .row_roles = roles.row_roles(), .notes = options.notes};
+  const Folds folds(family.describe(description, table, roles));
+  const std::vector<std::int64_t>& rows = folds.rows();
+  description.training.data_fingerprint = fingerprint(table, roles);
+  description.training.rows = std::ssize(rows);
+  description.training.seed = options.training.seed;
+  const Responses responses(table, {}, roles.targets, description.labels.has_value(), rows, roles.exposure);
+  const FittedFeatures none({}, folds, rows, responses);
+  return train_task(family, std::move(description),
+                    {table, {rows, {}}, none, responses, options.training.over({}), options.callbacks, options}).fitted();
+}
+
 Fitted fit_forecast(const Family& family, const Table& table, const Roles& roles, const FitOptions& options,
                     const ForecastOptions& wanted) {
   if (options.text.size() + options.counts.size() > 0)
@@ -350,13 +373,14 @@ TrainOptions TrainChoices::over(TrainOptions defaults) const {
 
 Fitted fit(std::string_view model, const Table& table, const FitOptions& chosen) {
   const Family& family = find_family(model, table.images.has_value());
-  FitOptions options = chosen;
+  FitOptions options = family.name_columns ? family.name_columns(chosen) : chosen;
   if (family.takes == Takes::labelled_images && options.targets.empty()) {
     if (table.find("label") == nullptr)
       throw std::invalid_argument(table.source + " has images but no labels");
     options.targets = {"label"};
   }
   check_roles(family, options);
+  if (family.describe) return fit_as_described(family, table, options);
   const Roles roles = choose_roles(table, options);
   if (roles.targets.empty() && !table.images) return fit_whole_table(model, table, roles, options);
   return options.forecast ? fit_forecast(family, table, roles, options, *options.forecast)

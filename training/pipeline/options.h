@@ -62,7 +62,7 @@ struct FitOptions {
   /// Anything that the model file should keep for the caller.
   Json notes = Json::object();
   std::optional<ForecastOptions> forecast{};
-  /// For logistic regression by NUTS: if set, `write_draws` puts the coefficients' draws there.
+  /// For a model that is fitted by NUTS: if set, `write_draws` puts the coefficients' draws there.
   std::filesystem::path draws{};
 
   /// Rows that share this column's cell belong together, and are held out together. It may be among `ignore`.

@@ -1,5 +1,5 @@
 #pragma once
-// The adaptation of the step size and the mass matrix during warm-up. Not part of the public interface.
+// The adaptation of the step size, and the plan of the warm-up. Not part of the public interface.
 
 #include "credence/training/samplers/log_density.h"
 
@@ -26,14 +26,9 @@ class StepSize {
   double shortfall_ = 0;
 };
 
-/// Returns the Cholesky factor of the covariance of `draws`, as `Hamiltonian::set_scale_tril` takes it: a
-/// full triangle if `dense`, and otherwise a diagonal. With few draws the correlations are shrunk. A little
-/// of the `earlier` factor's variance is added, so that no scale collapses where a chain has stuck.
-Vector cholesky_of_covariance(const std::vector<Vector>& draws, bool dense, const Vector& earlier);
-
-/// Returns the steps at which the warm-up's windows begin and end. The mass matrix is estimated anew from
-/// each window. They start after 75 steps and double in length from 25, until 50 steps are left. A warm-up of
-/// under 150 steps has one window, and one of under 20 has none.
-std::vector<std::int64_t> window_edges(std::int64_t warmup);
+/// Returns the steps of the warm-up after which the metric is estimated anew. They come often at first, when
+/// each estimate saves the most, and end early enough for the step size to settle. A warm-up of under 20 steps
+/// has none.
+std::vector<std::int64_t> metric_updates(std::int64_t warmup);
 
 }  // namespace credence::samplers

@@ -36,9 +36,9 @@ double Annealing::walk(Vector& steps, bool adapts, std::uint64_t seed) const {
     return log_start + beta * log_ratio;
   };
   Hamiltonian system(tempered, size);
-  system.set_scale_tril(start_.std);
   Random random(seed);
   Point point(start_.mean);
+  system.set_metric({start_.std}, point);
   for (std::size_t i = 0; i < size; ++i) point.x[i] += start_.std[i] * random.normal();
 
   double log_weight = 0;

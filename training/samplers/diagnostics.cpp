@@ -8,27 +8,27 @@
 namespace credence {
 namespace {
 
-double mean_of(std::span<const double> values) {
-  return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
-}
+using samplers::mean_of;
+using samplers::variance_of;
 
-double variance_of(std::span<const double> values) {
-  const double mean = mean_of(values);
+/// Each value with its position, in ascending order.
+using Ranked = std::vector<std::pair<double, std::size_t>>;
+
+CREDENCE_VECTORIZED double lagged_products(const Vector& values, std::size_t length, std::size_t lag) {
   double sum = 0;
-  for (const double value : values) sum += (value - mean) * (value - mean);
-  return sum / static_cast<double>(values.size() - 1);
+  for (std::size_t first = 0; first < values.size(); first += length)
+    sum += samplers::dot({&values[first], length - lag}, {&values[first + lag], length - lag});
+  return sum;
 }
 
-/// Returns the standard normal's quantile, by Newton's method on the log of the tail probability. That is
-/// concave, so the method converges from any start.
-double normal_quantile(double level) {
-  const double tail = std::min(level, 1 - level);
-  double z = std::sqrt(-2 * std::log(tail));
-  for (int i = 0; i < 6; ++i) {
+/// Returns the point past which the standard normal has that probability, by Newton's method from `z`. The log
+/// of the probability is concave, so it converges from any start.
+double upper_quantile(double tail, double z) {
+  for (double change = 1; std::abs(change) > 1e-5; z += change) {
     const double mass = 0.5 * std::erfc(z / M_SQRT2);
-    z += std::log(mass / tail) * mass * std::sqrt(2 * M_PI) * std::exp(0.5 * z * z);
+    change = std::log(mass / tail) * mass * std::sqrt(2 * M_PI) * std::exp(0.5 * z * z);
   }
-  return level < 0.5 ? -z : z;
+  return z;
 }
 
 /// Computes the diagnostics of split chains. Its methods take one number's draws, with the two halves of each
@@ -38,16 +38,17 @@ class SplitChains {
   SplitChains(std::size_t chains, std::size_t length)
       : count_(2 * chains), length_(length / 2), scores_(2 * count_ * length_) {
     const auto total = static_cast<double>(count_ * length_);
-    for (std::size_t i = 0; i < scores_.size(); ++i)
-      scores_[i] = normal_quantile((0.5 * static_cast<double>(i) + 0.625) / (total + 0.25));
+    double z = 3;
+    for (std::size_t i = 0; i < scores_.size() / 2; ++i) {
+      z = upper_quantile((0.5 * static_cast<double>(i) + 0.625) / (total + 0.25), z);
+      scores_[i] = -z;
+      scores_[scores_.size() - 2 - i] = z;
+    }
   }
 
   /// Returns the normal scores of the values' ranks. Ties share their mean rank.
-  [[nodiscard]] Vector normalized(const Vector& values) const {
-    std::vector<std::pair<double, std::size_t>> sorted(values.size());
-    for (std::size_t i = 0; i < values.size(); ++i) sorted[i] = {values[i], i};
-    std::ranges::sort(sorted);
-    Vector scores(values.size());
+  [[nodiscard]] Vector normalized(const Ranked& sorted) const {
+    Vector scores(sorted.size());
     for (std::size_t first = 0, end = 0; first < sorted.size(); first = end) {
       while (end < sorted.size() && sorted[end].first == sorted[first].first) ++end;
       for (std::size_t i = first; i < end; ++i) scores[sorted[i].second] = scores_[first + end - 1];
@@ -72,10 +73,7 @@ class SplitChains {
     }
     const auto size = static_cast<double>(values.size());
     const auto correlation = [&](std::size_t lag) {
-      double sum = 0;
-      for (std::size_t first = 0; first < values.size(); first += length_)
-        sum += samplers::dot({&values[first], length_ - lag}, {&values[first + lag], length_ - lag});
-      return lag == 0 ? 1 : 1 - (within - sum / size) / total;
+      return lag == 0 ? 1 : 1 - (within - lagged_products(values, length_, lag) / size) / total;
     };
     double autocorrelation_time = -1;
     double last_pair = INFINITY;
@@ -112,27 +110,41 @@ class SplitChains {
 
 /// Fills in a marginal's R-hat and effective sample sizes from its split draws.
 void add_mixing(Marginal& marginal, const SplitChains& chains, const Vector& split) {
-  Vector sorted = split;
-  std::ranges::sort(sorted);
+  Ranked sorted(split.size());
+  for (std::size_t i = 0; i < split.size(); ++i) sorted[i] = {split[i], i};
+  std::ranges::sort(sorted, {}, &Ranked::value_type::first);
   const auto quantile = [&](double level) {
     const double place = level * static_cast<double>(sorted.size() - 1);
     const auto below = static_cast<std::size_t>(place);
-    return std::lerp(sorted[below], sorted[below + 1], place - static_cast<double>(below));
-  };
-  const auto mapped = [&](const auto& function) {
-    Vector result(split.size());
-    std::ranges::transform(split, result.begin(), function);
-    return result;
+    return std::lerp(sorted[below].first, sorted[below + 1].first, place - static_cast<double>(below));
   };
   const auto ess_below = [&](double bound) {
-    return chains.ess(mapped([=](double x) { return x <= bound ? 1.0 : 0.0; }));
+    Vector below(split.size());
+    std::ranges::transform(split, below.begin(), [=](double x) { return x <= bound ? 1.0 : 0.0; });
+    return chains.ess(std::move(below));
   };
-  const Vector scores = chains.normalized(split);
-  const Vector folded =
-      chains.normalized(mapped([median = quantile(0.5)](double x) { return std::abs(x - median); }));
+  const Vector scores = chains.normalized(sorted);
+  // The distances from the median fall and then rise, so one merge sorts them.
+  Ranked distances = sorted;
+  for (const double median = quantile(0.5); auto& [value, position] : distances) value = std::abs(value - median);
+  const auto middle = distances.begin() + std::ssize(distances) / 2;
+  std::reverse(distances.begin(), middle);
+  std::ranges::inplace_merge(distances, middle, {}, &Ranked::value_type::first);
+  const Vector folded = chains.normalized(distances);
   marginal.r_hat = std::fmax(chains.r_hat(scores), chains.r_hat(folded));
   marginal.ess_bulk = chains.ess(scores);
   marginal.ess_tail = std::fmin(ess_below(quantile(0.05)), ess_below(quantile(0.95)));
+}
+
+/// Returns the energy Bayesian fraction of missing information (Betancourt, 2016): the mean squared change of
+/// the energy over its variance.
+double bfmi_of(const std::vector<Transition>& transitions) {
+  if (transitions.size() < 20) return NAN;
+  Vector energies(transitions.size());
+  std::ranges::transform(transitions, energies.begin(), &Transition::energy);
+  double changes = 0;
+  for (std::size_t i = 1; i < energies.size(); ++i) changes += std::pow(energies[i] - energies[i - 1], 2);
+  return changes / static_cast<double>(energies.size() - 1) / variance_of(energies);
 }
 
 void warn_of_mixing(Diagnostics& found, const Draws& draws) {
@@ -143,6 +155,7 @@ void warn_of_mixing(Diagnostics& found, const Draws& draws) {
   for (const Chain& chain : draws.chains) {
     found.divergences += std::ranges::count(chain.transitions, true, &Transition::divergent);
     cut_short += std::ranges::count(chain.transitions, true, &Transition::cut_short);
+    found.least_bfmi = std::fmin(found.least_bfmi, bfmi_of(chain.transitions));
   }
   const std::int64_t all = draws.length() * std::ssize(draws.chains);
   std::vector<std::string>& warnings = found.warnings;
@@ -155,8 +168,14 @@ void warn_of_mixing(Diagnostics& found, const Draws& draws) {
   if (100 * cut_short > all) {
     warnings.push_back(
         fmt::format("{} of {} steps were cut short by the depth limit, which costs time but not accuracy. "
-                    "Try a dense mass matrix.",
+                    "Raise max_depth, or reparameterize the model.",
                     cut_short, all));
+  }
+  if (found.least_bfmi < 0.3) {
+    warnings.push_back(fmt::format(
+        "The energy changes too slowly: E-BFMI is {:.2f}, and should be over 0.3. The draws may miss the "
+        "tails. Reparameterize the model, as by drawing standard effects and scaling them.",
+        found.least_bfmi));
   }
   if (std::isnan(found.worst_r_hat)) {
     warnings.emplace_back("The chains are too short to be checked, or did not move. Do not use these draws.");
@@ -184,20 +203,23 @@ Diagnostics diagnose(const Draws& draws, bool independent, std::vector<std::stri
   const std::size_t width = draws.width();
   const SplitChains chains(draws.chains.size(), length);
   Diagnostics found;
-  for (const std::string& name : names) {
+  found.marginals.resize(names.size());
+#pragma omp parallel for schedule(dynamic, 8) if (names.size() > 16)
+  for (std::size_t j = 0; j < names.size(); ++j) {
     Vector all, split;
     for (const Chain& chain : draws.chains) {
       for (std::size_t i = 0; i < length; ++i) {
-        all.push_back(chain.values[i * width + found.marginals.size()]);
+        all.push_back(chain.values[i * width + j]);
         // A chain of odd length loses its middle draw, so that its halves are equally long.
         if (2 * i + 1 != length) split.push_back(all.back());
       }
     }
-    Marginal& own =
-        found.marginals.emplace_back(name, mean_of(all), std::sqrt(variance_of(all)), NAN, NAN, NAN);
-    if (!std::isfinite(own.mean) && length > 0)
-      found.warnings.push_back("Some draws of " + name + " are not finite.");
-    if (length >= 4 && own.std > 0) add_mixing(own, chains, split);
+    Marginal& own = found.marginals[j] = {names[j], mean_of(all), std::sqrt(variance_of(all)), NAN, NAN, NAN};
+    // The spread of a constant is only rounding.
+    if (length >= 4 && own.std > 1e-13 * std::abs(own.mean)) add_mixing(own, chains, split);
+  }
+  for (const Marginal& own : found.marginals) {
+    if (!std::isfinite(own.mean) && length > 0) found.warnings.push_back("Some draws of " + own.name + " are not finite.");
     found.worst_r_hat = std::fmax(found.worst_r_hat, own.r_hat);
     found.least_ess = std::fmin(found.least_ess, std::fmin(own.ess_bulk, own.ess_tail));
   }
@@ -224,42 +246,9 @@ std::string Diagnostics::text() const {
   }
   if (marginals.size() > kMostShown) text += fmt::format("and {} more\n", marginals.size() - kMostShown);
   if (pareto_k) text += fmt::format("Pareto k {:.2f}\n", *pareto_k);
+  if (restarts > 0) text += fmt::format("Chains that were stuck, and began again from another: {}\n", restarts);
   for (const std::string& warning : warnings) text += "Warning: " + warning + "\n";
   return text;
-}
-
-/// Uses the estimator of Zhang and Stephens (2009), on the excesses of the largest ratios over the next one.
-double pareto_k(Vector log_ratios) {
-  if (log_ratios.size() < 100) throw std::invalid_argument("Pareto k needs 100 draws or more");
-  std::ranges::replace_if(log_ratios, [](double x) { return std::isnan(x); }, -HUGE_VAL);
-  std::ranges::sort(log_ratios);
-  const auto all = static_cast<double>(log_ratios.size());
-  const double count = std::ceil(std::min(all / 5, 3 * std::sqrt(all)));
-  const auto first = log_ratios.end() - static_cast<std::ptrdiff_t>(count);
-  Vector excess(first, log_ratios.end());
-  for (double& x : excess) x = std::exp(x - log_ratios.back()) - std::exp(first[-1] - log_ratios.back());
-  const double quartile = excess[std::lround(count / 4) - 1];
-  // If the largest ratios are equal but for rounding, there is no tail.
-  if (excess.back() < 1e-4) return 0;
-  if (!(quartile > 0)) return INFINITY;
-
-  const auto shape_at = [&](double theta) {
-    double sum = 0;
-    for (const double x : excess) sum += std::log1p(-theta * x);
-    return sum / count;
-  };
-  // theta = -k / scale is averaged over a grid, weighted by its profile likelihood. It then determines k.
-  const int points = 30 + static_cast<int>(std::sqrt(count));
-  double theta = 0;
-  double log_total = -HUGE_VAL;
-  for (int j = 0; j < points; ++j) {
-    const double own = 1 / excess.back() + (1 - std::sqrt(points / (j + 0.5))) / (3 * quartile);
-    const double log_likelihood = count * (std::log(-own / shape_at(own)) - shape_at(own) - 1);
-    log_total = samplers::log_add(log_total, log_likelihood);
-    theta = std::lerp(theta, own, std::exp(log_likelihood - log_total));
-  }
-  // A weak prior, worth 10 draws, shrinks the estimate towards 0.5.
-  return (count * shape_at(theta) + 5) / (count + 10);
 }
 
 }  // namespace credence

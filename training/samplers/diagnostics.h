@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "credence/training/samplers/draws.h"
+#include "credence/training/samplers/importance.h"
 
 namespace credence {
 
@@ -30,6 +31,10 @@ struct Diagnostics {
   double least_ess = NAN;
   /// This counts the divergent transitions after the warm-up.
   std::int64_t divergences = 0;
+  /// This is the least E-BFMI of any chain. Well under 1, the momenta explore the energy slowly.
+  double least_bfmi = NAN;
+  /// This counts the chains that failed or were stuck in the warm-up, and so began again where another stood.
+  std::int64_t restarts = 0;
   /// Only a variational fit has a Pareto k.
   std::optional<double> pareto_k{};
   /// Each warning says in plain words what is wrong, and what to try.
@@ -45,10 +50,5 @@ struct Diagnostics {
 /// Summarizes and checks the draws. `independent` draws, such as a variational posterior's, get no warnings
 /// about their mixing. If `names` are given, they replace the draws' own.
 Diagnostics diagnose(const Draws& draws, bool independent = false, std::vector<std::string> names = {});
-
-/// Returns the shape k of a generalized Pareto distribution fitted to the largest importance ratios p / q,
-/// given their logs (Vehtari et al., 2024). Below 0.5 q is close to p, and above 0.7 it misses part of p.
-/// Throws `std::invalid_argument` for under 100 draws.
-double pareto_k(Vector log_ratios);
 
 }  // namespace credence

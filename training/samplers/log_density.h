@@ -11,6 +11,13 @@
 
 #include "credence/models/kernels/random.h"
 
+// Compiles a function for each width of SIMD vector, of which the loader picks the processor's.
+#if defined(__x86_64__) && !defined(__clang__)
+#define CREDENCE_VECTORIZED __attribute__((flatten, target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define CREDENCE_VECTORIZED
+#endif
+
 namespace credence {
 
 /// A vector of plain numbers, such as a position or a gradient.
@@ -44,7 +51,38 @@ class Random {
 
 /// Returns the inner product over the length of `a`. `b` may be longer.
 inline double dot(std::span<const double> a, std::span<const double> b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+  // Separate sums can share a SIMD vector, which one running sum cannot.
+  constexpr std::size_t kSums = 8;
+  using Sums = double __attribute__((vector_size(4 * kSums)));
+  double sum = 0;
+  std::size_t i = 0;
+  if (a.size() >= kSums) {
+    Sums low{}, high{}, x[2], y[2];
+    for (; i + kSums <= a.size(); i += kSums) {
+      for (std::size_t half = 0; half < 2; ++half) {
+        __builtin_memcpy(&x[half], &a[i + half * kSums / 2], sizeof(Sums));
+        __builtin_memcpy(&y[half], &b[i + half * kSums / 2], sizeof(Sums));
+      }
+      low += x[0] * y[0];
+      high += x[1] * y[1];
+    }
+    low += high;
+    sum = (low[0] + low[2]) + (low[1] + low[3]);
+  }
+  for (; i < a.size(); ++i) sum += a[i] * b[i];
+  return sum;
+}
+
+inline double mean_of(std::span<const double> values) {
+  return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+}
+
+/// Returns the sample variance.
+inline double variance_of(std::span<const double> values) {
+  const double mean = mean_of(values);
+  return std::transform_reduce(values.begin(), values.end(), 0.0, std::plus{},
+                               [=](double x) { return (x - mean) * (x - mean); }) /
+         static_cast<double>(values.size() - 1);
 }
 
 /// Adds `factor` times `from` to `to`.

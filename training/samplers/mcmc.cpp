@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "credence/models/kernels/random.h"
-#include "credence/training/samplers/adaptation.h"
-#include "credence/training/samplers/hamiltonian.h"
+#include "credence/training/samplers/runner.h"
 
 namespace credence {
 
@@ -27,57 +25,31 @@ void McmcOptions::validate(std::int64_t size) const {
 
 Vector samplers::find_start(const LogDensity& density, std::int64_t size, const Vector& start,
                             Random& random) {
-  Vector x = start;
-  Vector gradient(size);
-  x.resize(size);
-  for (int attempt = 0; attempt < (start.empty() ? 100 : 1); ++attempt) {
-    if (start.empty()) std::ranges::generate(x, [&] { return 4 * random.uniform() - 2; });
-    if (const double value = density(x, gradient); std::isfinite(value + dot(gradient, gradient))) return x;
+  constexpr int kMostTries = 200, kCompared = 8;
+  Vector x(size), gradient(size), best;
+  double highest = -HUGE_VAL;
+  for (int tries = 0, finite = 0; tries < kMostTries && finite < kCompared; ++tries) {
+    // A narrow support is likelier to be near the origin.
+    const double radius = tries < kMostTries / 2 ? 2 : 0.2;
+    for (std::int64_t i = 0; i < size; ++i)
+      x[i] = start.empty() || std::isnan(start[i]) ? radius * (2 * random.uniform() - 1) : start[i];
+    if (const double value = density(x, gradient); std::isfinite(value + dot(gradient, gradient))) {
+      ++finite;
+      if (value > highest) best = x;
+      highest = std::max(highest, value);
+    }
+    if (x == start) break;
   }
-  throw std::invalid_argument(
-      "the log density or its gradient is not finite at any start: look for data outside a node's support, "
-      "or a scale that is not positive");
+  if (best.empty()) throw NoStart(x);
+  return best;
 }
 
-Chain run_chain(const LogDensity& density, std::int64_t size, const McmcOptions& options,
-                std::int64_t number) {
-  using namespace samplers;
+Chain run_chain(const LogDensity& density, std::int64_t size, const McmcOptions& options, std::int64_t number) {
   options.validate(size);
-  Random random(kernels::derive(options.seed, number));
-  Hamiltonian system(density, size);
-  Point point(find_start(LogDensity(density), size, options.start, random));
-  system.evaluate(point);
-
-  std::int64_t steps = 0;
-  const auto step_by = [&](double step) {
-    if (options.on_step && !options.on_step(number, steps++)) throw Interrupted();
-    return options.leapfrogs ? system.hmc(point, step, *options.leapfrogs, random)
-                             : system.nuts(point, step, options.max_depth, random);
-  };
-
-  StepSize step(system.reasonable_step(point, 1, random), options.target_acceptance);
-  const std::vector<std::int64_t> edges = window_edges(options.warmup);
-  std::vector<Vector> window;
-  Vector scale_tril(size, 1);
-  // The step size adapts throughout the warm-up. At the end of each window, the inverse mass matrix becomes
-  // the covariance of the window's draws, and the step size's adaptation starts again.
-  for (std::int64_t i = 1; i <= options.warmup; ++i) {
-    step.observe(step_by(step.current()).acceptance);
-    if (edges.empty() || i <= edges.front() || i > edges.back()) continue;
-    window.push_back(point.x);
-    if (!std::ranges::binary_search(edges, i)) continue;
-    system.set_scale_tril(scale_tril = cholesky_of_covariance(window, options.dense_mass, scale_tril));
-    window.clear();
-    system.evaluate(point);
-    step = StepSize(system.reasonable_step(point, step.current(), random), options.target_acceptance);
-  }
-
-  Chain chain;
-  for (std::int64_t i = 0; i < options.draws; ++i) {
-    chain.transitions.push_back(step_by(step.settled()));
-    chain.values.insert(chain.values.end(), point.x.begin(), point.x.end());
-  }
-  chain.gradients = system.gradients();
+  samplers::Runner runner(density, size, options, number);
+  runner.settle(options.start);
+  Chain chain = runner.finish();
+  if (chain.transitions.empty()) throw Interrupted();
   return chain;
 }
 

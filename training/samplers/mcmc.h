@@ -13,7 +13,7 @@ struct McmcOptions {
   std::int64_t chains = 4;
   /// Each chain first takes this many transitions to adapt the step size and the mass matrix. They are not
   /// kept.
-  std::int64_t warmup = 1000;
+  std::int64_t warmup = 400;
   /// Each chain keeps this many draws.
   std::int64_t draws = 1000;
   /// The step size adapts to this mean acceptance probability. A higher one gives smaller steps, which can
@@ -23,13 +23,14 @@ struct McmcOptions {
   int max_depth = 10;
   /// If set, the sampler is plain HMC with this many leapfrog steps in a transition.
   std::optional<int> leapfrogs{};
-  /// If true, the mass matrix adapts to correlations too, at a cost that grows with the square of the size.
+  /// The mass matrix always adapts to the strong correlations. If this is true it takes in the weak ones too.
   bool dense_mass = false;
   std::uint64_t seed = 0;
-  /// Every chain starts at this unconstrained vector. If it is empty, each draws its own between -2 and 2.
+  /// Every chain starts at this unconstrained vector, which `Problem::start_at` makes from named values. Where
+  /// it is NaN, or if it is empty, each chain draws its own between -2 and 2.
   Vector start{};
-  /// This is called before each transition, from the chain's thread. If it returns false, the chain throws
-  /// `Interrupted`.
+  /// This is called before each transition, from the chain's thread. If it returns false the run stops, and
+  /// gives the draws so far.
   std::function<bool(std::int64_t chain, std::int64_t step)> on_step{};
   /// The ranks divide the chains among them, and each receives all the results.
   const Ranks* ranks = &Ranks::alone();
@@ -38,7 +39,7 @@ struct McmcOptions {
   void validate(std::int64_t size) const;
 };
 
-/// The error that is thrown when `McmcOptions::on_step` stops a run.
+/// The error that is thrown when `McmcOptions::on_step` stops a run that has no draws yet.
 struct Interrupted : std::runtime_error {
   Interrupted() : std::runtime_error("interrupted") {}
 };
@@ -50,8 +51,16 @@ Chain run_chain(const LogDensity& density, std::int64_t size, const McmcOptions&
 
 namespace samplers {
 
-/// Returns a point where the density and its gradient are finite: `start`, or if that is empty, one of up to
-/// 100 draws between -2 and 2. Throws `std::invalid_argument` if it finds none.
+/// The error that is thrown when a density is not finite at any start. `last` is the last one that was tried.
+struct NoStart : std::invalid_argument {
+  explicit NoStart(Vector tried, const std::string& cause = "look for data outside a node's support, or a scale that is not positive")
+      : std::invalid_argument("the log density or its gradient is not finite at any start: " + cause), last(std::move(tried)) {}
+
+  Vector last;
+};
+
+/// Returns a point where the density and its gradient are finite: `start`, with whatever it leaves open drawn
+/// between -2 and 2. It takes the best of a few draws, since a wild start is slow to leave. Throws `NoStart`.
 Vector find_start(const LogDensity& density, std::int64_t size, const Vector& start, Random& random);
 
 }  // namespace samplers

@@ -1,136 +1,141 @@
-"""Time NUTS beside NumPyro's, with 4 chains of 1,000 + 1,000 steps, and print the ratios.
+"""Run NUTS on real posteriors beside CmdStan's, compare the draws, and print the ratios of their speeds.
 
-    python mcmc.py BIN_FOLDER POSTERIORS_FOLDER [--rounds 3]
+    python mcmc.py BIN_FOLDER POSTERIORS_FOLDER WORK_FOLDER [NAME...]
 
-It needs numpyro and arviz. POSTERIORS_FOLDER has a folder with data.csv for each posterior.
-ESS is the least bulk ESS among the latents. NumPyro's compiled time is that of a second run in one process.
+It needs arviz and pandas, and the variable CMDSTAN. POSTERIORS_FOLDER has a folder for each posterior, with
+data.csv or data.json.gz, and perhaps a reference.csv. Both samplers run four chains at their defaults, on as
+many threads as there are cores. Stan's time leaves out its compilation. Its results are kept in WORK_FOLDER,
+and used again if they are there.
 """
 
-import argparse
+import gzip
 import json
-import re
+import os
+import shutil
 import statistics
 import subprocess
-import sys
-import tempfile
 import time
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import arviz
 import numpy as np
+import pandas as pd
 from harness import ENVIRONMENT, parser_of
 
-CHAINS, STEPS = 4, 1000
-GERMAN, SCHOOLS = "german_credit_logistic", "eight_schools"
+CHAINS = 4
+PROGRAMS = Path(__file__).parent / "stan"
+QUIET: dict[str, Any] = {"env": ENVIRONMENT, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+Draws = dict[str, np.ndarray]
 
 
-def model_of(name: str, rows: np.ndarray) -> Callable[[], None]:
-    import jax.numpy as jnp
-    import numpyro
-    import numpyro.distributions as dist
-
-    data = jnp.asarray(rows)
-    x = jnp.concatenate([data[:, :-1], jnp.ones((len(data), 1))], 1)
-
-    def german() -> None:
-        w = numpyro.sample("w", dist.Normal(jnp.zeros(x.shape[1]), 1.0))
-        numpyro.sample("y", dist.Bernoulli(logits=x @ w), obs=data[:, -1])
-
-    def schools() -> None:
-        mu, tau = numpyro.sample("mu", dist.Normal(0.0, 5.0)), numpyro.sample("tau", dist.HalfCauchy(5.0))
-        z = numpyro.sample("z", dist.Normal(jnp.zeros(len(data)), 1.0))
-        numpyro.sample("y", dist.Normal(mu + tau * z, data[:, 0]), obs=data[:, 1])
-
-    return german if name == GERMAN else schools
+def write_data(source: Path, work: Path) -> None:
+    """Both samplers read the same data.json."""
+    work.mkdir(parents=True, exist_ok=True)
+    if (source / "data.csv").exists():
+        (work / "data.json").write_text(json.dumps(pd.read_csv(source / "data.csv").to_dict("list")))
+    else:
+        (work / "data.json").write_bytes(gzip.decompress((source / "data.json.gz").read_bytes()))
 
 
-def least_ess(draws: dict[str, Any]) -> float:
-    import arviz
-
-    ess = arviz.ess({name: np.asarray(value) for name, value in draws.items()})
-    return min(float(value.min()) for value in ess.values())
-
-
-def by_numpyro(name: str, data: np.ndarray, seed: int, again: bool) -> dict[str, float]:
-    import numpyro
-
-    numpyro.set_host_device_count(CHAINS)
-    import jax
-    from numpyro.infer import MCMC, NUTS
-
-    kernel = NUTS(model_of(name, data))
-    mcmc = MCMC(kernel, num_warmup=STEPS, num_samples=STEPS, num_chains=1, progress_bar=False)
-
-    # `MCMC.run` would compile its own pmap afresh at each call.
-    def chain(key: Any) -> Any:
-        mcmc.run(key)
-        return mcmc.get_samples()
-
-    run = jax.pmap(chain)
-    keys = jax.random.split(jax.random.key(seed), CHAINS)
-    jax.block_until_ready(run(keys))
-    if not again:
-        return {}
-    start = time.perf_counter()
-    draws = jax.block_until_ready(run(keys))
-    return {"seconds": time.perf_counter() - start, "least_ess_bulk": least_ess(draws)}
+def read_draws(work: Path, stem: str) -> Draws:
+    """Each number's draws, as [chains, draws]. An unordered mixture's components are sorted by their means."""
+    chains = [pd.read_csv(path, comment="#") for path in sorted(work.glob(f"{stem}_*.csv"))]
+    draws = {name: np.stack([own[name] for own in chains]) for name in chains[0] if not name.endswith("__")}
+    if work.name == "normal_mixture":
+        parts = [[name for name in draws if name.startswith(part)] for part in ("mu", "sigma", "theta")]
+        order = np.argsort([draws[name] for name in parts[0]], axis=0)
+        for names in parts:
+            draws |= dict(zip(names, np.take_along_axis(np.stack([draws[n] for n in names]), order, 0), strict=True))
+    return {name: values for name, values in draws.items() if values.std() > 1e-12}
 
 
-def timed(*command: object) -> dict[str, Any]:
-    """What the command prints last, if that is JSON, and the time of its whole process."""
-    start = time.perf_counter()
-    words = list(map(str, command))
-    text = subprocess.check_output(words, env=ENVIRONMENT, text=True, stderr=subprocess.STDOUT)
-    result = {"process": time.perf_counter() - start, "text": text}
-    return result | (json.loads(text.splitlines()[-1]) if text.endswith("}\n") else {})
+def run_stan(work: Path, seed: int) -> float:
+    """Returns the seconds that the chains took."""
+    program, record = work / "model", work / f"stan{seed}.seconds"
+    if not program.exists():
+        shutil.copy(PROGRAMS / f"{work.name}.stan", work / "model.stan")
+        flags = ["STANCFLAGS=--O1", "STAN_CPP_OPTIMS=true", "STAN_NO_RANGE_CHECKS=true", "CXXFLAGS=-march=native"]
+        subprocess.run(["make", "-C", os.environ["CMDSTAN"], program, *flags], check=True, **QUIET)
+
+    def chain(number: int) -> None:
+        files = ["data", f"file={work}/data.json", "output", f"file={work}/stan{seed}_{number}.csv"]
+        command = [str(program), "sample", f"id={number}", "random", f"seed={seed + 1}", *files]
+        subprocess.run(command, check=True, **QUIET)
+
+    if not record.exists():
+        start = time.perf_counter()
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            list(pool.map(chain, range(1, CHAINS + 1)))
+        record.write_text(str(time.perf_counter() - start))
+    return float(record.read_text())
 
 
-def by_tool(tool: Path, data: Path, seed: int) -> dict[str, Any]:
-    import arviz
+def run_credence(bench: Path, work: Path, seed: int) -> dict[str, Any]:
+    command = [bench, "posteriors", work.name, "--data", work.parent, "--seed", seed, "--draws-out", "own.csv"]
+    return dict(json.loads(subprocess.check_output(list(map(str, command)), env=ENVIRONMENT)))
 
-    options = f"--target y --inference nuts --prior-std 1 --no-standardize --verbose --seed {seed}".split()
-    with tempfile.TemporaryDirectory() as folder:
-        outputs = ["--out", f"{folder}/m", "--draws-out", f"{folder}/draws.csv"]
-        result = timed(tool, "train", "logistic", data, *options, *outputs)
-        draws = arviz.from_cmdstan(f"{folder}/draws_*.csv").posterior
-        seconds = float(re.findall(r"steps in ([\d.]+) s", result["text"])[0])
-        return result | {"seconds": seconds, "least_ess_bulk": least_ess(dict(draws))}
+
+def summary(draws: Draws) -> pd.DataFrame:
+    """Each number's mean and standard deviation, their Monte Carlo errors, and the bulk ESS."""
+    values = np.stack(list(draws.values()), -1)
+    data = arviz.from_dict({"posterior": {"x": values}})
+    columns = {"mean": values.mean((0, 1)), "sd": values.std((0, 1)), "ess": arviz.ess(data)["x"]}
+    errors = {f"{name}_error": arviz.mcse(data, method=name)["x"] for name in ("mean", "sd")}
+    return pd.DataFrame(columns | errors, index=list(draws))
+
+
+def published(source: Path) -> pd.DataFrame:
+    table = pd.read_csv(source / "reference.csv", index_col="parameter")
+    table.index = table.index.str.replace(r"[\[,]", ".", regex=True).str.rstrip("]")
+    return table.assign(mean_error=0.01 * table["sd"], sd_error=0.01 * table["sd"])
+
+
+def worst_error(own: pd.DataFrame, reference: pd.DataFrame, figure: str) -> float:
+    """The largest error past three standard errors of the two runs, in the reference's standard deviations."""
+    own = own.loc[reference.index]
+    noise = np.hypot(own[f"{figure}_error"], reference[f"{figure}_error"])
+    return max(0.0, float((((own[figure] - reference[figure]).abs() - 3 * noise) / reference["sd"]).max()))
 
 
 def main() -> None:
     parser = parser_of(__doc__)
-    parser.add_argument("bin", type=Path)
-    parser.add_argument("posteriors", type=Path)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--child", nargs=3, help=argparse.SUPPRESS)
+    for folder in ("bin", "posteriors", "work"):
+        parser.add_argument(folder, type=Path)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--seeds", type=int, default=3, help="a run of Stan that takes over 20 s has only one")
     args = parser.parse_args()
-    if args.child:
-        mode, name, seed = args.child
-        data = np.loadtxt(args.posteriors / name / "data.csv", np.float32, delimiter=",", skiprows=1)
-        print(json.dumps(by_numpyro(name, data, int(seed), again=mode == "compiled")))
-        return
-
-    child = [sys.executable, "-B", __file__, args.bin, args.posteriors, "--child"]
-    tool, bench = args.bin / "credence", args.bin / "credence-bench"
-    print("| Posterior | Sampler | Whole process, s | Sampling, s | ESS | ESS a second |")
-    print("|---" * 6 + "|")
-    for name in GERMAN, SCHOOLS:
-        runs: dict[str, list[dict[str, Any]]] = {"logistic": [], "BayesianNet": [], "NumPyro": []}
-        for seed in range(args.rounds):
-            if name == GERMAN:
-                runs["logistic"].append(by_tool(tool, args.posteriors / name / "data.csv", seed))
-            runs["BayesianNet"].append(
-                timed(bench, "posteriors", name, "--data", args.posteriors, "--seed", seed)
-            )
-            runs["NumPyro"].append(timed(*child, "compiled", name, seed) | timed(*child, "once", name, seed))
-        for sampler, results in filter(lambda entry: entry[1], runs.items()):
-            process, seconds, ess = (
-                statistics.median(result[key] for result in results)
-                for key in ("process", "seconds", "least_ess_bulk")
-            )
-            figures = f"{process:.2f} | {seconds:.3f} | {ess:.0f} | {ess / seconds:.0f}"
-            print(f"| {name} | {sampler} | {figures} |", flush=True)
+    print("| Posterior | Seconds | ESS | Stan's seconds | Stan's ESS | Ratio | Error of a mean | Of a spread |")
+    print("|---" * 8 + "|")
+    ratios = []
+    for name in args.names or sorted(folder.name for folder in args.posteriors.iterdir()):
+        source, work = args.posteriors / name, args.work.resolve() / name
+        write_data(source, work)
+        own, stan = [], []
+        reference = published(source) if (source / "reference.csv").exists() else None
+        errors = [0.0, 0.0]
+        for seed in range(args.seeds):
+            if (PROGRAMS / f"{name}.stan").exists() and (not stan or stan[0][0] < 20):
+                seconds = run_stan(work, seed)
+                peer = summary(read_draws(work, f"stan{seed}"))
+                stan.append((seconds, peer["ess"].min()))
+                reference = peer if reference is None else reference
+            seconds = run_credence(args.bin / "credence-bench", work, seed)["seconds"]
+            found = summary(read_draws(work, "own"))
+            own.append((seconds, found["ess"].min()))
+            errors = np.maximum(errors, [worst_error(found, reference, of) for of in ("mean", "sd")]).tolist()
+        cells = [name]
+        for runs in own, stan:
+            seconds, ess = np.median(runs, axis=0) if runs else (None, None)
+            cells += [f"{seconds:.3g}", f"{ess:.0f}"] if runs else ["", ""]
+        if stan:
+            rates = [statistics.median(ess / seconds for seconds, ess in runs) for runs in (own, stan)]
+            ratios.append(rates[0] / rates[1])
+        cells += [f"{ratios[-1]:.1f}" if stan else "", f"{errors[0]:.2f}", f"{errors[1]:.0%}"]
+        print("| " + " | ".join(cells) + " |", flush=True)
+    if ratios:
+        print(f"Geometric mean of the ratios: {statistics.geometric_mean(ratios):.1f}")
 
 
 if __name__ == "__main__":

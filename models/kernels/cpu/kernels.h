@@ -16,6 +16,7 @@
 #include <span>
 #include <string>
 
+#include "credence/models/kernels/density/program.h"
 #include "credence/models/kernels/executor.h"
 
 namespace credence::kernels::cpu {
@@ -104,26 +105,6 @@ struct Climb {
   float* precision;       ///< The same shape: the precision there.
 };
 
-/// The rows of a logistic regression. `bands` is [row / kBand][width + 2][row % kBand], where the last two
-/// columns are the label and the row's weight. Rows of padding have no weight.
-struct LabelledRows {
-  static constexpr int kBand = 64;
-
-  std::int64_t rows;
-  int width;  ///< The number of inputs, which is that of each unit's weights.
-  int units;  ///< The number of logits: one for two classes, and else one for each class.
-  const float* bands;
-};
-
-/// The posterior of a logistic regression in whitened coordinates z, of which there are n = units x width.
-/// The weights are mean + scale_tril z. Up to a constant, minus the log prior is
-/// dot(prior_gradient, z) + dot(z, precision z) / 2.
-struct LogisticPosterior {
-  LabelledRows data;
-  /// The vectors are [n]. The matrices are row-major [n, n], and `scale_tril` is lower triangular.
-  const double *mean, *scale_tril, *prior_gradient, *precision;
-};
-
 /// `count` splines, each to be inverted at `points` values.
 struct Splines {
   std::int64_t count, points;
@@ -145,12 +126,10 @@ struct Kernels {
   void (*quantiles)(const Mixtures&, std::span<const double> levels, const double* scores, float* to);
   /// Moves each start uphill to a mode of its row's mixture.
   void (*climb)(const Mixtures&, const Climb&);
-  /// Returns the unnormalized log density of `z` [n], and writes its gradient. The last two arguments are
-  /// working memory, each [n].
-  double (*logistic_posterior)(const LogisticPosterior&, const double* z, double* gradient, float* weights,
-                               double* by_weight);
   /// Inverts splines `begin` to `end - 1`, and writes the log slope of each inverse.
   void (*invert_splines)(const Splines&, std::int64_t begin, std::int64_t end);
+  /// The interpreters of a compiled density.
+  const density::Kernels* density;
 };
 
 /// Returns the kernels of that name, or by default the best that this processor runs.

@@ -1,14 +1,10 @@
 #include <chrono>
-#include <mutex>
 
-#include <ATen/Parallel.h>
-
-#include "credence/models/logistic/density.h"
 #include "credence/models/logistic/fit.h"
-#include "credence/training/pipeline/draws_file.h"
 #include "credence/training/pipeline/families/coefficients.h"
 #include "credence/training/pipeline/families/model_options.h"
 #include "credence/training/pipeline/families/network_families.h"
+#include "credence/training/pipeline/families/sampling.h"
 
 namespace credence {
 namespace {
@@ -30,10 +26,7 @@ struct LogisticChoices {
            "vi, vi-diagonal, laplace or nuts; vi-diagonal if there are over 1,500 weights");
     option("prior_std", prior_std, "Of each standardized weight; 0 lets the evidence choose");
     option("standardize", standardize, "Put the prior on the weights of the features as they are");
-    option("chains", nuts.chains, "For nuts");
-    option("warmup", nuts.warmup, "For nuts: the steps of each chain that only adapt");
-    option("draws", nuts.draws, "For nuts: the steps of each chain that are kept");
-    option("target_acceptance", nuts.target_acceptance, "For nuts: higher takes smaller steps");
+    visit_sampler(nuts, option);
   }
 };
 
@@ -46,24 +39,43 @@ Json json_of(const LogisticChoices& choices) {
   return json;
 }
 
-/// Up to 100 draws of four chains, for the three coefficients with the fewest effective draws.
-std::vector<Trace> worst_traces(const Posterior& posterior) {
-  const std::vector<Marginal>& marginals = posterior.diagnostics.marginals;
-  std::vector<std::int64_t> order = all_rows(std::ssize(marginals));
-  std::ranges::stable_sort(order, {}, [&](std::int64_t j) { return std::fmax(marginals[j].ess_bulk, 0); });
-  order.resize(std::min<std::size_t>(order.size(), 3));
-  const Tensor draws = at::arange(0, posterior.draws.length(), 1 + (posterior.draws.length() - 1) / 100);
-  const Tensor chains = posterior["coefficients"]
-                            .unflatten(0, {-1, posterior.draws.length()})
-                            .slice(0, 0, 4)
-                            .index_select(1, draws);
-  std::vector<Trace> traces;
-  for (const std::int64_t j : order) {
-    traces.push_back({marginals[j].name, vector_of(draws + 1), {}});
-    for (const Tensor& chain : chains.select(2, j).unbind()) traces.back().chains.push_back(vector_of(chain));
+/// The exact log posterior of a logistic regression, up to a constant. Its argument is the weights in the units of
+/// the model's own normal posterior, where they are all but independent.
+class LogisticDensity {
+ public:
+  /// `data` is {x, y}, and perhaps the rows' weights. The prior is the model's, or else that normal over the
+  /// flattened weights.
+  LogisticDensity(const LogisticPosterior& model, const Batch& data, const Tensor& prior_mean = {}, const Tensor& prior_precision = {})
+      : mean_(plain(model.mean().flatten())),
+        scale_tril_(plain(model.scale_tril())),
+        prior_mean_(prior_mean.defined() ? plain(prior_mean) : at::zeros_like(mean_)),
+        prior_precision_(plain(prior_precision.defined() ? prior_precision : model.prior_std().flatten().pow(-2))),
+        design_(plain(model.design(data[0]))),
+        labels_(plain(data[1]).squeeze(1)),
+        counts_(data.size() > 2 ? plain(data[2]).squeeze(1) : at::ones({}, at::kDouble)) {}
+
+  [[nodiscard]] std::int64_t size() const { return mean_.numel(); }
+  /// Maps its arguments [..., size] to flattened weights.
+  [[nodiscard]] Tensor weights_of(const Tensor& points) const { return mean_ + times(scale_tril_, points); }
+
+  /// Returns the log density [...] at points [..., size].
+  Tensor operator()(const Tensor& points) const {
+    const Tensor weights = weights_of(points), offset = weights - prior_mean_;
+    const Tensor by_class = weights.unflatten(-1, {-1, design_.size(1)}).matmul(design_.t());
+    const Tensor each = by_class.size(-2) == 1 ? Bernoulli{logits(by_class.squeeze(-2))}.log_prob(labels_)
+                                               : (by_class * at::one_hot(labels_.to(at::kLong), by_class.size(-2)).t()).sum(-2) - by_class.logsumexp(-2);
+    return (counts_ * each).sum(-1) - 0.5 * (offset * times(prior_precision_, offset)).sum(-1);
   }
-  return traces;
-}
+
+ private:
+  static Tensor plain(const Tensor& tensor) { return tensor.detach().to(at::kCPU, at::kDouble, false, /*copy=*/true); }
+  /// A matrix of one axis is a diagonal.
+  static Tensor times(const Tensor& matrix, const Tensor& vectors) {
+    return matrix.dim() == 1 ? matrix * vectors : vectors.matmul(matrix.t());
+  }
+
+  Tensor mean_, scale_tril_, prior_mean_, prior_precision_, design_, labels_, counts_;
+};
 
 /// Judges a normal posterior by the Pareto k of its importance ratios. That costs a pass over the data for
 /// each draw, so large data go without.
@@ -71,16 +83,11 @@ PosteriorChecks check_normal(const LogisticPosterior& model, const RowSource& da
   constexpr std::int64_t kMostCells = 1'000'000;
   const std::int64_t weights = model.mean().numel();
   if ((data.size() + 2 * weights) * weights > kMostCells) return {};
-  const LogisticDensity shared(model, data.all());
-  Vector log_ratios(1000);
-  at::parallel_for(0, std::ssize(log_ratios), 100, [&](std::int64_t begin, std::int64_t end) {
-    LogisticDensity density = shared;
-    Vector point(weights), gradient(weights);
-    for (std::int64_t i = begin; i < end; ++i) {
-      std::ranges::generate(point, [random = samplers::Random(i)]() mutable { return random.normal(); });
-      log_ratios[i] = density(point, gradient) + 0.5 * samplers::dot(point, point);
-    }
-  });
+  const LogisticDensity density(model, data.all());
+  Vector log_ratios;
+  const std::int64_t in_cache = 1 + 100'000 / (data.size() * model.mean().size(0));
+  for (const Tensor& points : Rng(0).normal_like(at::empty({1000, weights}, at::kDouble)).split(in_cache))
+    std::ranges::copy(vector_of(density(points) + 0.5 * points.square().sum(1)), std::back_inserter(log_ratios));
   Diagnostics found;
   found.add_pareto_k(log_ratios);
   return {.pareto_k = std::min(found.pareto_k.value_or(0), 99.0), .warnings = found.warnings};
@@ -284,28 +291,9 @@ class BySampling final : public LogisticInference<SampledLogistic> {
     const RowSource data = encoder.encode(run.split.training);
     TrainSummary summary = fit_normal(*posterior_, data, {/*variational=*/true, tunes_prior_}, run);
     if (summary.outcome == Outcome::interrupted) return summary;
-    const Callbacks& callbacks = run.callbacks;
-    McmcOptions options = choices_.nuts;
-    options.seed = run.options.seed;
-    options.ranks = run.options.ranks;
-    std::atomic<std::int64_t> steps = 0;
-    std::mutex turn;
-    options.on_step = [&](std::int64_t /*chain*/, std::int64_t /*step*/) {
-      if (const std::int64_t done = ++steps; callbacks.on_progress && done % 50 == 0) {
-        const std::scoped_lock lock(turn);
-        callbacks.on_progress({}, static_cast<double>(done) /
-                                      static_cast<double>(options.chains * (options.warmup + options.draws)));
-      }
-      return callbacks.interrupt == nullptr || !*callbacks.interrupt;
-    };
-    try {
-      const Posterior& sampled = draw({*posterior_, data.all()}, options, description);
-      if (!run.asked.draws.empty() && options.ranks->rank() == 0) write_draws(run.asked.draws, sampled.draws);
-    } catch (const Interrupted&) {
-      summary.outcome = Outcome::interrupted;
-    }
-    summary.path = "NUTS";
-    summary.steps = steps;
+    summary = sample_in(run, choices_.nuts, [&](const McmcOptions& options) -> const Posterior& {
+      return draw({*posterior_, data.all()}, options, description);
+    });
     summary.seconds = seconds_since(start);
     return summary;
   }
@@ -331,15 +319,9 @@ class BySampling final : public LogisticInference<SampledLogistic> {
       return units.of(weights.emplace_back(density.weights_of(points)));
     };
     const Posterior& sampled = sampled_.emplace(sample_posterior(
-        Problem(density, density.size()).report("coefficients", units.names(), in_units), options));
+        Problem(compile(density, density.size()), density.size()).report("coefficients", units.names(), in_units), options));
     posterior_->set_draws(at::cat(weights));
-    const Diagnostics& found = sampled.diagnostics;
-    description.diagnostics = {std::fmin(std::fmax(found.worst_r_hat, 0), 99),
-                               std::fmax(found.least_ess, 0),
-                               found.divergences,
-                               worst_traces(sampled),
-                               NAN,
-                               found.warnings};
+    description.diagnostics = checks_of(sampled.draws, sampled.diagnostics);
     return sampled;
   }
 };

@@ -87,5 +87,6 @@ Family auto_family();
 Family bnn_family(bool for_images);
 Family logistic_family();
 Family naive_bayes_family();
+Family regression_family();
 
 }  // namespace credence

@@ -94,10 +94,11 @@ Tensor Inputs::frame_in(const Tensor& raw) const {
 }
 
 ImputedInputs Inputs::as_given(const Tensor& raw, const Tensor& x) const {
-  if (!screen_ || screen_->dates().empty()) return {.x = x, .frame = frame_in(raw)};
+  if (!screen_ || screen_->dates().empty()) return {.x = x, .frame = frame_in(raw), .raw = features_in(raw)};
   return {.x = screen_->hold_dates(x),
           .days_outside = screen_->days_outside(features_in(raw)),
-          .frame = frame_in(raw)};
+          .frame = frame_in(raw),
+          .raw = features_in(raw)};
 }
 
 Tensor Inputs::suspects(const Tensor& raw, const Tensor& x) const {

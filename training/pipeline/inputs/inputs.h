@@ -23,6 +23,7 @@ struct ImputedInputs {
   /// For a forecast of numbers, the values of its `frame_columns`: float64 [rows, 3 targets + 1], without
   /// draws. For a model with an exposure, that: [rows, 1].
   Tensor frame{};
+  Tensor raw{};  ///< The features' values that `x` encodes, float64, if there are any.
 };
 
 /// A model's inputs, from a table's features or from its images. An unknown cell is averaged over what the
@@ -54,6 +55,9 @@ class Inputs : public torch::nn::Module {
   [[nodiscard]] ScriptArgument argument() const;
   /// Reads `ImputedInputs::frame`, which is undefined for most models.
   [[nodiscard]] Tensor frame(const Table& table, RowNumbers rows) const;
+
+  /// Gives the inputs of an export's `argument`, with no cell imputed.
+  [[nodiscard]] ImputedInputs as_given(const Tensor& raw) const { return as_given(raw, encode(raw)); }
 
   /// A function from imputed inputs, and any more arguments, to results that have one entry for each row.
   using Method = std::function<Batch(const ImputedInputs&, const Batch& arguments)>;

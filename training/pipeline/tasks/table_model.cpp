@@ -5,6 +5,17 @@
 
 namespace credence {
 
+void attach(Capabilities& can, const Inputs& inputs, std::int64_t rows_at_once, const Inputs::Method& mean) {
+  if (inputs.clusters() != nullptr) {
+    can.novelty = [&](const Table& table, RowNumbers rows) { return inputs.novelty(table, rows); };
+    can.traced_novelty = [&](const Tensor& raw) { return inputs.novelty(raw); };
+  }
+  if (inputs.screen() == nullptr) return;
+  can.answer_variants = [=, &inputs](const Table& table, RowNumbers rows, const ShapleyPlan& plan) {
+    return inputs.answer_variants(table, rows, plan, rows_at_once, mean);
+  };
+}
+
 template <class Model>
 TableModel<Model>::TableModel(const Description& description, const Rng& rng, double linear_range,
                               at::ScalarType dtype)
@@ -70,15 +81,7 @@ void TableModel<Model>::attach(Capabilities& can, TargetsEncoder encode, Targets
                                const Inputs::Method& mean) {
   encode_targets_ = std::move(encode);
   sample_targets_ = std::move(sample);
-  if (inputs_->clusters() != nullptr) {
-    can.novelty = [this](const Table& table, RowNumbers rows) { return inputs_->novelty(table, rows); };
-    can.traced_novelty = [this](const Tensor& raw) { return inputs_->novelty(raw); };
-  }
-  if (inputs_->screen() != nullptr) {
-    can.answer_variants = [=, this](const Table& table, RowNumbers rows, const ShapleyPlan& plan) {
-      return inputs_->answer_variants(table, rows, plan, model_->rows_at_once(), mean);
-    };
-  }
+  credence::attach(can, *inputs_, model_->rows_at_once(), mean);
   if (!has_posterior() || !sample_targets_) return;
   can.update = [this](const EachBatch& each, std::uint64_t seed, Description& description) {
     learn_more(collect(each), seed, description);

@@ -5,6 +5,10 @@
 
 namespace credence {
 
+/// Gives a task the capabilities that follow from its inputs, which must outlive it. `mean` gives the targets'
+/// means or the classes' probabilities.
+void attach(Capabilities& can, const Inputs& inputs, std::int64_t rows_at_once, const Inputs::Method& mean);
+
 /// A `DensityModel` or a `ClassModel` with the stages that all such models share: the inputs before it, and
 /// the calibration after it. A model that is not simply handed to the trainer overrides `train_model` or
 /// `learn_more`.
@@ -22,7 +26,6 @@ class TableModel : public torch::nn::Module {
   [[nodiscard]] const Model& model() const { return *model_; }
   [[nodiscard]] const Calibration& calibration() const { return *calibration_; }
   [[nodiscard]] at::ScalarType dtype() const { return dtype_; }
-  [[nodiscard]] const RowRoles& row_roles() const { return row_roles_; }
   /// The model's tensors and those that the inputs learn.
   [[nodiscard]] NamedTensors saved() const;
 
