@@ -19,17 +19,7 @@ Json run_benchmark(const std::filesystem::path& folder, const CommandLine& line)
   const double start = seconds_now();
   const Problem problem(model.model, model.observed);
   const double compiled = seconds_now();
-  McmcOptions options{.seed = seed_of(line)};
-  if (getenv("WARM")) options.warmup = atoi(getenv("WARM"));
-  if (getenv("CH")) options.chains = atoi(getenv("CH"));
-  if (getenv("DR")) options.draws = atoi(getenv("DR"));
-  if (getenv("GRAD")) {
-    LogDensity d = problem.density(); Vector x(problem.size(), 0.1), g(x); int n = 0;
-    for (int i=0;i<problem.size();++i) x[i]=0.3*std::sin(i);
-    while (seconds_now() - compiled < atof(getenv("GRAD"))) for (int i = 0; i < 100; ++i, ++n) d(x, g);
-    return {{"us", (seconds_now() - compiled) / n * 1e6}, {"compile", compiled - start}, {"path", problem.path()}};
-  }
-  const Posterior posterior = sample_posterior(problem, options);
+  const Posterior posterior = sample_posterior(problem, {.seed = seed_of(line)});
   const double seconds = seconds_now() - start;
   if (line.has("draws-out")) write_draws(folder / line.required("draws-out"), posterior.draws);
   std::int64_t gradients = 0;

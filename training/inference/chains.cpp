@@ -14,7 +14,9 @@ namespace {
 /// does not depend on their number. LibTorch's would.
 void for_each_chain(const Problem& problem, const Ranks& ranks, std::int64_t count,
                     const std::function<void(std::int64_t)>& body) {
-  in_parallel(ranks, count, at::get_num_threads(), body, /*alone=*/problem.path() != "tape");
+  const bool is_compiled = problem.path() == "tape";
+  if (is_compiled && ranks.size() == 1 && count >= at::get_num_threads()) return on_own_threads(count, body);
+  in_parallel(ranks, count, at::get_num_threads(), body, /*alone=*/!is_compiled);
 }
 
 /// The chains of one run of NUTS or HMC, which rescue each other halfway through the warm-up.

@@ -95,8 +95,7 @@ Draws Problem::named(std::vector<Chain> chains) const {
   }
   if (!values_) return {{{name_, {size_}}}, std::move(chains)};
   Draws draws{variables_, {}};
-  in_parallel(
-      std::ssize(chains), at::get_num_threads(),
+  on_own_threads(std::ssize(chains),
       [&](std::int64_t number) {
         const VectorFunction own = VectorFunction(values_);
         const Vector free = std::exchange(chains[number].values, {});
@@ -108,8 +107,7 @@ Draws Problem::named(std::vector<Chain> chains) const {
             throw std::invalid_argument("the model's nodes change their shapes from draw to draw");
           named.insert(named.end(), values.begin(), values.end());
         }
-      },
-      /*alone=*/true);
+      });
   draws.chains = std::move(chains);
   return draws;
 }

@@ -28,4 +28,12 @@ void in_parallel(std::int64_t count, std::int64_t jobs, const std::function<void
   for (std::future<void>& worker : workers) worker.get();
 }
 
+void on_own_threads(std::int64_t count, const std::function<void(std::int64_t)>& body) {
+  std::atomic<std::int64_t> next = 0;
+  at::parallel_for(0, count, 1, [&](std::int64_t /*begin*/, std::int64_t /*end*/) {
+    const auto stop_all = c10::make_scope_exit([&] { next = count; });
+    for (std::int64_t i = next++; i < count; i = next++) body(i);
+  });
+}
+
 }  // namespace credence

@@ -9,19 +9,18 @@ namespace credence::samplers {
 /// and Gelman, 2014).
 class StepSize {
  public:
-  /// Starts from the step size `first`. `target` lies between 0 and 1.
-  StepSize(double first, double target)
-      : target_(target), center_(std::log(10 * first)), log_step_(std::log(first)), log_mean_(log_step_) {}
+  /// Starts from the step size `first`.
+  explicit StepSize(double first) : center_(std::log(first)), log_step_(center_), log_mean_(center_) {}
 
-  /// Takes in the acceptance probability of the latest transition.
-  void observe(double acceptance);
+  /// Takes in how far the acceptance probability of the latest transition fell short of the target.
+  void observe(double shortfall);
   /// Returns the step size for the next transition of the warm-up.
   [[nodiscard]] double current() const { return std::exp(log_step_); }
   /// Returns the weighted geometric mean of the step sizes so far, which is the one to use after the warm-up.
   [[nodiscard]] double settled() const { return std::exp(log_mean_); }
 
  private:
-  double target_, center_, log_step_, log_mean_;
+  double center_, log_step_, log_mean_;
   double count_ = 0;
   double shortfall_ = 0;
 };

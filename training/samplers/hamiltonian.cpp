@@ -118,7 +118,7 @@ Transition Hamiltonian::nuts(Point& point, double step, int max_depth, Random& r
   Tree& next = trees_[max_depth + 1];
   whole.first = whole.last = whole.sum = point.momentum;
   const double first_energy = point.energy();
-  double log_weight = 0;
+  double log_weight = worst_error_ = 0;
   Transition report{.step_size = step, .cut_short = true};
   // Each round doubles the trajectory in a random direction. `whole.last` is kept as the end that grows, and
   // `cut_short` stays true until a U-turn or a divergence stops the loop.
@@ -144,6 +144,7 @@ bool Hamiltonian::extend(Extension& extension) {
   leapfrog(extension.edge, extension.step);
   const double log_weight = extension.first_energy - extension.edge.energy();
   ++extension.report.leapfrogs;
+  worst_error_ = std::max(worst_error_, -log_weight);
   extension.report.acceptance += log_weight < 0 ? std::exp(log_weight) : 1;
   extension.report.divergent = !(log_weight > -kDivergence && log_weight < HUGE_VAL);
   if (extension.report.divergent) return false;

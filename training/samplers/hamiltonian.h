@@ -53,6 +53,8 @@ class Hamiltonian {
   /// draws from the trajectory (Betancourt, 2017).
   Transition nuts(Point& point, double step, int max_depth, Random& random);
 
+  /// Returns the largest rise of the energy within the latest transition of NUTS.
+  [[nodiscard]] double worst_error() const { return worst_error_; }
   /// Returns how many gradients have been evaluated.
   [[nodiscard]] std::int64_t gradients() const { return gradients_; }
 
@@ -86,6 +88,7 @@ class Hamiltonian {
   LogDensity density_;
   Metric metric_;
   std::int64_t gradients_ = 0;
+  double worst_error_ = 0;
   // These are kept from one transition to the next, so that their memory is reused.
   Point ends_[2], proposal_;
   std::vector<Tree> trees_;

@@ -17,7 +17,7 @@ struct McmcOptions {
   /// Each chain keeps this many draws.
   std::int64_t draws = 1000;
   /// The step size adapts to this mean acceptance probability. A higher one gives smaller steps, which can
-  /// enter narrower regions.
+  /// enter narrower regions. A chain raises it by itself if the warm-up meets such regions.
   double target_acceptance = 0.8;
   /// NUTS takes fewer than 2^max_depth leapfrog steps in a transition.
   int max_depth = 10;

@@ -3,7 +3,6 @@
 #include "credence/training/samplers/matrix.h"
 
 namespace credence::samplers {
-double knob(const char* name, double otherwise) { const char* v = getenv(name); return v ? atof(v) : otherwise; }
 namespace {
 
 /// Positions and gradients as rows, less their means.
@@ -43,10 +42,11 @@ Vector mean_squares(const Matrix& a) {
   return found;
 }
 
-Matrix covariance(const Matrix& rows, double ridge) {
+Matrix covariance(const Matrix& rows) {
+  constexpr double kRidge = 1e-5;
   Matrix found = transposed(rows) * rows;
   for (double& cell : found.cells) cell /= static_cast<double>(rows.rows);
-  for (std::size_t i = 0; i < found.rows; ++i) found[i][i] += ridge;
+  for (std::size_t i = 0; i < found.rows; ++i) found[i][i] += kRidge;
   return found;
 }
 
@@ -60,7 +60,7 @@ Matrix weighted(const Eigensystem& system, double power) {
 }
 
 /// Solves S B S = A for the covariances A of the positions and B of the gradients, within the span of both.
-Eigensystem best_covariance(Cloud cloud, double ridge) {
+Eigensystem best_covariance(Cloud cloud) {
   const bool projects = 2 * cloud.x.rows < cloud.x.columns;
   Matrix basis = cloud.x;
   if (projects) {
@@ -72,10 +72,10 @@ Eigensystem best_covariance(Cloud cloud, double ridge) {
     cloud.gradient = cloud.gradient * columns;
   }
   // With B = R^T R, the solution is R^-1 (R A R^T)^(1/2) R^-T.
-  const Eigensystem of_gradients = eigensystem(covariance(cloud.gradient, ridge));
+  const Eigensystem of_gradients = eigensystem(covariance(cloud.gradient));
   const Matrix root = weighted(of_gradients, 0.5);
   const Matrix half =
-      weighted(eigensystem(root * covariance(cloud.x, ridge) * transposed(root)), 0.25) * weighted(of_gradients, -0.5);
+      weighted(eigensystem(root * covariance(cloud.x) * transposed(root)), 0.25) * weighted(of_gradients, -0.5);
   Eigensystem found = eigensystem(transposed(half) * half);
   if (projects) found.vectors = found.vectors * basis;
   return found;
@@ -115,12 +115,15 @@ Metric estimate_metric(std::span<const Visit> visits, const Metric& earlier, boo
       if (scale > 1e-30 && scale < 1e30) metric.scales[j] = scale;
     }
   }
-  if (size == 1 || visits.size() < knob("MINV", 16) || knob("DIAG", 0) > 0) return metric;
-
-  const std::size_t most = size > 200 ? knob("MOST", 80) : SIZE_MAX;
-  const bool trusts = keeps_all || visits.size() >= knob("TRUST", 3) * size;
-  const std::size_t fitted = trusts ? visits.size() : visits.size() * knob("FIT", 0.7);
-  const Eigensystem found = best_covariance(Cloud(visits.first(fitted), most).rescale(metric.scales), knob("RIDGE", 1e-5));
+  // The decompositions cost the cube of the size, or of twice the visits if that is less.
+  constexpr std::size_t kFewVisits = 16, kLargeSize = 200, kMostVisitsIfLarge = 80;
+  if (size == 1 || visits.size() < kFewVisits) return metric;
+  const std::size_t most = size > kLargeSize && !keeps_all ? kMostVisitsIfLarge : SIZE_MAX;
+  // With few visits for each coordinate, most of the directions that stand out are noise. So some visits are held
+  // back, and a direction is stretched no further than they confirm.
+  const bool trusts = visits.size() >= 3 * size && visits.size() <= most;
+  const std::size_t fitted = trusts ? visits.size() : visits.size() * 7 / 10;
+  const Eigensystem found = best_covariance(Cloud(visits.first(fitted), most).rescale(metric.scales));
   Vector variances = found.values;
   if (!trusts) {
     const Cloud later = Cloud(visits.subspan(fitted)).rescale(metric.scales);
@@ -131,7 +134,7 @@ Metric estimate_metric(std::span<const Visit> visits, const Metric& earlier, boo
       variances[k] = std::clamp(confirmed, std::min(variances[k], 1.0), std::max(variances[k], 1.0));
     }
   }
-  const double cutoff = keeps_all ? 1 : trusts ? knob("CUTT", 1.5) : knob("CUT", 2);
+  const double cutoff = keeps_all ? 1 : 2;
   for (std::size_t k = 0; k < variances.size(); ++k) {
     if (!(variances[k] > 1e-12 && variances[k] < 1e12) || (variances[k] < cutoff && variances[k] > 1 / cutoff)) continue;
     metric.factors.push_back(std::sqrt(variances[k]));

@@ -26,7 +26,7 @@ struct Visit {
 /// Returns the metric under which the visits look most like those of a standard normal, in Fisher divergence
 /// (Seyboldt et al., 2026). For a normal target the gradients make it exact, however the positions lie.
 ///
-/// It stretches only directions that later visits confirm, unless `keeps_all` is set. A coordinate that has not
+/// It stretches only directions whose variance is off by a factor of 2, unless `keeps_all` is set. A coordinate that has not
 /// moved keeps its `earlier` scale.
 Metric estimate_metric(std::span<const Visit> visits, const Metric& earlier, bool keeps_all);
 

@@ -1,7 +1,6 @@
 #include "credence/training/samplers/runner.h"
 
 namespace credence::samplers {
-double knob(const char* name, double otherwise);
 
 std::vector<std::size_t> choose_rescuers(const std::vector<Standing>& standings, std::int64_t size) {
   const Standing best = std::ranges::max(standings, {}, &Standing::log_mass);
@@ -43,7 +42,8 @@ Standing Runner::settle(const Vector& start) {
   const std::optional<double> step = system_.reasonable_step(point_, 1, random_);
   if (!step)
     throw std::invalid_argument("no step size suits the density: it is flat without end, it jumps, or its gradient is wrong");
-  step_ = StepSize(*step, options_.target_acceptance);
+  step_ = StepSize(*step);
+  target_ = options_.target_acceptance;
   visits_.clear();
   log_densities_.clear();
   warm_up(options_.warmup / 2);
@@ -55,24 +55,31 @@ Standing Runner::settle(const Vector& start) {
   return {mean_of(latest) + system_.metric().log_volume(), std::sqrt(variance_of(latest))};
 }
 
+/// Wild errors of the energy at an ordinary step size show a posterior whose curvature varies. They come long before
+/// divergences do, and smaller steps are the cure for both.
+void Runner::heed_errors() {
+  constexpr double kWildError = 6, kHighestTarget = 0.97;
+  if (step_.current() <= 1.2 * step_.settled() && system_.worst_error() > kWildError)
+    target_ = std::max(target_, std::min(kHighestTarget, std::lerp(target_, 1.0, 0.25)));
+}
+
 void Runner::warm_up(std::int64_t until) {
   while (std::ssize(log_densities_) < until) {
     // Until the metric knows the scales, a long trajectory costs more than it tells.
-    const int depth = std::min<int>(options_.max_depth, knob("DEPTH0", 5) + log_densities_.size() / knob("DEPTHN", 30));
+    const int depth = static_cast<int>(std::min<std::int64_t>(options_.max_depth, updates_.empty() ? 20 : 5 + std::ssize(log_densities_) / 30));
     const std::optional<Transition> taken = transition(step_.current(), depth);
     if (!taken) return;
-    step_.observe(taken->acceptance);
+    if (4 * std::ssize(log_densities_) > options_.warmup) heed_errors();
+    step_.observe(target_ - taken->acceptance);
     log_densities_.push_back(point_.log_density);
     const std::int64_t done = std::ssize(log_densities_);
     if (updates_.empty() || done > updates_.back()) continue;
     visits_.push_back({point_.x, point_.raw_gradient});
     if (!std::ranges::binary_search(updates_, done)) continue;
     // The earlier visits were made on the way in, or under a poor metric.
-    visits_.erase(visits_.begin(), visits_.end() - std::min<std::int64_t>(std::ssize(visits_), done * knob("KEEP", 0.6)));
+    visits_.erase(visits_.begin(), visits_.end() - std::min<std::int64_t>(std::ssize(visits_), done * 3 / 5));
     system_.set_metric(estimate_metric(visits_, system_.metric(), options_.dense_mass), point_);
-    step_ = StepSize(system_.reasonable_step(point_, step_.settled(), random_).value_or(step_.settled()),
-                     options_.target_acceptance);
-    if (knob("TRACE", 0) > 0) fprintf(stderr, "chain %ld at %ld: rank %zu step %.3g lp %.5g vol %.4g grads %ld\n", number_, done, system_.metric().factors.size(), step_.current(), point_.log_density, system_.metric().log_volume(), system_.gradients());
+    step_ = StepSize(system_.reasonable_step(point_, step_.settled(), random_).value_or(step_.settled()));
   }
 }
 

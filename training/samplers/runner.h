@@ -37,6 +37,7 @@ class Runner {
 
  private:
   std::optional<Transition> transition(double step, int max_depth);
+  void heed_errors();
   void warm_up(std::int64_t until);
 
   const McmcOptions& options_;
@@ -44,7 +45,8 @@ class Runner {
   Random random_;
   Hamiltonian system_;
   Point point_;
-  StepSize step_{1, 0.5};
+  StepSize step_{1};
+  double target_ = 0;  // The acceptance probability that the step size adapts to.
   std::vector<std::int64_t> updates_;
   std::vector<Visit> visits_;
   Vector log_densities_;  // There is one for each step of the warm-up so far.

@@ -16,26 +16,26 @@ Tensor sum_by_group(const Tensor& values, const Tensor& group, std::int64_t grou
   return zeros_of({groups}).index_add_(0, group, values.expand_as(group));
 }
 
-/// Returns standard normal effects, as a function of free numbers whose posterior is about standard normal too.
+/// Returns effects [groups, q] whose prior covariance has the Cholesky `factor`, as a function of free numbers whose
+/// posterior is about standard normal.
 ///
 /// `information` [groups, q, q] is the precision that each group's rows give its effects, and `pull` [groups, q]
-/// is that times how far the rest of the model has moved their predictions. With no information this is the
-/// non-centred form, and with much it is the centred one. Either of those alone has a funnel, and diverges, where
-/// the other is right. Rough inputs cost only speed, since the Jacobian is exact.
-Tensor standard_effects(BayesianNet& bn, const std::string& name, const Tensor& information, const Tensor& pull) {
+/// is that times the effects that those rows alone would ask for. With no information this is the non-centred
+/// form, and with much it is the centred one. Either of those alone has a funnel, and diverges, where the other is
+/// right. Rough inputs cost only speed, since the Jacobian is exact.
+Tensor whitened_effects(BayesianNet& bn, const std::string& name, const Tensor& factor, const Tensor& information, const Tensor& pull) {
   const Tensor free = bn.stochastic(name + " free", Flat{pull});
-  Tensor effects;
   if (pull.size(1) == 1) {
-    const Tensor root = (1 + information.squeeze(2)).sqrt();
-    effects = (free - pull / root) / root;
-    bn.factor(name + " Jacobian", -root.log());
-  } else {
-    const Tensor root = at::linalg_cholesky(information + at::eye(pull.size(1), at::kDouble));
-    const Tensor shifted = free.unsqueeze(2) - at::linalg_solve_triangular(root, pull.unsqueeze(2), /*upper=*/false);
-    effects = at::linalg_solve_triangular(root.mT(), shifted, /*upper=*/true).squeeze(2);
-    bn.factor(name + " Jacobian", -root.diagonal(0, 1, 2).log());
+    const Tensor spread = (information.squeeze(2) + factor.pow(-2)).rsqrt();
+    Tensor effects = spread * (free + spread * pull);
+    bn.factor(name, Normal{zeros_of({}), stddev(factor.squeeze())}.log_prob(effects) + spread.log());
+    return effects;
   }
-  bn.factor(name, -0.5 * effects.square());
+  const Tensor inverse = at::linalg_solve_triangular(factor, at::eye(pull.size(1), at::kDouble), /*upper=*/false);
+  const Tensor root = at::linalg_cholesky(information + inverse.t().mm(inverse));
+  const Tensor shifted = free.unsqueeze(2) + at::linalg_solve_triangular(root, pull.unsqueeze(2), /*upper=*/false);
+  Tensor effects = at::linalg_solve_triangular(root.mT(), shifted, /*upper=*/true).squeeze(2);
+  bn.factor(name, -0.5 * effects.mm(inverse.t()).square() - factor.diagonal().log() - root.diagonal(0, 1, 2).log());
   return effects;
 }
 
@@ -58,10 +58,10 @@ class Multilevel {
     }
   }
 
-  /// Takes the estimate of the "fixed" node that `standard_effects` measures movements from. Until then the model
+  /// Takes the estimate of the "fixed" node that the groups' pulls are measured from. Until then the model
   /// has only its fixed terms.
   void set_pilot(Tensor fixed) { pilot_ = std::move(fixed); }
-  [[nodiscard]] bool needs_pilot() const { return !varying_.empty(); }
+  [[nodiscard]] bool needs_pilot() const { return !varying_.empty() && !pilot_.defined(); }
 
   void operator()(BayesianNet& bn) const {
     const std::int64_t columns = center_.numel();
@@ -89,8 +89,8 @@ class Multilevel {
     for (const Tensor& information : smooth_information_) {
       const std::string name = fmt::format("smooth {}", weights.size());
       const Tensor deviation = bn.stochastic(name + " deviation", HalfStudentT{3, 1});
-      const Tensor own = (precision * deviation.square() * information).view({-1, 1, 1});
-      weights.push_back(deviation * standard_effects(bn, name, own, zeros_of({own.size(0), 1})).squeeze(1));
+      const Tensor own = (precision * information).view({-1, 1, 1});
+      weights.push_back(whitened_effects(bn, name, deviation.view({1, 1}), own, zeros_of({own.size(0), 1})).squeeze(1));
       reported.push_back(unit_ * deviation);
       rest.push_back(unit_ * weights.back());
     }
@@ -116,6 +116,7 @@ class Multilevel {
     Tensor scale;        ///< The root mean square of each column, [q].
     Tensor information;  ///< [groups, q, q]
     Tensor overlap;      ///< With the intercept and the centred fixed columns, [groups, q, 1 + columns].
+    Tensor response;     ///< With the target, where the effects' posterior is known exactly, [groups, q].
     /// For intercepts whose groups lie within those of another term: that term, and each group's place in it.
     std::optional<std::size_t> parent{};
     Tensor parent_group{};
@@ -158,23 +159,31 @@ class Multilevel {
 
   void summarize_groups(const Design& design, RegressionData& data) {
     const Tensor each = information_of(data), &x = data.design.fixed;
+    const bool is_linear = has_sigma(family_) && family_ != Response::student_t && !data.censored.defined() && data.design.smooths.empty();
     for (const Tensor& curves : data.design.smooths) smooth_information_.push_back((curves.square().t() * each).sum(1));
     for (std::size_t i = 0; i < data.design.varying.size(); ++i) {
       auto& [columns, group] = data.design.varying[i];
       const std::int64_t groups = design.varying()[i].groups, q = std::ssize(design.varying()[i].columns);
       const Tensor scale = columns.defined() ? or_one_where_zero(columns.square().mean(0).sqrt()) : at::ones({1}, at::kDouble);
       if (columns.defined()) columns = columns / scale;
-      const Groups own{design.varying()[i].is_correlated, scale, zeros_of({groups, q, q}), zeros_of({groups, q, 1 + x.size(1)})};
+      const Groups own{design.varying()[i].is_correlated, scale, zeros_of({groups, q, q}), zeros_of({groups, q, 1 + x.size(1)}), zeros_of({groups, q})};
       for (std::int64_t a = 0; a < q; ++a) {
         const Tensor weighted = columns.defined() ? each * columns.select(1, a) : each;
         const auto fill = [&](const Tensor& to, std::int64_t b, const Tensor& values) { to.select(1, a).select(1, b).copy_(sum_by_group(values, group, groups)); };
         fill(own.overlap, 0, weighted);
+        if (is_linear) own.response.select(1, a).copy_(sum_by_group(weighted * data.y, group, groups));
         for (std::int64_t b = 0; b < q; ++b) fill(own.information, b, columns.defined() ? weighted * columns.select(1, b) : weighted);
         for (std::int64_t b = 0; b < x.size(1); ++b) fill(own.overlap, 1 + b, (x.select(1, b) - center_[b]).mul_(weighted));
       }
       varying_.push_back(own);
     }
     find_nesting(data.design);
+    // Crossed terms share the rows' residuals in a way that no one of them knows.
+    if (is_linear && std::ranges::count_if(varying_, [](const Groups& own) { return !own.parent; }) == 1) {
+      pilot_ = zeros_of({1 + x.size(1)});
+    } else {
+      for (const Groups& own : varying_) own.response.zero_();
+    }
   }
 
   void find_nesting(const DesignMatrices& design) {
@@ -209,11 +218,12 @@ class Multilevel {
       if (is_correlated) reported.push_back(root.mm(root.t()).masked_select(at::ones({q, q}, at::kBool).tril(-1)));
       factors.push_back(deviations.unsqueeze(1) * root);
       information.push_back(precision * own.information);
-      pulls.push_back(precision * own.overlap.matmul(movement));
+      pulls.push_back(precision * (own.response - own.overlap.matmul(movement)));
     }
     // A group of groups is known only as well as their own effects allow.
     for (auto i = coarsest_first_.rbegin(); i != coarsest_first_.rend(); ++i) {
-      const auto& [is_correlated, scale, unused, overlap, parent, place] = varying_[*i];
+      const std::optional<std::size_t>& parent = varying_[*i].parent;
+      const Tensor& place = varying_[*i].parent_group;
       if (!parent) continue;
       const Tensor share = (1 + factors[*i].square() * information[*i]).reciprocal();
       information[*parent] = at::zeros_like(information[*parent]).index_add(0, place, share * information[*i]);
@@ -221,11 +231,10 @@ class Multilevel {
     }
     std::vector<Tensor> effects(varying_.size()), inherited(varying_.size());
     for (const std::size_t i : coarsest_first_) {
-      const Tensor& factor = factors[i];
       const std::optional<std::size_t>& parent = varying_[i].parent;
       const Tensor above = parent ? inherited[*parent].index_select(0, varying_[i].parent_group) : zeros_of({});
-      const Tensor pull = parent ? pulls[i] + information[i].squeeze(2) * above : pulls[i];
-      effects[i] = standard_effects(bn, fmt::format("varying {}", i), factor.t().matmul(information[i].matmul(factor)), pull.mm(factor)).mm(factor.t());
+      const Tensor pull = parent ? pulls[i] - information[i].squeeze(2) * above : pulls[i];
+      effects[i] = whitened_effects(bn, fmt::format("varying {}", i), factors[i], information[i], pull);
       inherited[i] = above + effects[i];
     }
     return effects;

@@ -42,7 +42,7 @@ class Regression : public torch::nn::Module {
     alone([&] { inputs_->fit(run.table, run.split.training, run.responses); });
     const Problem problem = multilevel_problem(design_, family(), layout_, data_of(run, description), run.options.seed);
     std::optional<Posterior> sampled;
-    return sample_in(run, choices_.nuts, [&](McmcOptions options) -> const Posterior& {
+    TrainSummary summary = sample_in(run, choices_.nuts, [&](McmcOptions options) -> const Posterior& {
       sampled = sample_posterior(problem, options);
       // Smaller steps are the cure that a warning would ask for.
       for (const double higher : {0.97, 0.995}) {
@@ -54,6 +54,8 @@ class Regression : public torch::nn::Module {
       keep(*sampled, description);
       return *sampled;
     });
+    summary.path += " on " + problem.path();
+    return summary;
   }
 
   [[nodiscard]] PredictorDraws draws_for(const ImputedInputs& imputed) const {
