@@ -10,3 +10,4 @@ dependencies:
   - safetensors
   - pyarrow
   - openpyxl
+  - arviz=1

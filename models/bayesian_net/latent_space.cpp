@@ -29,6 +29,17 @@ LatentSpace::LatentSpace(const Conditioned& problem) : checked_(problem.observed
     throw std::invalid_argument("every node of the model is observed, so there is nothing to infer");
 }
 
+Mapped LatentSpace::Latent::constrain(const Support& support, const Tensor& free) const {
+  if (!relative.defined()) return support.constrain(free);
+  const Tensor log_scale = relative * support.log_scale;
+  return {relative * support.location + log_scale.exp() * free, log_scale};
+}
+
+Tensor LatentSpace::Latent::unconstrain(const Support& support, const Tensor& value) const {
+  if (!relative.defined()) return support.unconstrain(value);
+  return (value - relative * support.location) * (-relative * support.log_scale).exp();
+}
+
 const LatentSpace::Latent& LatentSpace::latent(const std::string& name) const {
   const auto found = latents_.find(name);
   if (found == latents_.end())
@@ -59,8 +70,8 @@ LatentSpace::Evaluation LatentSpace::evaluate(const Conditioned& problem, const 
   const BayesianNet net = run(problem, [&](const std::string& name, const Support& support, BayesianNet::Example) {
     const Latent& own = latent(name);
     const Mapped mapped =
-        support.constrain(free.narrow(0, own.first, c10::multiply_integers(own.shape)).view(own.shape).to(own.options));
-    if (support.kind != Support::Kind::real) found.terms.emplace_back(name, mapped.log_det.sum(at::kDouble));
+        own.constrain(support, free.narrow(0, own.first, c10::multiply_integers(own.shape)).view(own.shape).to(own.options));
+    if (support.kind != Support::Kind::real || own.relative.defined()) found.terms.emplace_back(name, mapped.log_det.sum(at::kDouble));
     return found.values.emplace_back(name, mapped.value).second;
   });
   for (const BayesianNet::Node& node : net.nodes())
@@ -86,13 +97,40 @@ Tensor LatentSpace::free_of(const Conditioned& problem, const Observations& valu
                                            ", and must have ", at::IntArrayRef(own.value_shape)));
     }
     Tensor value = found->second.to(own.options).expand(own.value_shape);
-    const Tensor numbers = support.unconstrain(value).flatten();
+    const Tensor numbers = own.unconstrain(support, value).flatten();
     if (!numbers.isfinite().all().item<bool>() || !support.contains(value, {}).all().item<bool>())
       throw std::invalid_argument("node '" + name + "': its start is not inside its support");
     free.narrow(0, own.first, numbers.numel()).copy_(numbers);
     return value;
   });
   return free;
+}
+
+std::optional<LatentSpace> LatentSpace::recentered(const Conditioned& problem, const Tensor& draws) const {
+  const at::NoGradGuard no_grad;
+  std::map<std::string, std::vector<Tensor>> seen;
+  for (const Tensor& draw : draws.unbind()) {
+    for (const BayesianNet net = run_with(problem, draw); const BayesianNet::Node& node : net.nodes()) {
+      if (latents_.contains(node.name) && node.support.log_scale.defined())
+        seen[node.name].push_back(at::stack(at::broadcast_tensors({node.value, node.support.location, node.support.log_scale})));
+    }
+    if (seen.empty()) break;
+  }
+  std::optional<LatentSpace> changed;
+  for (const auto& [name, parts] : seen) {
+    const Tensor all = at::stack(parts, 1).to(at::kDouble), value = all[0], location = all[1], log_scale = all[2];
+    if (log_scale.equal(log_scale[0].expand_as(log_scale))) continue;
+    // The best form is the one that a normal distribution fits best, counting its Jacobian (Gorinova et al., 2020).
+    constexpr int kSteps = 10;
+    std::vector<Tensor> losses;
+    for (int step = 0; step <= kSteps; ++step) {
+      const double share = static_cast<double>(step) / kSteps;
+      losses.push_back(((value - share * location) * (-share * log_scale).exp()).std(0, true).log() + share * log_scale.mean(0));
+    }
+    const Tensor relative = at::stack(losses).argmin(0).to(latent(name).options) / kSteps;
+    if (relative.mean().item<double>() > 0.2) (changed ? *changed : changed.emplace(*this)).latents_.at(name).relative = relative;
+  }
+  return changed;
 }
 
 }  // namespace credence

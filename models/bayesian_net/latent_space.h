@@ -48,6 +48,11 @@ class LatentSpace {
   /// `std::invalid_argument`, naming the node, if a value is not strictly inside its support.
   [[nodiscard]] Tensor free_of(const Conditioned& problem, const Observations& values) const;
 
+  /// Returns a space in which normal latents with a latent scale are drawn as far towards the non-centred form as
+  /// suits these draws [draws, values], which are laid out as for `run_with`. Returns nothing if all are best as
+  /// they are.
+  [[nodiscard]] std::optional<LatentSpace> recentered(const Conditioned& problem, const Tensor& draws) const;
+
  private:
   /// Says where a latent lies among the unconstrained numbers and among the values, and gives its dtype and device.
   struct Latent {
@@ -56,6 +61,12 @@ class LatentSpace {
     std::int64_t first_value;
     Shape value_shape;
     at::TensorOptions options;
+    /// If set, it is the share of its distribution's location and log scale that each number is measured by: 0 for
+    /// the centred form, and 1 for the non-centred one.
+    Tensor relative{};
+
+    [[nodiscard]] Mapped constrain(const Support& support, const Tensor& free) const;
+    [[nodiscard]] Tensor unconstrain(const Support& support, const Tensor& value) const;
   };
 
   [[nodiscard]] const Latent& latent(const std::string& name) const;

@@ -42,7 +42,7 @@ class Mixture {
     Support each = support_of(components_);
     if (each.lower.defined() && each.lower.dim() > 0) each.lower = each.lower.amin(axis());
     if (each.upper.defined() && each.upper.dim() > 0) each.upper = each.upper.amax(axis());
-    return each;
+    return {each.kind, each.lower, each.upper};
   }
   [[nodiscard]] Tensor in_support(const Tensor& value, Latents latents) const {
     return credence::in_support(components_, for_each(value), latents).any(axis());

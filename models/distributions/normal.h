@@ -1,6 +1,6 @@
 #pragma once
 
-#include "credence/models/distributions/distribution.h"
+#include "credence/models/distributions/support.h"
 
 namespace credence {
 
@@ -17,6 +17,7 @@ class Normal {
 
   [[nodiscard]] Shape batch_shape() const { return mean_.sizes().vec(); }
   [[nodiscard]] static Shape event_shape() { return {}; }
+  [[nodiscard]] Support support() const { return {.location = mean_, .log_scale = log_std_}; }
 
   [[nodiscard]] Tensor log_prob(const Tensor& value) const;
   /// Scores a value that is known only to lie in an interval. The result is the log density at a point, the

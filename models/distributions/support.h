@@ -23,6 +23,8 @@ struct Support {
   Kind kind = Kind::real;
   /// These are the ends of an `interval`. A support `above` a bound has only the first, and one `below` only the second.
   Tensor lower{}, upper{};
+  /// A distribution that only shifts and scales a fixed one may say by how much, so that a sampler can undo that.
+  Tensor location{}, log_scale{};
 
   /// Returns the shape of the unconstrained numbers behind a value of that shape. A simplex has one fewer
   /// along its last axis.

@@ -2,11 +2,10 @@
 
 #include <any>
 
-#include <nlohmann/json.hpp>
 #include <torch/csrc/autograd/autograd.h>
 
 #include "credence/models/distributions/all.h"
-#include "credence/tests/support.h"
+#include "credence/tests/models/references.h"
 
 namespace credence::test {
 namespace {
@@ -59,6 +58,7 @@ const std::vector<TableRow> kTable{
     {"FoldNormal", [](const Parameters& p) -> Erased { return FoldNormal{p[0], stddev(p[1])}; }},
     {"HalfNormal", [](const Parameters& p) -> Erased { return HalfNormal{stddev(p[0])}; }},
     {"HalfCauchy", [](const Parameters& p) -> Erased { return HalfCauchy{p[0]}; }},
+    {"HalfStudentT", [](const Parameters& p) -> Erased { return HalfStudentT{p[0], p[1]}; }},
     {"LogNormal", [](const Parameters& p) -> Erased { return LogNormal{p[0], stddev(p[1])}; }},
     {"ExpOfNormal", [](const Parameters& p) -> Erased { return Transformed{Normal{p[0], stddev(p[1])}, Exp{}}; }},
     {"Exponential", [](const Parameters& p) -> Erased { return Exponential{rate(p[0])}; }},
@@ -71,6 +71,8 @@ const std::vector<TableRow> kTable{
     {"Poisson", [](const Parameters& p) -> Erased { return Poisson{rate(p[0])}; }},
     {"Binomial", [](const Parameters& p) -> Erased { return Binomial{p[0], logits(p[1])}; }, 1},
     {"NegativeBinomial", [](const Parameters& p) -> Erased { return NegativeBinomial{rate(p[0]), p[1]}; }},
+    {"PoissonByLog", [](const Parameters& p) -> Erased { return Poisson{log_rate(p[0])}; }},
+    {"NegativeBinomialByLog", [](const Parameters& p) -> Erased { return NegativeBinomial{log_rate(p[0]), p[1]}; }},
     {"Dirichlet", [](const Parameters& p) -> Erased { return Dirichlet{p[0]}; }},
     {"Multinomial", [](const Parameters& p) -> Erased { return Multinomial{p[0], logits(p[1])}; }, 1},
     {"OneHotCategorical", [](const Parameters& p) -> Erased { return OneHotCategorical{logits(p[0])}; }},
@@ -80,28 +82,12 @@ const std::vector<TableRow> kTable{
 };
 // clang-format on
 
-Tensor tensor_in(const nlohmann::json& field) {
-  std::vector<double> numbers;
-  std::istringstream words(field["numbers"].get<std::string>());
-  for (std::string word; words >> word;) numbers.push_back(std::stod(word));
-  return at::tensor(numbers, at::kDouble).view(field["shape"].get<Shape>());
-}
-
-/// Whether the mean of draws [count, ...] is within 4.5 standard errors of `expected`.
-::testing::AssertionResult averages(const Tensor& draws, const Tensor& expected) {
-  const Tensor z = (draws.mean(0) - expected) / (draws.std(0, true) / std::sqrt(draws.size(0)) + 1e-9);
-  return number(z.abs().max()) < 4.5 ? ::testing::AssertionSuccess()
-                                     : ::testing::AssertionFailure() << "z is " << z;
-}
-
 class DistributionTable : public ::testing::TestWithParam<TableRow> {
  protected:
   static constexpr std::int64_t kDraws = 50'000;
 
   void SetUp() override {
-    static const auto all =
-        nlohmann::json::parse(contents_of(CREDENCE_TESTS "/models/reference_values.json"));
-    reference = all.at(GetParam().name);
+    reference = reference_named(GetParam().name);
     for (const auto& parameter : reference["parameters"]) parameters.push_back(tensor_in(parameter));
   }
 

@@ -54,6 +54,13 @@ def cases():
         "Poisson": of_scipy([2.5], stats.poisson(2.5), COUNTS),
         "Binomial": of_scipy([12.0, -0.4], stats.binom(12, special.expit(-0.4)), COUNTS),
         "NegativeBinomial": of_scipy([3.0, 1.5], stats.nbinom(1.5, 1.5 / 4.5), COUNTS),
+        "PoissonByLog": of_scipy([0.9], stats.poisson(np.exp(0.9)), COUNTS),
+        "NegativeBinomialByLog": of_scipy([1.0, 1.5], stats.nbinom(1.5, 1.5 / (1.5 + np.e)), COUNTS),
+        "HalfStudentT": {
+            "parameters": [3.5, 2.0],
+            "values": POSITIVE[:-1],
+            "log_prob": np.log(2) + stats.t(3.5, scale=2).logpdf(POSITIVE[:-1]),
+        },
         "Dirichlet": of_scipy([[0.8, 2.0, 3.0]], stats.dirichlet([0.8, 2, 3]), SHARES),
         "Multinomial": of_scipy(
             [6.0, LOGITS], stats.multinomial(6, PROBS), [[1, 2, 3], [0, 0, 6], [1, 1, 1]]
@@ -72,6 +79,32 @@ def cases():
     }
 
 
+def tails():
+    """Points far into both tails, and near the middle, where a continued fraction is slowest."""
+    frozen = {
+        "Normal": stats.norm(1, 2),
+        "LogNormal": stats.lognorm(2, scale=np.e),
+        "Exponential": stats.expon(scale=0.5),
+        "Laplace": stats.laplace(1, 2),
+        "Cauchy": stats.cauchy(1, 2),
+        "StudentT": stats.t(2.5, 1, 2),
+        "StudentT1000": stats.t(1000, 1, 2),
+        "Gamma": stats.gamma(0.3, scale=0.5),
+        "Gamma1000": stats.gamma(1000, scale=0.5),
+        "Beta": stats.beta(0.8, 1000),
+        "Beta1000": stats.beta(1000, 1000),
+        "Poisson": stats.poisson(3),
+        "Binomial": stats.binom(1000, 0.5),
+        "NegativeBinomial": stats.nbinom(1.5, 1.5 / 101.5),
+    }
+    levels = np.array([1e-9, 0.01, 0.3, 0.45, 0.5])
+    points = {name: np.concatenate([own.ppf(levels), own.isf(levels)]) for name, own in frozen.items()}
+    return {
+        f"tails of {name}": {"values": points[name], "below": own.logcdf(points[name]), "above": own.logsf(points[name])}
+        for name, own in frozen.items()
+    }
+
+
 def text_of(numbers):
     """Flat, and as text, since JSON has no infinity."""
     return {
@@ -82,7 +115,7 @@ def text_of(numbers):
 
 if __name__ == "__main__":
     lines = []
-    for name, case in cases().items():
+    for name, case in (cases() | tails()).items():
         fields = {
             key: list(map(text_of, value)) if key == "parameters" else text_of(value)
             for key, value in case.items()

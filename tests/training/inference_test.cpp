@@ -86,7 +86,11 @@ TEST(Mcmc, SaysPlainlyWhatIsWrong) {
   const auto two_modes = [](BayesianNet& bn) {
     bn.stochastic("x", Mixture{Categorical{logits(f64({0, 0}))}, Normal{f64({-1, 1}), stddev(0.05)}});
   };
-  EXPECT_THAT(warnings(funnel), HasSubstr("steps diverged"));
+  EXPECT_THAT(warnings(funnel, {.recenters = false}), HasSubstr("steps diverged"));
+  const Posterior mended = sample_posterior({funnel, {}});
+  EXPECT_TRUE(mended.diagnostics.recentered);
+  EXPECT_THAT(mended.diagnostics.warnings, ::testing::IsEmpty());
+  EXPECT_NEAR(number(mended["v"].std()), 3, 0.15);
   EXPECT_THAT(warnings(two_modes, {.chains = 12, .draws = 200}), HasSubstr("The chains disagree"));
   EXPECT_THAT(warnings(funnel, {.draws = 2}), HasSubstr("too short"));
   EXPECT_THAT(refusal([&] { return warnings([](BayesianNet& bn) { bn.bernoulli("z", logits(f64(0))); }); }),

@@ -50,6 +50,8 @@ std::vector<ModelCase> model_cases() {
        false},
       {"logistic", mixed_table, with(label, {{"inference", "nuts"}, {"warmup", 100}, {"draws", 100}}), 0.35,
        false},
+      {"regression", mixed_table, {.model = {{"formula", "y ~ s(size) + (1 | color)"}, {"draws", 200}}}, 9, false},
+      {"regression", mixed_table, {.model = {{"formula", "label ~ . - y"}, {"draws", 200}}}, 0.35, false},
       {"naive-bayes", mixed_table, label, 0.4, false},
       {"mdn", mixed_table, with(number, {{"members", 3}}), 7.4},
       {"flow", mixed_table, with(number, {{"members", 2}, {"layers", 1}}), 7.5},
@@ -80,7 +82,7 @@ const EvaluateOptions kQuick{.samples = 4};
 class ModelContract : public ::testing::TestWithParam<ModelCase> {
  protected:
   Pipeline trained(std::optional<std::int64_t> epochs = 3) {
-    options.training.epochs = epochs;
+    if (GetParam().model != std::string("regression")) options.training.epochs = epochs;
     return fit(GetParam().model, training, options).pipeline;
   }
 

@@ -4,6 +4,7 @@
 #include "credence/models/distributions/all.h"
 #include "credence/tests/support.h"
 #include "credence/training/inference/inference.h"
+#include "credence/training/inference/predictive.h"
 #include "credence/training/pipeline/draws_file.h"
 #include "credence/training/trainer.h"
 
@@ -42,6 +43,12 @@ TEST(Tutorial, AHierarchicalModel) {
 
   EXPECT_NEAR(number(quick["mu"].mean()), 4.41, 0.4);
   EXPECT_NEAR(log_p, -31.311, 0.1);  // by quadrature over tau
+
+  const Tensor replicated = posterior_predictive(problem, posterior).at("effect");  // [4000, 8]
+  const Loo left_out = loo(problem, posterior);
+
+  EXPECT_NEAR(number(replicated.select(1, 0).std()), std::hypot(15, 5.62), 0.6);
+  EXPECT_NEAR(left_out.elpd, -30.7, 0.3);
 }
 
 /// Rows of 16 pixels: one of four patterns, with a tenth of the pixels flipped. Their entropy is 6.5 nats.

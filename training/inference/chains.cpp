@@ -92,6 +92,22 @@ void make_even(std::vector<Chain>& chains, std::int64_t size) {
   }
 }
 
+Posterior run_team(const Problem& problem, const McmcOptions& options) {
+  Team team(problem, options);
+  const std::int64_t restarts = team.settle();
+  std::vector<Chain> chains = team.finish();
+  make_even(chains, problem.size());
+  const std::int64_t kept = std::ssize(chains) * std::ssize(chains[0].transitions);
+  Posterior posterior = posterior_of(problem, std::move(chains));
+  posterior.diagnostics.restarts = restarts;
+  posterior.was_stopped = kept < options.chains * options.draws;
+  if (posterior.was_stopped) {
+    posterior.diagnostics.warnings.push_back(
+        fmt::format("The run was stopped, and has {} of its {} draws.", kept, options.chains * options.draws));
+  }
+  return posterior;
+}
+
 }  // namespace
 
 void require_exact(const Problem& problem) {
@@ -128,19 +144,26 @@ Posterior sample_posterior(const Problem& problem, const McmcOptions& options) {
       return !stopped;
     };
   }
-  inference::Team team(problem, shared);
-  const std::int64_t restarts = team.settle();
-  std::vector<Chain> chains = team.finish();
-  inference::make_even(chains, problem.size());
-  const std::int64_t kept = std::ssize(chains) * std::ssize(chains[0].transitions);
-  Posterior posterior = inference::posterior_of(problem, std::move(chains));
-  posterior.diagnostics.restarts = restarts;
-  posterior.was_stopped = kept < options.chains * options.draws;
-  if (posterior.was_stopped) {
-    posterior.diagnostics.warnings.push_back(
-        fmt::format("The run was stopped, and has {} of its {} draws.", kept, options.chains * options.draws));
+  Posterior first = inference::run_team(problem, shared);
+  // A funnel shows in divergences, or in a scale that moves slowly.
+  const auto worth = [](const Posterior& run) { return run.diagnostics.least_ess / static_cast<double>(1 + run.diagnostics.divergences); };
+  const bool is_poor = first.diagnostics.divergences > 0 || 10 * first.diagnostics.least_ess < static_cast<double>(options.chains * options.draws);
+  if (!is_poor || !options.recenters || first.was_stopped || options.draws < 100) return first;
+  const std::optional<Problem> other = problem.recentered(first);
+  if (!other) return first;
+  // The user's start was in the old coordinates, and may be the only kind that works.
+  if (!options.start.empty()) {
+    Observations last;
+    for (const LatentSpace space(problem); const std::string& name : space.names()) last[name] = first[name][-1];
+    shared.start = other->start_at(last);
   }
-  return posterior;
+  try {
+    Posterior second = inference::run_team(*other, shared);
+    second.diagnostics.recentered = true;
+    return std::move(!second.was_stopped && worth(second) > worth(first) ? second : first);
+  } catch (const Interrupted&) {
+    return first;
+  }
 }
 
 }  // namespace credence

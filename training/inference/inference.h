@@ -9,6 +9,8 @@
 
 namespace credence {
 
+struct Posterior;
+
 /// A target for inference: a log density over a vector of unconstrained numbers, and the variables that are
 /// reported from it. Chains run on several threads at once, so a model must not change what it refers to.
 class Problem {
@@ -44,6 +46,9 @@ class Problem {
   [[nodiscard]] Vector start_at(const Observations& values) const;
   /// Returns the name of the first node whose log density is not finite at an unconstrained vector, or "".
   [[nodiscard]] std::string impossible_node(const Vector& free) const;
+  /// Returns the same problem in the coordinates that `LatentSpace::recentered` finds for a posterior's draws, or
+  /// nothing if it finds none.
+  [[nodiscard]] std::optional<Problem> recentered(const Posterior& posterior) const;
   /// Gives the model and its observations. Throws `std::invalid_argument` if it was made from a plain density.
   operator const Conditioned&() const;  // NOLINT(google-explicit-constructor)
 
@@ -53,6 +58,8 @@ class Problem {
   [[nodiscard]] const std::vector<std::string>& labels() const { return labels_; }
 
  private:
+  Problem(Conditioned problem, LatentSpace space);
+
   std::int64_t size_ = 0;
   std::function<LogDensity(std::uint64_t)> density_;
   Conditioned conditioned_;
@@ -79,11 +86,14 @@ struct Posterior {
   /// Returns a variable's draws from all the chains, as float64 [draws, shape...] on the CPU. An unknown name
   /// throws `std::invalid_argument`.
   [[nodiscard]] Tensor operator[](std::string_view name) const;
+  /// Returns those variables' draws side by side, as [draws, numbers].
+  [[nodiscard]] Tensor flattened(const std::vector<std::string>& names) const;
 };
 
 /// Draws from the posterior by NUTS, or by HMC if `leapfrogs` is set. The result depends on the seed, and not
 /// on the number of threads. Halfway through the warm-up, a chain that has failed or is stuck where there is next
-/// to no probability begins again where another stands.
+/// to no probability begins again where another stands. If the draws are poor, and a
+/// hierarchy would be better in another form, it samples once more in that form and returns the better run.
 Posterior sample_posterior(const Problem& problem, const McmcOptions& options = {});
 
 /// Draws from the posterior by stochastic-gradient MCMC. It is the only method that takes minibatches.

@@ -72,12 +72,7 @@ Observations posterior_predictive(const Conditioned& problem, const Posterior& p
 Observations log_likelihood(const Conditioned& problem, const Posterior& posterior) {
   if (problem.observed.empty()) throw std::invalid_argument("a likelihood needs an observation");
   const LatentSpace space(problem);
-  std::vector<Tensor> columns;
-  for (const std::string& name : space.names()) {
-    const Tensor draws = posterior[name];
-    columns.push_back(draws.view({draws.size(0), -1}));
-  }
-  const Tensor latents = at::cat(columns, 1);
+  const Tensor latents = posterior.flattened(space.names());
   const std::int64_t draws = latents.size(0);
   const TensorFunction function = [&](const Tensor& values) {
     const BayesianNet net = space.run_with(problem, values);

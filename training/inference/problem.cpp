@@ -25,7 +25,10 @@ TensorFunction density_and_values(const std::shared_ptr<const LatentSpace>& spac
 }  // namespace
 
 Problem::Problem(const Model& model, const Observations& observed)
-    : conditioned_{model, observed}, space_(std::make_shared<const LatentSpace>(conditioned_)) {
+    : Problem(Conditioned{model, observed}, LatentSpace({model, observed})) {}
+
+Problem::Problem(Conditioned problem, LatentSpace space)
+    : conditioned_(std::move(problem)), space_(std::make_shared<const LatentSpace>(std::move(space))) {
   size_ = space_->size();
   const auto variables = std::make_shared<std::vector<Variable>>();
   Compiled compiled = compile_with_values(density_and_values(space_, conditioned_, variables), size_);
@@ -58,6 +61,16 @@ Problem::operator const Conditioned&() const {
 Vector Problem::start_at(const Observations& values) const {
   const Conditioned& problem = *this;
   return vector_of(space_->free_of(problem, values));
+}
+
+std::optional<Problem> Problem::recentered(const Posterior& posterior) const {
+  constexpr std::int64_t kEnoughDraws = 200;
+  const auto is_reported = [&](const std::string& name) { return std::ranges::contains(posterior.draws.variables, name, &Variable::name); };
+  if (!space_ || reported_ || !std::ranges::all_of(space_->names(), is_reported)) return std::nullopt;
+  const Tensor draws = posterior.flattened(space_->names());
+  std::optional<LatentSpace> space = space_->recentered(conditioned_, draws.slice(0, 0, draws.size(0), 1 + (draws.size(0) - 1) / kEnoughDraws));
+  if (!space) return std::nullopt;
+  return Problem(conditioned_, *std::move(space));
 }
 
 std::string Problem::impossible_node(const Vector& free) const {
@@ -110,6 +123,15 @@ Draws Problem::named(std::vector<Chain> chains) const {
       });
   draws.chains = std::move(chains);
   return draws;
+}
+
+Tensor Posterior::flattened(const std::vector<std::string>& names) const {
+  std::vector<Tensor> columns;
+  for (const std::string& name : names) {
+    const Tensor own = (*this)[name];
+    columns.push_back(own.view({own.size(0), -1}));
+  }
+  return at::cat(columns, 1);
 }
 
 Tensor Posterior::operator[](std::string_view name) const {

@@ -246,6 +246,7 @@ std::string Diagnostics::text() const {
   }
   if (marginals.size() > kMostShown) text += fmt::format("and {} more\n", marginals.size() - kMostShown);
   if (pareto_k) text += fmt::format("Pareto k {:.2f}\n", *pareto_k);
+  if (recentered) text += "A first run was poor, so these draws are from a partly non-centred form of the model.\n";
   if (restarts > 0) text += fmt::format("Chains that were stuck, and began again from another: {}\n", restarts);
   for (const std::string& warning : warnings) text += "Warning: " + warning + "\n";
   return text;

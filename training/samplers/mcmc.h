@@ -34,6 +34,8 @@ struct McmcOptions {
   std::function<bool(std::int64_t chain, std::int64_t step)> on_step{};
   /// The ranks divide the chains among them, and each receives all the results.
   const Ranks* ranks = &Ranks::alone();
+  /// If false, a model is sampled only in the form in which it was written, however poorly.
+  bool recenters = true;
 
   /// Throws `std::invalid_argument`, naming the option, unless the settings suit a density of `size` numbers.
   void validate(std::int64_t size) const;

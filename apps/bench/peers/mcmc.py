@@ -48,6 +48,8 @@ def read_draws(work: Path, stem: str) -> Draws:
         order = np.argsort([draws[name] for name in parts[0]], axis=0)
         for names in parts:
             draws |= dict(zip(names, np.take_along_axis(np.stack([draws[n] for n in names]), order, 0), strict=True))
+    if work.name == "horseshoe":  # Its half-Cauchy scales have no mean or variance, but their logs do.
+        draws |= {name: np.log(draws[name]) for name in draws if name.startswith(("lambda", "tau"))}
     return {name: values for name, values in draws.items() if values.std() > 1e-12}
 
 
