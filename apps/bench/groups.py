@@ -27,24 +27,33 @@ def fit(tool: Path, rows: int, folder: Path) -> tuple[float, float, float, int]:
     command = [tool, "train", "regression", data, "--formula", "y ~ x + (1 | g)", "--out", model, "--verbose"]
     start = time.perf_counter()
     # A forked child would begin with this process's memory as its peak.
-    said = subprocess.run(["time", "-f", "peak %M", *map(os.fspath, command)], capture_output=True, text=True, check=True).stderr
+    said = subprocess.run(
+        ["time", "-f", "peak %M", *map(os.fspath, command)], capture_output=True, text=True, check=True
+    ).stderr
     seconds = time.perf_counter() - start
     ess = json.loads(subprocess.check_output([tool, "info", model, "--json"]))["diagnostics"]["ess"]
     return seconds, float(re.findall(r"steps in ([\d.]+) s", said)[0]), ess, 1024 * int(said.split()[-1])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("tool", type=Path)
     parser.add_argument("rows", type=int, nargs="*", default=[10_000, 100_000, 1_000_000])
     args = parser.parse_args()
-    print("| Rows | Whole process, s | Sampling, s | Least ESS | Memory beyond that of 1,000 rows, MB | Data, MB |")
+    print(
+        "| Rows | Whole process, s | Sampling, s | Least ESS | Memory beyond that of 1,000 rows, MB | Data, MB |"
+    )
     print("|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as folder:
         least = fit(args.tool, 1000, Path(folder))[3]
         for rows in args.rows:
             whole, sampling, ess, peak = fit(args.tool, rows, Path(folder))
-            print(f"| {rows:,} | {whole:.1f} | {sampling:.1f} | {ess:.0f} | {(peak - least) / 1e6:.0f} | {24 * rows / 1e6:.3g} |", flush=True)
+            print(
+                f"| {rows:,} | {whole:.1f} | {sampling:.1f} | {ess:.0f} | {(peak - least) / 1e6:.0f} | {24 * rows / 1e6:.3g} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

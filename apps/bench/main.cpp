@@ -95,7 +95,8 @@ void bench(Words words) {
        {"steps|posteriors|calls|glyphs", "[WORKLOAD...]"},
        fmt::format(
            "steps: times a training step: warm, at a constant rate, the median of 5 runs.\nWorkloads: {}\n"
-           "posteriors: times NUTS on BayesianNets, whose data.json is in DIR/WORKLOAD.\n"
+           "posteriors: times NUTS on BayesianNets, whose data.json is in DIR/WORKLOAD. A number is a "
+           "regression of so many rows.\n"
            "calls MODEL FILE DATA: times the library's calls with a model file, and the fit of MODEL unless "
            "it is -.\n"
            "glyphs MODEL UNPAIRED TRAINING_STYLES TEST_STYLES PNG: scores a style-vae on new styles.",

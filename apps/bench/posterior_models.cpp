@@ -56,7 +56,8 @@ Conditioned arma(const Data& data) {
     const Tensor theta = bn.normal("theta", zeros(), stddev(2.0));
     const Tensor sigma = bn.stochastic("sigma", HalfCauchy{2.5});
     std::vector<Tensor> means{mu + phi * mu};
-    for (std::int64_t t = 1; t < y.size(0); ++t) means.push_back(mu + phi * y[t - 1] + theta * (y[t - 1] - means.back()));
+    for (std::int64_t t = 1; t < y.size(0); ++t)
+      means.push_back(mu + phi * y[t - 1] + theta * (y[t - 1] - means.back()));
     bn.normal("y", at::stack(means), stddev(sigma));
   };
   return {model, {{"y", data["y"]}}};
@@ -84,7 +85,8 @@ Conditioned earnings(const Data& data) {
 Conditioned kid_iq(const Data& data) {
   const auto model = [school = data["mom_hs"], iq = data["mom_iq"]](BayesianNet& bn) {
     const Tensor beta = bn.stochastic("beta", Flat{zeros(3)});
-    bn.normal("y", beta[0] + beta[1] * school + beta[2] * iq, stddev(bn.stochastic("sigma", HalfCauchy{2.5})));
+    bn.normal("y", beta[0] + beta[1] * school + beta[2] * iq,
+              stddev(bn.stochastic("sigma", HalfCauchy{2.5})));
   };
   return {model, {{"y", data["kid_score"]}}};
 }
@@ -98,9 +100,11 @@ Conditioned election(const Data& data) {
   std::vector<Factor> factors;
   for (char name = 'a'; const std::string column : {"age", "edu", "age_edu", "state", "region_full"})
     factors.push_back({{name++}, data.index(column), std::lround(data.number("n_" + column))});
-  const auto model = [=, black = data["black"], female = data["female"], previous = data["v_prev_full"]](BayesianNet& bn) {
+  const auto model = [=, black = data["black"], female = data["female"],
+                      previous = data["v_prev_full"]](BayesianNet& bn) {
     const Tensor beta = bn.normal("beta", zeros(5), stddev(100.0));
-    Tensor logit = beta[0] + beta[1] * black + beta[2] * female + beta[3] * previous + beta[4] * (female * black);
+    Tensor logit =
+        beta[0] + beta[1] * black + beta[2] * female + beta[3] * previous + beta[4] * (female * black);
     for (const auto& [name, index, levels] : factors) {
       const Tensor sigma = bn.stochastic("sigma_" + name, Uniform{0, 100});
       logit = logit + bn.normal(name, zeros(levels), stddev(sigma)).index({index});
@@ -141,7 +145,8 @@ Conditioned poisson_glmm(const Data& data) {
     const Tensor alpha = bn.stochastic("alpha", Uniform{-20, 20});
     const Tensor beta = bn.stochastic("beta", Uniform{zeros(3) - 10, 10});
     const Tensor eps = bn.normal("eps", at::zeros_like(year), stddev(bn.stochastic("sigma", Uniform{0, 5})));
-    bn.stochastic("y", Poisson{log_rate(alpha + beta[0] * year + beta[1] * year.pow(2) + beta[2] * year.pow(3) + eps)});
+    bn.stochastic(
+        "y", Poisson{log_rate(alpha + beta[0] * year + beta[1] * year.pow(2) + beta[2] * year.pow(3) + eps)});
   };
   return {model, {{"y", data["C"]}}};
 }
@@ -159,7 +164,8 @@ Conditioned poisson_process(const Data& data) {
 }
 
 Conditioned item_response(const Data& data) {
-  const auto model = [item = data.index("ii"), pupil = data.index("jj"), items = std::lround(data.number("I")),
+  const auto model = [item = data.index("ii"), pupil = data.index("jj"),
+                      items = std::lround(data.number("I")),
                       pupils = std::lround(data.number("J"))](BayesianNet& bn) {
     const Tensor theta = bn.normal("theta", zeros(pupils), stddev(1.0));
     const Tensor mu = bn.normal("mu", zeros(2), stddev(numbers({1, 5})));
@@ -175,20 +181,24 @@ Conditioned item_response(const Data& data) {
 Conditioned hidden_markov(const Data& data) {
   const auto model = [y = data["y"]](BayesianNet& bn) {
     const Tensor from_first = bn.stochastic("theta1", Dirichlet{numbers({1, 1})});
-    const Tensor log_moves = at::stack({from_first, bn.stochastic("theta2", Dirichlet{numbers({1, 1})})}).log();
-    const Tensor mu = bn.stochastic("mu", Ordered{Truncated{Normal{numbers({3, 10}), stddev(1.0)}, {.lower = 0}}});
+    const Tensor log_moves =
+        at::stack({from_first, bn.stochastic("theta2", Dirichlet{numbers({1, 1})})}).log();
+    const Tensor mu =
+        bn.stochastic("mu", Ordered{Truncated{Normal{numbers({3, 10}), stddev(1.0)}, {.lower = 0}}});
     const Tensor emissions = Normal{mu, stddev(1.0)}.log_prob(y.unsqueeze(1).expand({-1, 2}));
     Tensor forward = emissions[0] - M_LN2;
-    for (std::int64_t t = 1; t < y.size(0); ++t) forward = (forward.unsqueeze(1) + log_moves).logsumexp(0) + emissions[t];
+    for (std::int64_t t = 1; t < y.size(0); ++t)
+      forward = (forward.unsqueeze(1) + log_moves).logsumexp(0) + emissions[t];
     bn.factor("y", forward.logsumexp(0));
   };
   return {model, {}};
 }
 
 Conditioned horseshoe(const Data& data) {
-  const auto model = [x = data["x"], intercept = data.number("scale_icept"), global = data.number("scale_global"),
-                      nu_local = data.number("nu_local"), nu_global = data.number("nu_global"),
-                      slab = data.number("slab_scale"), slab_df = data.number("slab_df")](BayesianNet& bn) {
+  const auto model = [x = data["x"], intercept = data.number("scale_icept"),
+                      global = data.number("scale_global"), nu_local = data.number("nu_local"),
+                      nu_global = data.number("nu_global"), slab = data.number("slab_scale"),
+                      slab_df = data.number("slab_df")](BayesianNet& bn) {
     const Tensor beta0 = bn.normal("beta0", zeros(), stddev(intercept));
     const Tensor z = bn.normal("z", zeros(x.size(1)), stddev(1.0));
     const Tensor lambda = bn.stochastic("lambda", HalfStudentT{nu_local, at::ones_like(z)});
@@ -204,7 +214,8 @@ Conditioned two_normals(const Data& data) {
     const Tensor mu = bn.stochastic("mu", Ordered{Normal{zeros(2), stddev(2.0)}});
     const Tensor sigma = bn.stochastic("sigma", HalfNormal{stddev(zeros(2) + 2)});
     const Tensor theta = bn.stochastic("theta", Beta{5, 5});
-    bn.stochastic("y", Mixture{Categorical{logits(at::stack({theta, 1 - theta}).log())}, Normal{mu, stddev(sigma)}});
+    bn.stochastic(
+        "y", Mixture{Categorical{logits(at::stack({theta, 1 - theta}).log())}, Normal{mu, stddev(sigma)}});
   };
   return {model, {{"y", data["y"]}}};
 }
@@ -220,13 +231,15 @@ Conditioned normal_mixture(const Data& data) {
 }
 
 Conditioned radon(const Data& data) {
-  const auto model = [county = data.index("county_idx"), uranium = data["log_uppm"], floor = data["floor_measure"],
+  const auto model = [county = data.index("county_idx"), uranium = data["log_uppm"],
+                      floor = data["floor_measure"],
                       counties = std::lround(data.number("J"))](BayesianNet& bn) {
     const Tensor mu = bn.normal("mu_alpha", zeros(), stddev(10.0));
     const Tensor spread = bn.stochastic("sigma_alpha", HalfNormal{stddev(1.0)});
     const Tensor sigma = bn.stochastic("sigma_y", HalfNormal{stddev(1.0)});
     const Tensor beta = bn.normal("beta", zeros(2), stddev(10.0));
-    const Tensor alpha = bn.deterministic("alpha", mu + spread * bn.normal("alpha_raw", zeros(counties), stddev(1.0)));
+    const Tensor alpha =
+        bn.deterministic("alpha", mu + spread * bn.normal("alpha_raw", zeros(counties), stddev(1.0)));
     bn.normal("y", alpha.index({county}) + beta[0] * uranium + beta[1] * floor, stddev(sigma));
   };
   return {model, {{"y", data["log_radon"]}}};
@@ -234,14 +247,41 @@ Conditioned radon(const Data& data) {
 
 }  // namespace
 
+Conditioned varying_intercepts(std::int64_t rows) {
+  constexpr std::int64_t kGroups = 200;
+  Rng rng(0);
+  const Tensor x = rng.normal_like(zeros().expand({rows}));
+  const Tensor group = at::randint(kGroups, {rows}, rng.generator(at::kCPU), at::kLong);
+  const Tensor y = rng.normal_like(x).add_(x, 0.5).add_(rng.normal_like(zeros(kGroups)).index({group}));
+  const auto model = [=](BayesianNet& bn) {
+    const Tensor mu = bn.normal("mu", zeros(), stddev(10.0)), tau = bn.stochastic("tau", HalfCauchy{1});
+    const Tensor alpha = bn.normal("alpha", mu.expand({kGroups}), stddev(tau));
+    const Tensor beta = bn.normal("beta", zeros(), stddev(10.0));
+    bn.normal("y", alpha.index({group}) + beta * x, stddev(bn.stochastic("sigma", HalfCauchy{1})));
+  };
+  return {model, {{"y", y}}};
+}
+
 Conditioned posterior_named(const std::string& name, const nlohmann::json& data) {
   static const std::map<std::string, Conditioned (*)(const Data&)> all{
-      {"arK", autoregression}, {"arma11", arma}, {"diamonds", diamonds}, {"earnings", earnings},
-      {"eight_schools", eight_schools}, {"election88", election}, {"german_credit_logistic", german_credit<false>},
-      {"german_credit_probit", german_credit<true>}, {"german_credit_sparse_logistic", sparse_german_credit},
-      {"glmm_poisson", poisson_glmm}, {"gp_poisson", poisson_process}, {"hier_2pl", item_response},
-      {"hmm", hidden_markov}, {"horseshoe", horseshoe}, {"kidiq", kid_iq}, {"low_dim_gauss_mix", two_normals},
-      {"normal_mixture", normal_mixture}, {"radon_all", radon}};
+      {"arK", autoregression},
+      {"arma11", arma},
+      {"diamonds", diamonds},
+      {"earnings", earnings},
+      {"eight_schools", eight_schools},
+      {"election88", election},
+      {"german_credit_logistic", german_credit<false>},
+      {"german_credit_probit", german_credit<true>},
+      {"german_credit_sparse_logistic", sparse_german_credit},
+      {"glmm_poisson", poisson_glmm},
+      {"gp_poisson", poisson_process},
+      {"hier_2pl", item_response},
+      {"hmm", hidden_markov},
+      {"horseshoe", horseshoe},
+      {"kidiq", kid_iq},
+      {"low_dim_gauss_mix", two_normals},
+      {"normal_mixture", normal_mixture},
+      {"radon_all", radon}};
   if (!all.contains(name)) throw std::invalid_argument("there is no posterior '" + name + "'");
   return all.at(name)({data});
 }

@@ -28,10 +28,12 @@ void add_coefficients(Page& page, const Description& model) {
                                 ? fmt::format(" These are the {} clearest of {}.", kMostShown, bars.size())
                                 : "";
   bars.resize(std::min(bars.size(), kMostShown));
-  page.section("Coefficients",
-               fmt::format("The 95% credible interval of the change in the {} for one standard deviation of a number, or "
-                           "for a level against its reference. The figures are for one of the data's own units.{}",
-                           model.design ? "linear predictor" : "logit", shown));
+  page.section(
+      "Coefficients",
+      fmt::format(
+          "The 95% credible interval of the change in the {} for one standard deviation of a number, or "
+          "for a level against its reference. The figures are for one of the data's own units.{}",
+          model.design ? "linear predictor" : "logit", shown));
   if (!bars.empty()) page.bars(bars);
   if (model.design) page.preformatted(describe_coefficients(model));
 }

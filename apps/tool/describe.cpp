@@ -207,7 +207,8 @@ std::string describe_training(const Description& model) {
 /// The heading under which a coefficient is listed.
 std::string title_of(const Description& model, const Coefficient& own) {
   if (!is_effect(model, own)) return "Spreads";
-  return own.of_class ? fmt::format("Logit of {} = {}", model.classes().name, *own.of_class) : predictor_name(model);
+  return own.of_class ? fmt::format("Logit of {} = {}", model.classes().name, *own.of_class)
+                      : predictor_name(model);
 }
 
 }  // namespace
@@ -218,13 +219,17 @@ std::string predictor_name(const Description& model) {
   if (model.labels) return fmt::format("Logit of {} = {}", model.labels->name, model.labels->levels.back());
   const std::string& name = model.targets.at(0).name;
   if (family == "normal" || family == "student-t") return "Mean of " + name;
-  return (family == "binomial" ? "Logit of " : family == "lognormal" ? "Mean of log " : "Log of the mean of ") + name;
+  return (family == "binomial"    ? "Logit of "
+          : family == "lognormal" ? "Mean of log "
+                                  : "Log of the mean of ") +
+         name;
 }
 
 bool is_effect(const Description& model, const Coefficient& own) {
   const bool is_column = std::ranges::contains(model.features, own.name, &Feature::name);
   return !model.design || is_column ||
-         !(own.name == "sigma" || own.name == "shape" || own.name == "nu" || own.name.starts_with("sd(") || own.name.starts_with("cor("));
+         !(own.name == "sigma" || own.name == "shape" || own.name == "nu" || own.name.starts_with("sd(") ||
+           own.name.starts_with("cor("));
 }
 
 std::string describe_columns(const Description& model) {
@@ -350,7 +355,8 @@ std::string describe_coefficients(const Description& model) {
   std::string shown;
   for (const Coefficient& own : all.first(std::min(all.size(), kMostShown))) {
     if (const std::string title = title_of(model, own); std::exchange(shown, title) != title)
-      text += fmt::format("\n{:<36}{:>11}{:>11}{:>24}\n", printable(title), "mean", "std", "95% credible interval");
+      text += fmt::format("\n{:<36}{:>11}{:>11}{:>24}\n", printable(title), "mean", "std",
+                          "95% credible interval");
     text += fmt::format("  {:<34}{:>11.4g}{:>11.3g}{:>12.4g}{:>12.4g}\n", coefficient_name(own), own.mean,
                         own.std, own.lower_95, own.upper_95);
   }

@@ -39,8 +39,9 @@ void add_model_options(const std::string& model, std::vector<Option>& options) {
                            : value.is_string()       ? "NAME"
                            : value.is_number_float() ? "X"
                                                      : "N";
-        options.push_back(
-            {flag_for(option), shown.empty() ? "TEXT" : kind, shown.empty() ? option.text : fmt::format("{} (default {})", option.text, shown), model});
+        options.push_back({flag_for(option), shown.empty() ? "TEXT" : kind,
+                           shown.empty() ? option.text : fmt::format("{} (default {})", option.text, shown),
+                           model});
       }
     }
   }

@@ -94,7 +94,8 @@ void train_command(Words words) {
        {"checkpoint-every", "SECONDS", "How often to write it (default 60)"},
        {"resume", "", "Continue from the checkpoint"},
        {"log", "FILE", "Write each check of the loss there, as a line of JSON"},
-       {"draws-out", "CSV", "For a fit by NUTS: write each chain's draws there, as NAME_1.csv and so on, for ArviZ"},
+       {"draws-out", "CSV",
+        "For a fit by NUTS: write each chain's draws there, as NAME_1.csv and so on, for ArviZ"},
        {"verbose", "", "Say which path runs, and print each check of the loss"}}};
   const CommandLine line(with_fit_options(usage, words), words);
   const Family& family = find_family(line.arguments()[0], names_images(line.arguments()[1]));

@@ -50,12 +50,15 @@ void BayesianNet::claim(const std::string& name, std::int64_t position) {
     throw std::invalid_argument("the model has two nodes named '" + name + "'");
 }
 
-Tensor BayesianNet::draw(const std::string& name, c10::function_ref<Tensor(at::IntArrayRef)> sample, const NodeOptions& options) const {
+Tensor BayesianNet::draw(const std::string& name, c10::function_ref<Tensor(at::IntArrayRef)> sample,
+                         const NodeOptions& options) const {
   return naming_node(name, [&] {
     const Tensor drawn = sample(options.n_samples ? Shape{*options.n_samples} : Shape{});
     const auto found = shapes_.find(name);
-    if (found == shapes_.end() || drawn.sizes() == found->second.sizes()) return options.reparameterize ? drawn : drawn.detach();
-    // Each axis along which the distribution broadcasts becomes an axis of draws, and then moves to its place.
+    if (found == shapes_.end() || drawn.sizes() == found->second.sizes())
+      return options.reparameterize ? drawn : drawn.detach();
+    // Each axis along which the distribution broadcasts becomes an axis of draws, and then moves to its
+    // place.
     const Shape wanted = at::infer_size(found->second.sizes(), drawn.sizes());
     Shape repeats, kept, places;
     for (std::int64_t axis = -std::ssize(wanted); axis < 0; ++axis) {
@@ -108,12 +111,20 @@ void BayesianNet::add(Node node) {
 void BayesianNet::factor(std::string name, const Tensor& log_density, const NodeOptions& options) {
   if (observation(name) != nullptr)
     throw std::invalid_argument("'" + name + "' is a term of the log density, and cannot be observed");
-  add({std::move(name), log_density, /*observed=*/true, /*reparameterized=*/false, /*has_sample_axis=*/false, {},
-       [=] { return group(log_density, options); }, /*is_term=*/true});
+  add({std::move(name),
+       log_density,
+       /*observed=*/true,
+       /*reparameterized=*/false,
+       /*has_sample_axis=*/false,
+       {},
+       [=] { return group(log_density, options); },
+       /*is_term=*/true});
 }
 
 void BayesianNet::run(const Model& model) {
-  const auto place = [&] { return nodes_.empty() ? "before the first node" : "after node '" + nodes_.back().name + "'"; };
+  const auto place = [&] {
+    return nodes_.empty() ? "before the first node" : "after node '" + nodes_.back().name + "'";
+  };
   try {
     model(*this);
   } catch (const std::invalid_argument& error) {
@@ -145,7 +156,8 @@ const Tensor& BayesianNet::value(std::string_view name) const {
 }
 
 const BayesianNet::Node& BayesianNet::node(std::string_view name) const {
-  if (const auto found = positions_.find(name); found != positions_.end() && found->second >= 0) return nodes_[found->second];
+  if (const auto found = positions_.find(name); found != positions_.end() && found->second >= 0)
+    return nodes_[found->second];
   std::string names;
   for (const Node& candidate : nodes_) names += " '" + candidate.name + "'";
   throw std::invalid_argument(c10::str("the model has no node '", name, "'; it has", names));

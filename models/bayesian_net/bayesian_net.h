@@ -93,14 +93,15 @@ class BayesianNet {
     return stochastic(std::move(name), Categorical{logits}, options);
   }
 
-  /// Adds a term to the log density, as Stan's `target +=` does. It serves for a likelihood that has been summed
-  /// out by hand, a Jacobian or a penalty.
+  /// Adds a term to the log density, as Stan's `target +=` does. It serves for a likelihood that has been
+  /// summed out by hand, a Jacobian or a penalty.
   void factor(std::string name, const Tensor& log_density, const NodeOptions& options = {});
 
-  /// Calls `model` with this net. Throws `std::invalid_argument` if an observation matches no node. An error from
-  /// the model's own code is told which node it came after.
+  /// Calls `model` with this net. Throws `std::invalid_argument` if an observation matches no node. An error
+  /// from the model's own code is told which node it came after.
   void run(const std::function<void(BayesianNet&)>& model);
-  /// Has the nodes of those names drawn in those tensors' shapes, to which their distributions must broadcast.
+  /// Has the nodes of those names drawn in those tensors' shapes, to which their distributions must
+  /// broadcast.
   void draw_like(Observations shapes) { shapes_ = std::move(shapes); }
 
   /// Names a function of the nodes, so that samplers report it too, and returns it.
@@ -126,7 +127,8 @@ class BayesianNet {
   /// Returns a node's given value, or null if it is not observed.
   [[nodiscard]] const Tensor* observation(const std::string& name) const;
   void check_support(const std::string& name, c10::function_ref<Tensor(const Tensor&)> inside) const;
-  Tensor draw(const std::string& name, c10::function_ref<Tensor(at::IntArrayRef)> sample, const NodeOptions& options) const;
+  Tensor draw(const std::string& name, c10::function_ref<Tensor(at::IntArrayRef)> sample,
+              const NodeOptions& options) const;
   void add(Node node);
   void claim(const std::string& name, std::int64_t position);
   [[nodiscard]] const Node& node(std::string_view name) const;

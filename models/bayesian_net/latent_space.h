@@ -30,7 +30,8 @@ class LatentSpace {
   struct Evaluation {
     /// This is the joint log density of the vector and the data, as a float64 scalar.
     Tensor log_joint;
-    /// These add up to it: the log-Jacobians of the maps onto the latents' supports, and the nodes' log densities.
+    /// These add up to it: the log-Jacobians of the maps onto the latents' supports, and the nodes' log
+    /// densities.
     Named terms;
     /// These are the constrained value of each latent, and then of each deterministic node.
     Named values;
@@ -39,8 +40,12 @@ class LatentSpace {
   /// Runs the model at `free` [size]. `problem` may hold another batch of data than the constructor's did.
   [[nodiscard]] Evaluation evaluate(const Conditioned& problem, const Tensor& free) const;
   /// These give its parts.
-  [[nodiscard]] Tensor log_joint(const Conditioned& problem, const Tensor& free) const { return evaluate(problem, free).log_joint; }
-  [[nodiscard]] Named values(const Conditioned& problem, const Tensor& free) const { return evaluate(problem, free).values; }
+  [[nodiscard]] Tensor log_joint(const Conditioned& problem, const Tensor& free) const {
+    return evaluate(problem, free).log_joint;
+  }
+  [[nodiscard]] Named values(const Conditioned& problem, const Tensor& free) const {
+    return evaluate(problem, free).values;
+  }
 
   /// Runs the model with its latents' constrained values taken from one vector, in the order of `names`.
   [[nodiscard]] BayesianNet run_with(const Conditioned& problem, const Tensor& values) const;
@@ -48,21 +53,22 @@ class LatentSpace {
   /// `std::invalid_argument`, naming the node, if a value is not strictly inside its support.
   [[nodiscard]] Tensor free_of(const Conditioned& problem, const Observations& values) const;
 
-  /// Returns a space in which normal latents with a latent scale are drawn as far towards the non-centred form as
-  /// suits these draws [draws, values], which are laid out as for `run_with`. Returns nothing if all are best as
-  /// they are.
+  /// Returns a space in which normal latents with a latent scale are drawn as far towards the non-centred
+  /// form as suits these draws [draws, values], which are laid out as for `run_with`. Returns nothing if all
+  /// are best as they are.
   [[nodiscard]] std::optional<LatentSpace> recentered(const Conditioned& problem, const Tensor& draws) const;
 
  private:
-  /// Says where a latent lies among the unconstrained numbers and among the values, and gives its dtype and device.
+  /// Says where a latent lies among the unconstrained numbers and among the values, and gives its dtype and
+  /// device.
   struct Latent {
     std::int64_t first;
     Shape shape;
     std::int64_t first_value;
     Shape value_shape;
     at::TensorOptions options;
-    /// If set, it is the share of its distribution's location and log scale that each number is measured by: 0 for
-    /// the centred form, and 1 for the non-centred one.
+    /// If set, it is the share of its distribution's location and log scale that each number is measured by:
+    /// 0 for the centred form, and 1 for the non-centred one.
     Tensor relative{};
 
     [[nodiscard]] Mapped constrain(const Support& support, const Tensor& free) const;

@@ -2,7 +2,8 @@
 
 namespace credence {
 
-LkjCholesky::LkjCholesky(std::int64_t size, const Parameter& shape) : Univariate{shape.positive("a shape")}, size_(size) {
+LkjCholesky::LkjCholesky(std::int64_t size, const Parameter& shape)
+    : Univariate{shape.positive("a shape")}, size_(size) {
   if (size < 2) throw std::invalid_argument("a correlation matrix needs a size of 2 or more");
 }
 

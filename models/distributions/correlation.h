@@ -5,8 +5,8 @@
 namespace credence {
 
 /// The distribution of the lower Cholesky factor L [size, size] of a correlation matrix, whose own density is
-/// proportional to its determinant to the power shape - 1 (Lewandowski, Kurowicka and Joe, 2009). A shape of 1
-/// is uniform, and a larger one favours weak correlations. `scales.unsqueeze(-1) * L` factors a covariance.
+/// proportional to its determinant to the power shape - 1 (Lewandowski, Kurowicka and Joe, 2009). A shape of
+/// 1 is uniform, and a larger one favours weak correlations. `scales.unsqueeze(-1) * L` factors a covariance.
 class LkjCholesky : public Univariate {
  public:
   static constexpr bool kReparameterized = true;

@@ -56,7 +56,8 @@ Tensor NegativeBinomial::log_prob(const Tensor& value) const {
   const Tensor log_coefficient = (k + shape()).lgamma() - shape().lgamma() - (k + 1).lgamma();
   if (log_mean_.defined()) {
     const Tensor logit = log_mean_ - shape().log();
-    return only_where(is_count(checked(value)), log_coefficient + k * logit + (k + shape()) * at::log_sigmoid(-logit));
+    return only_where(is_count(checked(value)),
+                      log_coefficient + k * logit + (k + shape()) * at::log_sigmoid(-logit));
   }
   return only_where(is_count(checked(value)), log_coefficient + at::xlogy(k, mean() / (mean() + shape())) -
                                                   shape() * (mean() / shape()).log1p());

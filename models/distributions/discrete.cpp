@@ -52,15 +52,18 @@ Tensor Categorical::variance() const {
 
 Tensor Categorical::entropy() const { return -(probs() * log_probs_.clamp_min(-1e30)).sum(-1); }
 
-OrderedLogistic::OrderedLogistic(Tensor location, Tensor cutpoints) : location_(std::move(location)), cutpoints_(std::move(cutpoints)) {
+OrderedLogistic::OrderedLogistic(Tensor location, Tensor cutpoints)
+    : location_(std::move(location)), cutpoints_(std::move(cutpoints)) {
   if (cutpoints_.dim() != 1 || cutpoints_.numel() == 0)
-    throw std::invalid_argument(c10::str("OrderedLogistic: expected cutpoints [K - 1], got ", cutpoints_.sizes()));
+    throw std::invalid_argument(
+        c10::str("OrderedLogistic: expected cutpoints [K - 1], got ", cutpoints_.sizes()));
 }
 
 Tensor OrderedLogistic::log_prob(const Tensor& value) const {
   constexpr double kFar = 1e30;
   check_broadcast("OrderedLogistic's value and batch", value.sizes(), location_.sizes());
-  const Tensor lower = at::constant_pad_nd(cutpoints_, {1, 0}, -kFar), upper = at::constant_pad_nd(cutpoints_, {0, 1}, kFar);
+  const Tensor lower = at::constant_pad_nd(cutpoints_, {1, 0}, -kFar),
+               upper = at::constant_pad_nd(cutpoints_, {0, 1}, kFar);
   const Tensor k = value.to(at::kLong);
   // The difference of two sigmoids is a product, which loses no digits in the tails.
   return at::log_sigmoid(upper.take(k) - location_) + at::log_sigmoid(location_ - lower.take(k)) +

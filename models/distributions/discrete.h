@@ -69,8 +69,8 @@ class Categorical {
   Tensor log_probs_;
 };
 
-/// The distribution of K ordered classes, such as ratings. A value is the number of the increasing `cutpoints`
-/// [K - 1] that `location` [batch...] plus logistic noise exceeds, as int64.
+/// The distribution of K ordered classes, such as ratings. A value is the number of the increasing
+/// `cutpoints` [K - 1] that `location` [batch...] plus logistic noise exceeds, as int64.
 class OrderedLogistic {
  public:
   static constexpr bool kReparameterized = false;

@@ -47,7 +47,8 @@ Tensor even_points(const Tensor& like, std::int64_t count, std::int64_t dimensio
   return at::stack(axes, 1);
 }
 
-Tensor density_node(const char* name, std::initializer_list<Tensor> arguments, c10::function_ref<Tensor()> compute) {
+Tensor density_node(const char* name, std::initializer_list<Tensor> arguments,
+                    c10::function_ref<Tensor()> compute) {
   at::RecordFunction guard(at::RecordScope::USER_SCOPE);
   if (!guard.isActive()) return compute();
   const std::vector<c10::IValue> inputs(arguments.begin(), arguments.end());

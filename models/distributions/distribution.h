@@ -82,9 +82,10 @@ inline Tensor bounded(const Tensor& x, double bound) { return x * (1 + (x / boun
 /// of `like`.
 Tensor even_points(const Tensor& like, std::int64_t count, std::int64_t dimensions);
 
-/// Returns `compute()`, and tells the compiler of densities that it is the function `name` of those arguments,
-/// which has a block with its own derivatives. Elsewhere it costs nothing.
-Tensor density_node(const char* name, std::initializer_list<Tensor> arguments, c10::function_ref<Tensor()> compute);
+/// Returns `compute()`, and tells the compiler of densities that it is the function `name` of those
+/// arguments, which has a block with its own derivatives. Elsewhere it costs nothing.
+Tensor density_node(const char* name, std::initializer_list<Tensor> arguments,
+                    c10::function_ref<Tensor()> compute);
 
 /// Sums the last `count` axes, which may be none.
 Tensor sum_trailing(const Tensor& tensor, std::int64_t count);

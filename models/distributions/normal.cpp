@@ -8,7 +8,7 @@ namespace {
 constexpr double kSqrtHalf = std::numbers::sqrt2 / 2;
 
 Tensor standard_cdf(const Tensor& z) { return 0.5 * at::erfc(-kSqrtHalf * z); }
-Tensor standard_log_density(const Tensor& z) { return -0.5 * z * z - kHalfLog2Pi; }
+Tensor standard_log_density(const Tensor& z) { return (z * z).mul_(-0.5).sub_(kHalfLog2Pi); }
 
 }  // namespace
 
@@ -16,7 +16,8 @@ Tensor standard_log_density(const Tensor& z) { return -0.5 * z * z - kHalfLog2Pi
 // but its gradient overflows far in the tail.
 Tensor standard_log_cdf(const Tensor& z) {
   return density_node("credence::log_normal_cdf", {z}, [&] {
-    const Tensor log_tail = (0.5 * at::special_erfcx(kSqrtHalf * at::where(z < 0, -z, z))).log() - 0.5 * z * z;
+    const Tensor log_tail =
+        (0.5 * at::special_erfcx(kSqrtHalf * at::where(z < 0, -z, z))).log() - 0.5 * z * z;
     return at::where(z < 0, log_tail, at::log1p(-log_tail.exp()));
   });
 }
@@ -30,16 +31,17 @@ Normal::Normal(const Tensor& mean, const Scale& scale) {
   const std::vector<Tensor> both = at::broadcast_tensors({mean, log_std});
   mean_ = both[0];
   log_std_ = both[1];
+  given_log_std_ = log_std;
 }
 
 Tensor Normal::standardize(const Tensor& value) const {
   check_broadcast("Normal's value and batch", value.sizes(), mean_.sizes());
-  return (value - mean_) * (-log_std_).exp();
+  return (value - mean_) * (-given_log_std_).exp_();
 }
 
 Tensor Normal::log_prob(const Tensor& value) const {
   return density_node("credence::normal", {value, mean_, log_std_},
-                      [&] { return standard_log_density(standardize(value)) - log_std_; });
+                      [&] { return standard_log_density(standardize(value)).sub_(log_std_); });
 }
 
 Tensor Normal::log_prob_between(const Tensor& lower, const Tensor& upper) const {

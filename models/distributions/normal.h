@@ -42,9 +42,11 @@ class Normal {
   [[nodiscard]] Tensor standardize(const Tensor& value) const;
 
   Tensor mean_, log_std_;
+  Tensor given_log_std_;  // It is not broadcast, so one scale for many rows costs one exponential.
 };
 
-/// Returns the log of the standard normal's distribution function. It and its gradient stay accurate far in the tails.
+/// Returns the log of the standard normal's distribution function. It and its gradient stay accurate far in
+/// the tails.
 Tensor standard_log_cdf(const Tensor& z);
 
 /// Returns KL(q || p) in closed form, element by element.

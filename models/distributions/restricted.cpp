@@ -20,7 +20,8 @@ Support Range::support(const Tensor& like) const {
     throw std::invalid_argument(c10::str("a range's end ", lower.number, " is not below ", upper.number));
   if (lower.is_number() && lower.number == 0 && !has_upper()) return {positive};
   if (!has_lower()) return has_upper() ? Support{below, {}, upper.or_like(like)} : Support{};
-  return has_upper() ? Support{interval, lower.or_like(like), upper.or_like(like)} : Support{above, lower.or_like(like)};
+  return has_upper() ? Support{interval, lower.or_like(like), upper.or_like(like)}
+                     : Support{above, lower.or_like(like)};
 }
 
 Tensor Range::contains(const Tensor& value, Latents latents) const {
@@ -56,16 +57,19 @@ Tensor truncation::quantile(TailsAt tails, const Range& range, bool is_discrete,
   const at::NoGradGuard no_grad;
   const Tensor share = level.to(at::kDouble), none = at::full_like(share, -HUGE_VAL);
   const Tensor mass = log_mass(tails, range, is_discrete, at::zeros_like(share));
-  const Tensor below = at::logaddexp(range.has_lower() ? tails_before(tails, range, is_discrete, share).below : none, mass + share.log());
-  const Tensor above = at::logaddexp(range.has_upper() ? tails(range.upper.or_like(share)).above : none, mass + (-share).log1p());
+  const Tensor below = at::logaddexp(
+      range.has_lower() ? tails_before(tails, range, is_discrete, share).below : none, mass + share.log());
+  const Tensor above = at::logaddexp(range.has_upper() ? tails(range.upper.or_like(share)).above : none,
+                                     mass + (-share).log1p());
   // Bisection on the scale of asinh reaches any size of number to the same relative precision.
   constexpr double kWidest = 80;
   const Tensor lower = range.lower.or_like(share), upper = range.upper.or_like(share);
-  Tensor low = (is_discrete ? lower - 1 : lower).asinh().clamp_min(-kWidest), high = upper.asinh().clamp_max(kWidest);
+  Tensor low = (is_discrete ? lower - 1 : lower).asinh().clamp_min(-kWidest),
+         high = upper.asinh().clamp_max(kWidest);
   for (int i = 0; i < 56; ++i) {
     const Tensor middle = (low + high) / 2;
     const Tails there = tails(middle.sinh());
-    const Tensor is_short = at::where(below < above, there.below < below, there.above > above);
+    const Tensor is_short = at::where(below < above, there.below<below, there.above> above);
     low = at::where(is_short, middle, low);
     high = at::where(is_short, high, middle);
   }

@@ -5,8 +5,8 @@
 
 namespace credence {
 
-/// The ends of a range. Each is a number or a tensor, which may depend on latents. An infinite number leaves its
-/// end open.
+/// The ends of a range. Each is a number or a tensor, which may depend on latents. An infinite number leaves
+/// its end open.
 struct Range {
   Parameter lower = -HUGE_VAL, upper = HUGE_VAL;
 
@@ -26,13 +26,16 @@ class Flat {
   static constexpr bool kReparameterized = false;
 
   /// Its values have the shape, dtype and device of `like`.
-  explicit Flat(const Tensor& like, Range range = {}) : zeros_(at::zeros_like(like)), range_(std::move(range)) {}
+  explicit Flat(const Tensor& like, Range range = {})
+      : zeros_(at::zeros_like(like)), range_(std::move(range)) {}
 
   [[nodiscard]] Shape batch_shape() const { return zeros_.sizes().vec(); }
   [[nodiscard]] static Shape event_shape() { return {}; }
   [[nodiscard]] Support support() const { return range_.support(zeros_); }
   [[nodiscard]] Tensor example(Rng& /*rng*/) const { return zeros_; }
-  [[nodiscard]] Tensor log_prob(const Tensor& value) const { return only_where(range_.contains(value), zeros_); }
+  [[nodiscard]] Tensor log_prob(const Tensor& value) const {
+    return only_where(range_.contains(value), zeros_);
+  }
   [[nodiscard]] static Tensor sample(Rng& /*rng*/, at::IntArrayRef /*sample_shape*/ = {}) {
     throw std::invalid_argument("a flat prior has no draws");
   }
@@ -71,11 +74,13 @@ class Truncated {
 
   [[nodiscard]] Tensor log_prob(const Tensor& value) const {
     const auto tails = [this](const Tensor& x) { return log_tails(base_, x); };
-    return only_where(range_.contains(value), base_.log_prob(value) - truncation::log_mass(tails, range_, is_discrete(), like()));
+    return only_where(range_.contains(value),
+                      base_.log_prob(value) - truncation::log_mass(tails, range_, is_discrete(), like()));
   }
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const {
     const auto tails = [this](const Tensor& x) { return log_tails(base_, x); };
-    return truncation::quantile(tails, range_, is_discrete(), rng.uniform_like(with_sample_axes(like(), sample_shape)));
+    return truncation::quantile(tails, range_, is_discrete(),
+                                rng.uniform_like(with_sample_axes(like(), sample_shape)));
   }
 
  private:
@@ -118,8 +123,8 @@ class Censored : public Base {
 };
 
 /// Vectors of the base's draws along its last batch axis, given that they increase. The base must take any
-/// real number, or any positive one. If its draws are not alike, the density is right only up to a factor that
-/// depends on its parameters, as in Stan.
+/// real number, or any positive one. If its draws are not alike, the density is right only up to a factor
+/// that depends on its parameters, as in Stan.
 template <Distribution Base>
 class Ordered {
  public:
@@ -138,7 +143,8 @@ class Ordered {
   }
   [[nodiscard]] Shape event_shape() const { return {base_.batch_shape().back()}; }
   [[nodiscard]] Support support() const {
-    return {support_of(base_).kind == Support::Kind::real ? Support::Kind::ordered : Support::Kind::positive_ordered};
+    return {support_of(base_).kind == Support::Kind::real ? Support::Kind::ordered
+                                                          : Support::Kind::positive_ordered};
   }
   [[nodiscard]] Tensor example(Rng& rng) const { return example_of(base_, rng); }
 

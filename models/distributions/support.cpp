@@ -16,7 +16,9 @@ Mapped correlation_factor_of(const Tensor& free) {
   const auto as_matrix = [&](const Tensor& below) {
     Shape shape = free.sizes().vec();
     shape.back() = size * size;
-    return free.new_zeros(shape).index_copy(-1, below_diagonal(size, free), below).unflatten(-1, {size, size});
+    return free.new_zeros(shape)
+        .index_copy(-1, below_diagonal(size, free), below)
+        .unflatten(-1, {size, size});
   };
   const Tensor log_slope = 2 * (M_LN2 + at::log_sigmoid(2 * free) - free);
   const Tensor log_left = at::constant_pad_nd(as_matrix(log_slope / 2).cumsum(-1), {1, -1});
@@ -113,9 +115,13 @@ Tensor Support::contains(const Tensor& value, Latents latents) const {
       return latents.any ? finite : finite.logical_and(kind == Kind::above ? value >= lower : value <= upper);
     case Kind::ordered:
     case Kind::positive_ordered:
-      return finite.logical_and(increases(value).unsqueeze(-1)).logical_and(value > (kind == Kind::ordered ? -HUGE_VAL : 0));
+      return finite.logical_and(increases(value).unsqueeze(-1))
+          .logical_and(value > (kind == Kind::ordered ? -HUGE_VAL : 0));
     case Kind::correlation_factor:
-      return on_simplex(value.square()).logical_and(value.diagonal(0, -2, -1) > 0).unsqueeze(-1).logical_and(value.triu(1) == 0);
+      return on_simplex(value.square())
+          .logical_and(value.diagonal(0, -2, -1) > 0)
+          .unsqueeze(-1)
+          .logical_and(value.triu(1) == 0);
     default:
       return finite;
   }

@@ -17,13 +17,28 @@ struct Latents {
 /// real number.
 struct Support {
   /// A `simplex` holds shares that add up to 1 along the last axis, and a `log_simplex` holds their logs.
-  /// `ordered` numbers increase along it. A `correlation_factor` is the lower Cholesky factor of a correlation matrix.
-  enum class Kind : std::uint8_t { real, positive, interval, simplex, log_simplex, discrete, above, below, ordered, positive_ordered, correlation_factor };
+  /// `ordered` numbers increase along it. A `correlation_factor` is the lower Cholesky factor of a
+  /// correlation matrix.
+  enum class Kind : std::uint8_t {
+    real,
+    positive,
+    interval,
+    simplex,
+    log_simplex,
+    discrete,
+    above,
+    below,
+    ordered,
+    positive_ordered,
+    correlation_factor
+  };
 
   Kind kind = Kind::real;
-  /// These are the ends of an `interval`. A support `above` a bound has only the first, and one `below` only the second.
+  /// These are the ends of an `interval`. A support `above` a bound has only the first, and one `below` only
+  /// the second.
   Tensor lower{}, upper{};
-  /// A distribution that only shifts and scales a fixed one may say by how much, so that a sampler can undo that.
+  /// A distribution that only shifts and scales a fixed one may say by how much, so that a sampler can undo
+  /// that.
   Tensor location{}, log_scale{};
 
   /// Returns the shape of the unconstrained numbers behind a value of that shape. A simplex has one fewer
@@ -46,8 +61,8 @@ Support support_of(const D& distribution) {
   return {};
 }
 
-/// Returns a tensor with the shape, dtype and device of the distribution's values: its `example(rng)` if draws are
-/// costly or impossible, and otherwise a draw.
+/// Returns a tensor with the shape, dtype and device of the distribution's values: its `example(rng)` if
+/// draws are costly or impossible, and otherwise a draw.
 template <Distribution D>
 Tensor example_of(const D& distribution, Rng& rng) {
   if constexpr (requires { distribution.example(rng); }) {

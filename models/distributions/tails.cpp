@@ -21,8 +21,8 @@ Tails unless_before(const Tensor& inside, const Tails& tails) {
 Tails swapped(const Tails& tails) { return {tails.above, tails.below}; }
 Tensor positive_or_one(const Tensor& x) { return at::where(x > 0, x, 1.0); }
 
-/// The regularized incomplete beta function at x = sigmoid(logit), by its continued fraction (DLMF 8.17.22) on
-/// the side where that converges quickly.
+/// The regularized incomplete beta function at x = sigmoid(logit), by its continued fraction (DLMF 8.17.22)
+/// on the side where that converges quickly.
 Tails beta_tails(const Tensor& alpha, const Tensor& beta, const Tensor& logit) {
   const Tensor is_below = logit < ((alpha + 1) / (beta + 1)).log();
   const Tensor a = at::where(is_below, alpha, beta), b = at::where(is_below, beta, alpha);
@@ -34,7 +34,8 @@ Tails beta_tails(const Tensor& alpha, const Tensor& beta, const Tensor& logit) {
     if (m > 0) fraction = 1 + m * (b - m) * x / (even * (even - 1) * fraction);
   }
   const Tensor log_beta = alpha.lgamma() + beta.lgamma() - (alpha + beta).lgamma();
-  return from_one_tail(a * at::log_sigmoid(own) + b * at::log_sigmoid(-own) - log_beta - (a * fraction).log(), is_below);
+  return from_one_tail(a * at::log_sigmoid(own) + b * at::log_sigmoid(-own) - log_beta - (a * fraction).log(),
+                       is_below);
 }
 
 /// The regularized incomplete gamma function, by the continued fraction of either tail (DLMF 8.9).
@@ -85,7 +86,8 @@ Tails log_tails(const StudentT& distribution, const Tensor& x) {
   const Tensor z = (x - distribution.location()) / distribution.scale(), &degrees = distribution.degrees();
   // The shift keeps the log finite at the centre, and the gradient there right.
   const Tensor size = at::where(z < 0, -z, z) + 1e-12;
-  const Tensor both = beta_tails(degrees / 2, at::full_like(degrees, 0.5), degrees.log() - 2 * size.log()).below;
+  const Tensor both =
+      beta_tails(degrees / 2, at::full_like(degrees, 0.5), degrees.log() - 2 * size.log()).below;
   return from_one_tail(both - M_LN2, z < 0);
 }
 
@@ -100,12 +102,14 @@ Tails log_tails(const Beta& distribution, const Tensor& x) {
 }
 
 Tails log_tails(const Poisson& distribution, const Tensor& x) {
-  return unless_before(x >= 0, swapped(gamma_tails(count_at(x, distribution.rate()) + 1, distribution.rate())));
+  return unless_before(x >= 0,
+                       swapped(gamma_tails(count_at(x, distribution.rate()) + 1, distribution.rate())));
 }
 
 Tails log_tails(const Binomial& distribution, const Tensor& x) {
   const Tensor k = count_at(x, distribution.logit()), failures = distribution.trials() - k;
-  const Tails tails = unless_before(failures > 0, beta_tails(k + 1, positive_or_one(failures), distribution.logit()));
+  const Tails tails =
+      unless_before(failures > 0, beta_tails(k + 1, positive_or_one(failures), distribution.logit()));
   return unless_before(x >= 0, swapped(tails));
 }
 

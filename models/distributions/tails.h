@@ -19,8 +19,8 @@ Tails log_tails(const LogNormal& distribution, const Tensor& x);
 Tails log_tails(const Exponential& distribution, const Tensor& x);
 Tails log_tails(const Laplace& distribution, const Tensor& x);
 Tails log_tails(const Cauchy& distribution, const Tensor& x);
-/// These take a fixed number of terms of a continued fraction. They are within 1e-6 for shapes and counts up to
-/// 1,000.
+/// These take a fixed number of terms of a continued fraction. They are within 1e-6 for shapes and counts up
+/// to 1,000.
 Tails log_tails(const StudentT& distribution, const Tensor& x);
 Tails log_tails(const Gamma& distribution, const Tensor& x);
 Tails log_tails(const Beta& distribution, const Tensor& x);

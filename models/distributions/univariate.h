@@ -32,7 +32,8 @@ struct Rate {
 /// Marks a tensor or a number as a `Rate`.
 inline Rate rate(Parameter value) { return {std::move(value)}; }
 
-/// The log of a rate, as a regression gives it. A density by it stays finite where the rate would round to zero.
+/// The log of a rate, as a regression gives it. A density by it stays finite where the rate would round to
+/// zero.
 struct LogRate {
   Tensor value;
 };

@@ -16,7 +16,8 @@ class PlanBuilder;
 struct CountComponents {
   /// The arguments broadcast, and the results have their dtype. Large counts need float64.
   CountComponents(const Tensor& log_rate, const Tensor& log_std, const Tensor& log_exposure);
-  CountComponents(Tensor its_mean, Tensor its_shape) : mean(std::move(its_mean)), shape(std::move(its_shape)) {}
+  CountComponents(Tensor its_mean, Tensor its_shape)
+      : mean(std::move(its_mean)), shape(std::move(its_shape)) {}
 
   [[nodiscard]] Tensor log_prob(const Tensor& y) const;
   /// Returns the chance of at most `y`, to within 0.002 for a `y` of 30 or more.

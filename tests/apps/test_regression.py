@@ -89,12 +89,17 @@ def test_the_family_is_chosen_from_the_target(job):
 def test_ordinal_words_need_their_order_and_keep_it(job):
     rng = np.random.default_rng(0)
     x = rng.normal(size=1500)
-    rows = {"x": x, "y": np.array(["low", "medium", "high"])[np.digitize(x + rng.logistic(size=1500), [-1, 1])]}
+    rows = {
+        "x": x,
+        "y": np.array(["low", "medium", "high"])[np.digitize(x + rng.logistic(size=1500), [-1, 1])],
+    }
     assert "--order" in train(job, rows, "y ~ x", status=2).stderr
     train(job, rows, "y ~ x", "--order", "low,medium,high")
     answer = job.ask("predict", {"x": [1]}, "--brief")
     assert [answer["y_p_low"][0], answer["y_p_high"][0]] == pytest.approx([0.119, 0.5], abs=0.04)
-    assert job.export()(torch.ones(1, 1, dtype=torch.float64))[0, 2].item() == pytest.approx(answer["y_p_high"][0])
+    assert job.export()(torch.ones(1, 1, dtype=torch.float64))[0, 2].item() == pytest.approx(
+        answer["y_p_high"][0]
+    )
 
 
 def test_a_smooth_term_follows_a_curve_and_goes_on_straight(job):
@@ -111,7 +116,9 @@ def test_nested_and_crossed_groups_share_out_the_variance(job):
     rng = np.random.default_rng(0)
     school, room, rater = (rng.integers(count, size=1500) for count in (40, 4, 30))
     y = rng.normal(size=(40, 4))[school, room] + 2 * rng.normal(size=30)[rater] + 0.3 * rng.normal(size=1500)
-    train(job, {"school": school, "room": room, "rater": rater, "y": y}, "y ~ (1 | school/room) + (1 | rater)")
+    train(
+        job, {"school": school, "room": room, "rater": rater, "y": y}, "y ~ (1 | school/room) + (1 | rater)"
+    )
     found = coefficients(job)
     assert found["sd(intercept | school)"]["lower_95"] < 0.1
     for name, truth in {"sd(intercept | school:room)": 1, "sd(intercept | rater)": 2, "sigma": 0.3}.items():
@@ -128,7 +135,9 @@ def test_weights_and_censoring_undo_their_biases(job):
     rows = {"x": x, "y": np.minimum(time, end), "seen": 1 * seen, "w": np.where(seen, 3, 10)}
     train(job, {name: own[kept] for name, own in rows.items()}, "y ~ x", "--event", "seen", "--weight", "w")
     found = coefficients(job)
-    assert [found[name]["mean"] for name in ("intercept", "x", "sigma")] == pytest.approx([1, 0.5, 0.7], abs=0.05)
+    assert [found[name]["mean"] for name in ("intercept", "x", "sigma")] == pytest.approx(
+        [1, 0.5, 0.7], abs=0.05
+    )
 
 
 def test_odd_names_stay_text_and_arviz_opens_the_draws(job):

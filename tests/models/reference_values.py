@@ -100,7 +100,11 @@ def tails():
     levels = np.array([1e-9, 0.01, 0.3, 0.45, 0.5])
     points = {name: np.concatenate([own.ppf(levels), own.isf(levels)]) for name, own in frozen.items()}
     return {
-        f"tails of {name}": {"values": points[name], "below": own.logcdf(points[name]), "above": own.logsf(points[name])}
+        f"tails of {name}": {
+            "values": points[name],
+            "below": own.logcdf(points[name]),
+            "above": own.logsf(points[name]),
+        }
         for name, own in frozen.items()
     }
 

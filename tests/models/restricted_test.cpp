@@ -43,7 +43,8 @@ TEST(Truncated, IntegratesToOneAndDrawsWithItsMean) {
     EXPECT_NEAR(number(mass.sum()), 1, 1e-4);
     EXPECT_TRUE(averages(distribution.sample(rng, {500}), mass.dot(grid)));
   };
-  const Tensor line = (at::arange(-20'000, 20'000, at::kDouble) + 0.5) * 1e-3, counts = at::arange(200, at::kDouble);
+  const Tensor line = (at::arange(-20'000, 20'000, at::kDouble) + 0.5) * 1e-3,
+               counts = at::arange(200, at::kDouble);
   check(Truncated{Normal{f64(0), stddev(1.0)}, {.lower = 10}}, line, 1e-3);
   check(Truncated{Normal{f64(0), stddev(1.0)}, {-12, -11}}, line, 1e-3);
   check(Truncated{StudentT{3, 0, 1}, {f64(-1), 4}}, line, 1e-3);
@@ -94,7 +95,8 @@ TEST(Support, UnconstrainUndoesConstrain) {
   using enum Support::Kind;
   Rng rng(0);
   const Tensor free = randn(rng, {2, 6});
-  for (const Support::Kind kind : {real, positive, interval, simplex, log_simplex, above, below, ordered, positive_ordered, correlation_factor}) {
+  for (const Support::Kind kind : {real, positive, interval, simplex, log_simplex, above, below, ordered,
+                                   positive_ordered, correlation_factor}) {
     const Support support{kind, f64(-1), f64(3)};
     const Tensor value = support.constrain(free).value;
     EXPECT_EQ(support.free_shape(value.sizes().vec()), (Shape{2, 6}));

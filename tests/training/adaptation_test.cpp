@@ -26,19 +26,22 @@ TEST(Eigensystem, RebuildsItsMatrix) {
 
 TEST(Metric, IsExactForANormalFromVisitsThatAreNotItsDraws) {
   Rng rng(0);
-  const Tensor root = randn(rng, {6, 6}) * at::logspace(-2, 2, 6, 10, at::kDouble).unsqueeze(1), covariance = root.mm(root.t());
+  const Tensor root = randn(rng, {6, 6}) * at::logspace(-2, 2, 6, 10, at::kDouble).unsqueeze(1),
+               covariance = root.mm(root.t());
   std::vector<samplers::Visit> visits;
-  for (const Tensor& x : (5 + rng.uniform_like(randn(rng, {30, 6})).mm(root.t()).exp().log1p()).unbind())
+  for (const Tensor& x : (5 + rng.uniform_like(randn(rng, {30, 6})).pow(3).mm(root.t())).unbind())
     visits.push_back({vector_of(x), vector_of(-covariance.inverse().mv(x))});
   const samplers::Metric metric = estimate_metric(visits, {Vector(6, 1)}, /*keeps_all=*/true);
   Vector stretch = vector_of(at::eye(6)), room;
   for (std::size_t row = 0; row < 6; ++row) metric.stretch(std::span(stretch).subspan(6 * row, 6), room);
-  const Tensor found = at::linalg_solve(root, tensor_of(metric.scales).unsqueeze(1) * tensor_of(stretch).view({6, 6}));
+  const Tensor found =
+      at::linalg_solve(root, tensor_of(metric.scales).unsqueeze(1) * tensor_of(stretch).view({6, 6}));
   EXPECT_TRUE(close(found.mm(found.t()), at::eye(6), 0.02));
 }
 
 TEST(Warmup, FindsARidgeAmongManyNumbersByItself) {
-  // The sum of 300 standard normals is known to within 0.01, so a diagonal metric needs a thousand steps a draw.
+  // The sum of 300 standard normals is known to within 0.01, so a diagonal metric needs a thousand steps a
+  // draw.
   const auto model = [](BayesianNet& bn) {
     bn.normal("sum", bn.normal("x", at::zeros({300}, at::kDouble), stddev(1.0)).sum(), stddev(0.01));
   };
@@ -50,11 +53,11 @@ TEST(Warmup, FindsARidgeAmongManyNumbersByItself) {
 
 TEST(Warmup, RescuesChainsFromAModeOfNoWeight) {
   const auto model = [](BayesianNet& bn) {
-    bn.stochastic("x", Mixture{Categorical{logits(f64({-60, 0}))}, Normal{f64({-1, 3}), stddev(0.05)}});
+    bn.stochastic("x", Mixture{Categorical{logits(f64({-60, 0}))}, Normal{f64({-1, 1}), stddev(0.01)}});
   };
   const Posterior posterior = sample_posterior({model, {}}, {.chains = 60, .draws = 100});
   EXPECT_GT(posterior.diagnostics.restarts, 0);
-  EXPECT_GT(number(posterior["x"].min()), 2);
+  EXPECT_GT(number(posterior["x"].min()), 0.9);
 }
 
 TEST(Warmup, SurvivesAMovingAverageThatExplodesAtMostStarts) {
@@ -68,13 +71,15 @@ TEST(Warmup, SurvivesAMovingAverageThatExplodesAtMostStarts) {
   };
   const Problem problem(model, {{"y", y}});
   for (std::uint64_t seed = 0; seed < 20; ++seed)
-    EXPECT_NEAR(number(sample_posterior(problem, {.draws = 50, .seed = seed})["theta"].mean()), 0.5, 0.15) << seed;
+    EXPECT_NEAR(number(sample_posterior(problem, {.draws = 50, .seed = seed})["theta"].mean()), 0.5, 0.15)
+        << seed;
 }
 
 TEST(Mcmc, FindsTheEightSchoolsPosteriorFromItsCentredForm) {
   const auto model = [](BayesianNet& bn) {
     const Tensor mu = bn.normal("mu", f64(0), stddev(5.0)), tau = bn.stochastic("tau", HalfCauchy{5});
-    bn.normal("y", bn.normal("theta", mu.expand({8}), stddev(tau)), stddev(f64({15, 10, 16, 11, 9, 11, 10, 18})));
+    bn.normal("y", bn.normal("theta", mu.expand({8}), stddev(tau)),
+              stddev(f64({15, 10, 16, 11, 9, 11, 10, 18})));
   };
   const Problem problem(model, {{"y", f64({28, 8, -3, 7, -1, 1, 18, 12})}});
   const Posterior posterior = sample_posterior(problem, {.start = problem.start_at({{"theta", f64(1)}})});
@@ -95,16 +100,22 @@ TEST(Mcmc, StartsAtNamedValuesInTheModelsUnits) {
   EXPECT_THAT(start, ::testing::ElementsAre(0, ::testing::DoubleEq(M_LN2), ::testing::IsNan()));
   EXPECT_THAT(refusal([&] { return problem.start_at({{"pair", f64({3, 1})}}); }), HasSubstr("node 'pair'"));
   EXPECT_THAT(refusal([&] { return problem.start_at({{"pear", f64(1)}}); }), HasSubstr("no latent 'pear'"));
-  const auto far = [](BayesianNet& bn) { bn.stochastic("y", Uniform{0, bn.stochastic("top", Exponential{rate(0.01)})}); };
+  const auto far = [](BayesianNet& bn) {
+    bn.stochastic("y", Uniform{0, bn.stochastic("top", Exponential{rate(0.01)})});
+  };
   const Problem narrow(far, {{"y", f64(500)}});
   EXPECT_THAT(refusal([&] { return sample_posterior(narrow); }), HasSubstr("node 'y' is not"));
-  EXPECT_GT(number(sample_posterior(narrow, {.draws = 50, .start = narrow.start_at({{"top", f64(600)}})})["top"].min()), 500);
+  EXPECT_GT(
+      number(sample_posterior(narrow, {.draws = 50, .start = narrow.start_at({{"top", f64(600)}})})["top"]
+                 .min()),
+      500);
 }
 
 TEST(Mcmc, KeepsTheDrawsSoFarWhenItIsStopped) {
   const Problem problem(positive_pair, {});
   const auto until = [&](std::int64_t last) {
-    return sample_posterior(problem, {.chains = 1, .on_step = [=](std::int64_t, std::int64_t step) { return step < last; }});
+    return sample_posterior(
+        problem, {.chains = 1, .on_step = [=](std::int64_t, std::int64_t step) { return step < last; }});
   };
   const Posterior some = until(700);
   EXPECT_TRUE(some.was_stopped);
@@ -127,7 +138,8 @@ TEST(Diagnostics, BfmiIsThatOfTheEnergysAutocorrelation) {
 
 TEST(Draws, AreWrittenInCmdStansOrder) {
   const Draws draws{{{"a", {}}, {"w", {2, 3}}}, {{{9, 11, 12, 13, 21, 22, 23}}}};
-  EXPECT_THAT(draws.stan_csv(0), ::testing::EndsWith("a,w.1.1,w.2.1,w.1.2,w.2.2,w.1.3,w.2.3\n9,11,21,12,22,13,23\n"));
+  EXPECT_THAT(draws.stan_csv(0),
+              ::testing::EndsWith("a,w.1.1,w.2.1,w.1.2,w.2.2,w.1.3,w.2.3\n9,11,21,12,22,13,23\n"));
 }
 
 }  // namespace

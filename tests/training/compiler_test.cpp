@@ -61,15 +61,26 @@ TEST(Tape, HasTheValuesAndGradientsOfEveryOperation) {
         return at::cat({data[0], x, x.index_select(0, group)}).square() * x[0] +
                at::stack({x, data[1]}).exp().sum();
       },
-      [](const Tensor& x) { return x.erf() * x.erfc() + x.atan() * (x / 3).tan() + at::special_ndtr(x) + at::special_log_ndtr(30 * x) + (3 * x).lgamma(); },
-      [&](const Tensor& x) { return x.cumsum(0).sin().sum() + (data * x).cumsum(0).cos().sum() + (data * x).cumsum(1).square().sum(); },
-      [&](const Tensor& x) { return (data * x).logsumexp(0).sum() + (data * x).logsumexp(1).square().sum() + (data * x).t().softmax(1).square().sum(); },
-      [&](const Tensor& x) {
-        const Tensor rows = data.mv(x), three = at::zeros({3}, at::kDouble);
-        return three.index_add(0, group, rows).sin() * three.scatter_add(0, group, rows.exp()) + x.index_put({group.slice(0, 0, 2)}, rows.slice(0, 0, 2)).square().sum();
+      [](const Tensor& x) {
+        return x.erf() * x.erfc() + x.atan() * (x / 3).tan() + at::special_ndtr(x) +
+               at::special_log_ndtr(30 * x) + (3 * x).lgamma();
       },
       [&](const Tensor& x) {
-        const Tensor a = (data * x).view({2, 6, 20}), root = at::linalg_cholesky(a.bmm(a.mT()) + at::eye(6, at::kDouble));
+        return x.cumsum(0).sin().sum() + (data * x).cumsum(0).cos().sum() +
+               (data * x).cumsum(1).square().sum();
+      },
+      [&](const Tensor& x) {
+        return (data * x).logsumexp(0).sum() + (data * x).logsumexp(1).square().sum() +
+               (data * x).t().softmax(1).square().sum();
+      },
+      [&](const Tensor& x) {
+        const Tensor rows = data.mv(x), three = at::zeros({3}, at::kDouble);
+        return three.index_add(0, group, rows).sin() * three.scatter_add(0, group, rows.exp()) +
+               x.index_put({group.slice(0, 0, 2)}, rows.slice(0, 0, 2)).square().sum();
+      },
+      [&](const Tensor& x) {
+        const Tensor a = (data * x).view({2, 6, 20}),
+                     root = at::linalg_cholesky(a.bmm(a.mT()) + at::eye(6, at::kDouble));
         Tensor total = root.sin().sum();
         for (const bool unit : {false, true}) {
           total = total + at::linalg_solve_triangular(root, a[0], false, true, unit).tanh().sum() +
@@ -91,25 +102,35 @@ TEST(Tape, HasTheValuesAndGradientsOfEveryOperation) {
   }
 }
 
-/// Builds a random function from steps that mix rows, scalars, sums, shifts and gathers. They give a schedule every
-/// kind of dependence.
+/// Builds a random function from steps that mix rows, scalars, sums, shifts and gathers. They give a schedule
+/// every kind of dependence.
 Tensor random_function(const Tensor& x, const Tensor& data, std::uint64_t seed) {
   samplers::Random random(seed);
   const std::int64_t rows = data.size(0);
-  const auto below = [&](std::int64_t count) { return static_cast<std::int64_t>(random.uniform() * static_cast<double>(count)); };
+  const auto below = [&](std::int64_t count) {
+    return static_cast<std::int64_t>(random.uniform() * static_cast<double>(count));
+  };
   const Tensor group = at::arange(rows) * 7 % x.size(0);
   std::vector<Tensor> made{x[0], x[1], data, x.take(group), data * x[2] + x[3]};
   for (int step = 0; step < 14; ++step) {
-    const Tensor a = made[below(std::ssize(made))], b = made[below(std::ssize(made))], full = a.expand({rows});
+    const Tensor a = made[below(std::ssize(made))], b = made[below(std::ssize(made))],
+                 full = a.expand({rows});
     const std::vector<std::function<Tensor()>> steps{
-        [&] { return a + b; }, [&] { return a - 0.5 * b; }, [&] { return (a * b).tanh(); }, [&] { return a.sin() * 3; },
-        [&] { return full.mean() * b; }, [&] { return full[below(rows)] + b; }, [&] { return full.roll(1); },
-        [&] { return at::where(a > 0.1, a, b); }, [&] { return full.cumsum(0) / rows; },
+        [&] { return a + b; },
+        [&] { return a - 0.5 * b; },
+        [&] { return (a * b).tanh(); },
+        [&] { return a.sin() * 3; },
+        [&] { return full.mean() * b; },
+        [&] { return full[below(rows)] + b; },
+        [&] { return full.roll(1); },
+        [&] { return at::where(a > 0.1, a, b); },
+        [&] { return full.cumsum(0) / rows; },
         [&] { return Normal{full, log_stddev(b.sin())}.log_prob(data).atan(); },
         [&] { return at::cat({full.slice(0, 1) * full.slice(0, 0, -1), x.slice(0, 0, 1)}).sin(); }};
     made.push_back(steps[below(std::ssize(steps))]());
   }
-  return made.back().sum() + x[4] * made.end()[-2].sum() - 2 * made.end()[-3].square().sum() + x.square().sum();
+  return made.back().sum() + x[4] * made.end()[-2].sum() - 2 * made.end()[-3].square().sum() +
+         x.square().sum();
 }
 
 TEST(Tape, AgreesWithAutogradOnRandomFunctions) {
@@ -126,8 +147,12 @@ TEST(Tape, IsAccurateOnEveryInstructionSetOverTheWholeRange) {
   using compiler::Op;
   const Tensor sizes = at::logspace(-12, 2.8, 301, 10, at::kDouble), both = at::cat({sizes, -sizes});
   const std::vector<std::tuple<Op, TensorDensity, Tensor>> cases{
-      {Op::exp, &Tensor::exp, both}, {Op::expm1, &Tensor::expm1, both}, {Op::log, &Tensor::log, sizes.pow(20)},
-      {Op::log1p, &Tensor::log1p, sizes}, {Op::tanh, &Tensor::tanh, both}, {Op::lgamma, &Tensor::lgamma, sizes.pow(2)},
+      {Op::exp, &Tensor::exp, both},
+      {Op::expm1, &Tensor::expm1, both},
+      {Op::log, &Tensor::log, sizes.pow(20)},
+      {Op::log1p, &Tensor::log1p, sizes},
+      {Op::tanh, &Tensor::tanh, both},
+      {Op::lgamma, &Tensor::lgamma, sizes.pow(2)},
       {Op::softplus, [](const Tensor& x) { return -at::log_sigmoid(-x); }, both},
       {Op::log_normal_cdf, standard_log_cdf, both}};
   for (const std::string& set : kernels::instruction_sets()) {
@@ -136,10 +161,13 @@ TEST(Tape, IsAccurateOnEveryInstructionSetOverTheWholeRange) {
       const compiler::Value each = graph.apply(op, graph.argument());
       // Each element is weighed by one over its size, so that none hides behind the largest.
       const Vector weights = vector_of(1 / (1 + function(at).abs()));
-      const compiler::Value weighted = graph.apply(Op::multiply, each, graph.constants({{}, weights.data()}, at.numel()));
+      const compiler::Value weighted =
+          graph.apply(Op::multiply, each, graph.constants({{}, weights.data()}, at.numel()));
       Vector own(at.numel()), expected(at.numel());
-      const double value = compiler::Machine::of_density(graph, graph.sum(weighted, at.numel()), set)(vector_of(at), own);
-      const LogDensity reference = differentiate([&](const Tensor& x) { return function(x).dot(tensor_of(weights)); });
+      const double value =
+          compiler::Machine::of_density(graph, graph.sum(weighted, at.numel()), set)(vector_of(at), own);
+      const LogDensity reference =
+          differentiate([&](const Tensor& x) { return function(x).dot(tensor_of(weights)); });
       EXPECT_NEAR(value, reference(vector_of(at), expected), 1e-11) << set << static_cast<int>(op);
       EXPECT_TRUE(close(tensor_of(own), tensor_of(expected), 1e-10)) << set << static_cast<int>(op);
     }
@@ -148,8 +176,10 @@ TEST(Tape, IsAccurateOnEveryInstructionSetOverTheWholeRange) {
 
 TEST(Tape, TakesManyRowsAndGivesOneResultOnAnyThreads) {
   Rng rng(0);
-  const Tensor data = randn(rng, {400'003}), group = at::arange(400'003) / 20'000;
-  const auto function = [&](const Tensor& x) { return Bernoulli{logits(x.take(group) * data)}.log_prob(data > 1).mean(); };
+  const Tensor data = randn(rng, {400'003}), group = at::arange(400'003).div(20'000, "floor");
+  const auto function = [&](const Tensor& x) {
+    return Bernoulli{logits(x.take(group) * data)}.log_prob(data > 1).mean();
+  };
   expect_on_tape(function, 21);
   const LogDensity density = compile(function, 21).density;
   Vector x(21, 0.3), shared(21), single(21);
@@ -169,7 +199,8 @@ TEST(Tape, TakesALongRecurrence) {
 
 TEST(Tape, LeavesToLibTorchOnlyTheOperationsThatItLacks) {
   expect_on_tape([](const Tensor& x) { return (x.asinh() * x).sum(); }, 4, "tape, which calls aten::asinh");
-  expect_on_tape([](const Tensor& x) { return (x * (x * 4).to(at::kLong)).sum(); }, 4, "tape, which calls aten::_to_copy");
+  expect_on_tape([](const Tensor& x) { return (x * (x * 4).to(at::kLong)).sum(); }, 4,
+                 "tape, which calls aten::_to_copy");
   const auto sorted = [](const Tensor& x) {
     const auto [values, order] = x.sort();
     return values.cumsum(0).square().sum() + x.exp().index({order})[0] * x.clone().cosh_()[1];
@@ -186,7 +217,9 @@ TEST(Tape, TakesTheOtherDistributionsAndTheBijectors) {
   const auto model = [](BayesianNet& bn) {
     const Tensor scale = bn.stochastic("scale", HalfStudentT{3, 1}), two = f64({0.0, 0.0});
     const Tensor root = bn.stochastic("root", LkjCholesky{3, 1 + scale});
-    const Tensor three = bn.stochastic("three", MultivariateNormal::from_covariance(f64({0, 0, 0}), root.mm(root.t()) + scale * at::eye(3)));
+    const Tensor three =
+        bn.stochastic("three", MultivariateNormal::from_covariance(
+                                   f64({0, 0, 0}), root.mm(root.t()) + scale * at::eye(3, at::kDouble)));
     const Tensor cuts = bn.stochastic("cuts", Ordered{Normal{two, stddev(1.0)}});
     const Tensor above = bn.stochastic("above", Flat{two, {.lower = cuts}});
     bn.stochastic("between", Truncated{StudentT{2 + scale, three[0], 1}, {cuts[0], cuts[1]}});
@@ -202,10 +235,13 @@ TEST(Tape, TakesTheOtherDistributionsAndTheBijectors) {
     bn.stochastic("rating", OrderedLogistic{three, cuts});
     bn.stochastic("events", Truncated{Poisson{log_rate(three)}, {.lower = 1}});
     bn.stochastic("counts", Censored{NegativeBinomial{log_rate(three), scale}, {.above = three > -9}});
-    bn.stochastic("times", Censored{Gamma{scale, rate(three.exp())}, {.above = f64({1, 0, 0}), .below = f64({0, 0, 1})}});
+    bn.stochastic("times", Censored{Gamma{scale, rate(three.exp())},
+                                    {.above = f64({1, 0, 0}), .below = f64({0, 0, 1})}});
   };
   const Tensor some = f64({1, 2, 2});
-  const Conditioned problem{model, {{"hot", f64({0, 1, 0})}, {"rating", some}, {"events", some}, {"counts", some}, {"times", some}}};
+  const Conditioned problem{
+      model,
+      {{"hot", f64({0, 1, 0})}, {"rating", some}, {"events", some}, {"counts", some}, {"times", some}}};
   const LatentSpace space(problem);
   expect_on_tape([&](const Tensor& free) { return space.log_joint(problem, free); }, space.size());
   // A spline has to look its bins up.
@@ -257,7 +293,8 @@ TEST(Tape, GivesWayToAutogradWhereAReplayWouldBeWrong) {
   };
   EXPECT_THAT(path_of([](const Tensor& x) { return (x[0] > 4).item<bool>() ? x.sum() : -x.sum(); }),
               HasSubstr("as a branch would"));
-  EXPECT_THAT(path_of([](const Tensor& x) { return x.masked_select(x > 0).sum() + x[0]; }), HasSubstr("its shape depends"));
+  EXPECT_THAT(path_of([](const Tensor& x) { return x.masked_select(x > 0).sum() + x[0]; }),
+              HasSubstr("its shape depends"));
   EXPECT_THAT(path_of([](const Tensor& x) { return x.sum() * x.const_data_ptr<double>()[0]; }),
               HasSubstr("other numbers"));
 }

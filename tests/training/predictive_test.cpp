@@ -30,7 +30,10 @@ TEST(PredictiveDraws, AreIndependentAlongAnAxisThatTheDistributionBroadcasts) {
 TEST(PredictiveDraws, NameTheNodeThatHasNone) {
   const auto flat = [](BayesianNet& bn) { bn.stochastic("level", Flat{f64(0)}); };
   EXPECT_THAT(refusal([&] { return prior_predictive({flat, {}}); }), HasSubstr("node 'level': a flat prior"));
-  const auto wrong = [](BayesianNet& bn) { bn.normal("y", bn.normal("mean", f64(0), stddev(1.0)), stddev(-1.0)); };
+  const auto wrong = [](BayesianNet& bn) {
+    const Tensor mean = bn.normal("mean", f64(0), stddev(1.0));
+    bn.normal("y", mean, stddev(-1.0));
+  };
   EXPECT_THAT(refusal([&] { return Problem(wrong, {}); }), HasSubstr("after node 'mean'"));
 }
 
@@ -39,7 +42,9 @@ TEST(Loo, MatchesRefittingWithoutEachObservation) {
   const Tensor y = 1 + randn(rng, {20});
   const Problem problem(unknown_mean, {{"y", y}});
   const Posterior posterior = sample_posterior(problem);
-  EXPECT_TRUE(close(log_likelihood(problem, posterior).at("y"), Normal{posterior["mean"].unsqueeze(1), stddev(1.0)}.log_prob(y.expand({4000, 20})), 1e-12));
+  EXPECT_TRUE(close(log_likelihood(problem, posterior).at("y"),
+                    Normal{posterior["mean"].unsqueeze(1), stddev(1.0)}.log_prob(y.expand({4000, 20})),
+                    1e-12));
   const Loo found = loo(problem, posterior);
   const Tensor exact = Normal{(y.sum() - y) / 20, stddev(std::sqrt(1 + 1.0 / 20))}.log_prob(y);
   EXPECT_TRUE(close(tensor_of(found.pointwise), exact, 0.015));

@@ -22,7 +22,9 @@ Scalars lower_scalars(const Graph& graph, const Group& group, Slots& slots) {
     const int* from = &made.operands[first];
     for (int i = 0; i < count && node.varies; ++i) {
       // In a product, each factor's partial derivative is the other factor.
-      const int partial = !is_linear ? out + 1 + i : i == 0 ? slots.holding(1) : from[i % 2 == 1 ? i + 1 : i - 1];
+      const int partial = !is_linear ? out + 1 + i
+                          : i == 0   ? slots.holding(1)
+                                     : from[i % 2 == 1 ? i + 1 : i - 1];
       if (graph[node.operands[i]].varies) made.edges.push_back({from[i], out, partial});
     }
   }
@@ -32,13 +34,15 @@ Scalars lower_scalars(const Graph& graph, const Group& group, Slots& slots) {
 
 }  // namespace
 
-Slots::Slots(const Graph& graph, Executable& made) : graph_(graph), made_(made), firsts_(graph.nodes().size()) {
+Slots::Slots(const Graph& graph, Executable& made)
+    : graph_(graph), made_(made), firsts_(graph.nodes().size()) {
   place(0, graph.argument().count);
 }
 
 int Slots::take(std::int64_t count) {
   const std::int64_t first = std::ssize(made_.values);
-  if (first + count > INT_MAX - kPadding) throw std::length_error("the model needs over two billion numbers at once");
+  if (first + count > INT_MAX - kPadding)
+    throw std::length_error("the model needs over two billion numbers at once");
   made_.values.resize(first + count);
   return static_cast<int>(first);
 }

@@ -71,7 +71,8 @@ class Slots {
 };
 
 /// Turns a group of columns into steps.
-Loop lower_loop(const Graph& graph, const Schedule& order, const Group& group, Slots& slots, Executable& made);
+Loop lower_loop(const Graph& graph, const Schedule& order, const Group& group, Slots& slots,
+                Executable& made);
 
 /// Simplifies and schedules a graph, and turns it into steps. A result that `is_summed` is a log density.
 Executable lower(const Graph& graph, Value result, bool is_summed);

@@ -108,7 +108,8 @@ Function solve_lower(std::int64_t size, std::int64_t count) {
     }
   };
   return [=](In input, Out output) -> Pullback {
-    each(output.size(), [&](auto matrix, auto b, auto x) { substitute(size, &input[matrix], &input[b], &output[x]); });
+    each(output.size(),
+         [&](auto matrix, auto b, auto x) { substitute(size, &input[matrix], &input[b], &output[x]); });
     return [=](In by_output, Out by_input) {
       Vector spent(by_output.begin(), by_output.end());
       each(spent.size(), [&](auto matrix, auto b, auto x) {

@@ -32,13 +32,16 @@ std::uint64_t hash_of(const Node& node) {
   constexpr int kSamples = 64;
   std::uint64_t hash = derive(static_cast<std::uint64_t>(node.op), node.count);
   for (const Value operand : node.operands) hash = derive(hash, key_of(operand));
-  for (int i = 0; i < node.count && node.index; i += 1 + node.count / kSamples) hash = derive(hash, (*node.index)[i]);
-  for (int i = 0; i < node.count && node.op == Op::constant; ++i) hash = derive(hash, bits_of(node.numbers[i]));
+  for (int i = 0; i < node.count && node.index; i += 1 + node.count / kSamples)
+    hash = derive(hash, (*node.index)[i]);
+  for (int i = 0; i < node.count && node.op == Op::constant; ++i)
+    hash = derive(hash, bits_of(node.numbers[i]));
   return hash;
 }
 
 bool same(const Node& a, const Node& b) {
-  if (a.op != b.op || a.count != b.count || a.operands != b.operands || a.function != b.function) return false;
+  if (a.op != b.op || a.count != b.count || a.operands != b.operands || a.function != b.function)
+    return false;
   for (int i = 0; i < a.count && a.op == Op::constant; ++i) {
     if (bits_of(a.numbers[i]) != bits_of(b.numbers[i])) return false;
   }
@@ -51,7 +54,8 @@ Graph::Graph(std::int64_t size) : nodes_{{.op = Op::input, .count = checked(size
 
 std::optional<double> Graph::number(Value value) const {
   const Node& node = (*this)[value];
-  return node.op == Op::constant && value.count == 1 ? std::optional(node.numbers[value.offset]) : std::nullopt;
+  return node.op == Op::constant && value.count == 1 ? std::optional(node.numbers[value.offset])
+                                                     : std::nullopt;
 }
 
 Value Graph::add(Node node) {
@@ -92,7 +96,8 @@ Value Graph::constant(double number) {
 
 Value Graph::constants(const Numbers& numbers, std::int64_t count) {
   for (std::int64_t i = 1; i < count; ++i) {
-    if (numbers[i] != numbers[0]) return add({.op = Op::constant, .count = checked(count), .numbers = numbers});
+    if (numbers[i] != numbers[0])
+      return add({.op = Op::constant, .count = checked(count), .numbers = numbers});
   }
   return constant(numbers[0]);
 }
@@ -109,8 +114,10 @@ Value Graph::gather(std::int64_t count, const std::function<Value(std::int64_t)>
   std::int64_t run = 1;
   while (run < count && at(run) == Value{first.node, static_cast<int>(first.offset + run * step)}) ++run;
   if (const Numbers numbers = (*this)[first].numbers; run == count && (*this)[first].op == Op::constant)
-    return constants({numbers.owner, numbers.first + first.offset * numbers.stride, step * numbers.stride}, count);
-  if (run == count && (step == 0 || step == 1)) return {first.node, first.offset, step == 0 ? 1 : checked(count)};
+    return constants({numbers.owner, numbers.first + first.offset * numbers.stride, step * numbers.stride},
+                     count);
+  if (run == count && (step == 0 || step == 1))
+    return {first.node, first.offset, step == 0 ? 1 : checked(count)};
   std::vector<double> numbers;
   for (std::int64_t i = 0; i < count; ++i) {
     const std::optional<double> known = number(at(i));
@@ -205,7 +212,8 @@ Value Graph::sum(Value value, std::int64_t rows) {
 }
 
 Value Graph::call(std::shared_ptr<const Function> function, Value input, std::int64_t count) {
-  return add({.op = Op::function, .count = checked(count), .operands = {input}, .function = std::move(function)});
+  return add(
+      {.op = Op::function, .count = checked(count), .operands = {input}, .function = std::move(function)});
 }
 
 }  // namespace credence::compiler

@@ -24,8 +24,8 @@ struct DistinctRows {
   std::vector<double> counts;
 };
 
-/// In a final loop, rows that agree in all their data and indices add the same to the sum. Surveys and designed
-/// experiments have many such. Returns nothing unless a quarter of the rows would go.
+/// In a final loop, rows that agree in all their data and indices add the same to the sum. Surveys and
+/// designed experiments have many such. Returns nothing unless a quarter of the rows would go.
 DistinctRows find_distinct_rows(const Graph& graph, const Schedule& order, const Group& group) {
   constexpr int kFewRows = 64;
   if (group.sinks.empty() || group.rows < kFewRows) return {};
@@ -54,8 +54,11 @@ DistinctRows find_distinct_rows(const Graph& graph, const Schedule& order, const
   for (int row = 0; row < group.rows; ++row) {
     std::uint64_t place = 0;
     for (const Node* key : keys) place = kernels::derive(place, cell(key, row));
-    const auto differs = [&](const Node* key) { return cell(key, row) != cell(key, found.rows[table[place]]); };
-    for (place %= table.size(); table[place] >= 0 && std::ranges::any_of(keys, differs);) place = (place + 1) % table.size();
+    const auto differs = [&](const Node* key) {
+      return cell(key, row) != cell(key, found.rows[table[place]]);
+    };
+    for (place %= table.size(); table[place] >= 0 && std::ranges::any_of(keys, differs);)
+      place = (place + 1) % table.size();
     if (table[place] >= 0) {
       ++found.counts[table[place]];
       continue;
@@ -73,7 +76,11 @@ DistinctRows find_distinct_rows(const Graph& graph, const Schedule& order, const
 class LoopBuilder {
  public:
   LoopBuilder(const Graph& graph, const Schedule& order, const Group& group, Slots& slots, Executable& made)
-      : graph_(graph), order_(order), slots_(slots), made_(made), distinct_(find_distinct_rows(graph, order, group)) {
+      : graph_(graph),
+        order_(order),
+        slots_(slots),
+        made_(made),
+        distinct_(find_distinct_rows(graph, order, group)) {
     loop_.is_final = !group.sinks.empty();
     loop_.rows = distinct_.rows.empty() ? group.rows : std::ssize(distinct_.rows);
     for (const int id : group.nodes) forward(id);
@@ -89,8 +96,10 @@ class LoopBuilder {
     // A tile's columns should fit in the first-level cache, but a step should not be shorter than its start.
     constexpr std::int64_t kCached = 3500, kLeast = 128, kMost = 512;
     loop_.columns = std::ssize(data_);
-    const std::int64_t rows = std::clamp(padded(kCached / (tile_columns_ + loop_.columns + 1)), kLeast, kMost);
-    const std::int64_t tiles = (loop_.rows + rows - 1) / rows, size = padded((loop_.rows + tiles - 1) / tiles);
+    const std::int64_t rows =
+        std::clamp(padded(kCached / (tile_columns_ + loop_.columns + 1)), kLeast, kMost);
+    const std::int64_t tiles = (loop_.rows + rows - 1) / rows,
+                       size = padded((loop_.rows + tiles - 1) / tiles);
     loop_.tile_rows = size;
     const std::int64_t first = std::ssize(made_.tiles);
     const auto locate = [&](Operand& operand) {
@@ -120,12 +129,15 @@ class LoopBuilder {
     RowStep gather{};
   };
 
-  [[nodiscard]] std::int64_t row_at(std::int64_t i) const { return distinct_.rows.empty() ? i : distinct_.rows[i]; }
+  [[nodiscard]] std::int64_t row_at(std::int64_t i) const {
+    return distinct_.rows.empty() ? i : distinct_.rows[i];
+  }
 
   Operand in_tile() { return {Space::tile, tile_columns_++}; }
   /// Returns a column that lasts until the backward pass.
   Operand lasting() {
-    return loop_.is_final ? in_tile() : Operand{Space::kept, std::exchange(made_.kept, made_.kept + padded(loop_.rows))};
+    return loop_.is_final ? in_tile()
+                          : Operand{Space::kept, std::exchange(made_.kept, made_.kept + padded(loop_.rows))};
   }
   Operand filled(double number) {
     const auto [found, is_new] = filled_.try_emplace(number);
@@ -168,7 +180,8 @@ class LoopBuilder {
       std::ranges::transform(node.operands, operands.begin(), std::bind_front(&LoopBuilder::value, this));
       for (std::size_t i = 0; is_element_wise(node.op) && i < node.operands.size(); ++i) {
         const bool is_known = node.op == Op::exp || node.op == Op::multiply;
-        operands.push_back(!is_known && node.varies && graph_[node.operands[i]].varies ? lasting() : Operand{});
+        operands.push_back(!is_known && node.varies && graph_[node.operands[i]].varies ? lasting()
+                                                                                       : Operand{});
         own.partials[i] = node.op == Op::exp ? own.value : is_known ? operands[1 - i] : operands.back();
       }
       emit(loop_.forward, node.op, own.value, operands);
@@ -193,7 +206,8 @@ class LoopBuilder {
       loop_.tables.push_back(table);
     }
     emit(loop_.forward, Op::gather, out, {{Space::scalar, table.first}}).index = index.data();
-    return {Op::scatter, {Space::scalar_gradient, table.first_bin}, 0, 0, index.data(), has_table ? kBins : 1};
+    return {Op::scatter,          {Space::scalar_gradient, table.first_bin}, 0, 0, index.data(),
+            has_table ? kBins : 1};
   }
 
   /// Adds `gradient` times `partial` to a column's gradient. No partial means 1.
@@ -235,7 +249,8 @@ class LoopBuilder {
       if (operand.count == 1) {
         dots.insert(dots.end(), {partial, {Space::scalar_gradient, slots_.of(operand)}});
       } else {
-        pass_back(operand, own.gradient, is_linear && graph_.number(other) == 1 ? std::nullopt : std::optional(partial));
+        pass_back(operand, own.gradient,
+                  is_linear && graph_.number(other) == 1 ? std::nullopt : std::optional(partial));
       }
     }
     if (!dots.empty()) emit(back(), Op::dots, own.gradient, dots);
@@ -255,7 +270,8 @@ class LoopBuilder {
 
 }  // namespace
 
-Loop lower_loop(const Graph& graph, const Schedule& order, const Group& group, Slots& slots, Executable& made) {
+Loop lower_loop(const Graph& graph, const Schedule& order, const Group& group, Slots& slots,
+                Executable& made) {
   return LoopBuilder(graph, order, group, slots, made).finish();
 }
 

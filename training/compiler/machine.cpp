@@ -25,12 +25,13 @@ class Machine::Run {
   }
 
   void forward(const Call& call) const {
-    machine_.pullbacks_.push_back(
-        (*call.function)(std::span(values_ + call.input, call.inputs), std::span(values_ + call.output, call.outputs)));
+    machine_.pullbacks_.push_back((*call.function)(std::span(values_ + call.input, call.inputs),
+                                                   std::span(values_ + call.output, call.outputs)));
   }
   void backward(const Call& call) const {
     if (const Pullback& pullback = machine_.pullbacks_.back())
-      pullback(std::span(gradients_ + call.output, call.outputs), std::span(gradients_ + call.input, call.inputs));
+      pullback(std::span(gradients_ + call.output, call.outputs),
+               std::span(gradients_ + call.input, call.inputs));
     machine_.pullbacks_.pop_back();
   }
 
@@ -77,10 +78,10 @@ class Machine::Run {
       return i == 0 ? 0 : i == parts ? loop.rows : loop.rows * i / parts / loop.tile_rows * loop.tile_rows;
     };
     Part& own = machine_.parts_[part];
-    machine_.kernels_->rows({steps.data(), static_cast<int>(steps.size()), loop.operands.data(), loop.tile_rows,
-                             loop.data.data(), loop.columns},
-                            {values_, own.gradients.data(), machine_.kept_.data(), own.tiles.data()}, edge(part),
-                            edge(part + 1));
+    machine_.kernels_->rows({steps.data(), static_cast<int>(steps.size()), loop.operands.data(),
+                             loop.tile_rows, loop.data.data(), loop.columns},
+                            {values_, own.gradients.data(), machine_.kept_.data(), own.tiles.data()},
+                            edge(part), edge(part + 1));
   }
 
   Machine& machine_;
@@ -99,7 +100,9 @@ Machine Machine::of_density(const Graph& graph, Value result, const std::string&
   return {lower(graph, result, /*is_summed=*/true), instruction_set};
 }
 
-Machine Machine::of_values(const Graph& graph, Value result) { return {lower(graph, result, /*is_summed=*/false), {}}; }
+Machine Machine::of_values(const Graph& graph, Value result) {
+  return {lower(graph, result, /*is_summed=*/false), {}};
+}
 
 double Machine::operator()(std::span<const double> x, std::span<double> gradient) {
   std::ranges::fill(parts_[0].gradients, 0);

@@ -34,7 +34,10 @@ Value split_sinks(Graph& graph, Value result, std::vector<std::pair<double, Valu
 
 Schedule schedule(Graph& graph, Value result, bool is_summed) {
   std::vector<std::pair<double, Value>> sinks;
-  Schedule made{.groups = {}, .rest = is_summed ? split_sinks(graph, result, sinks) : result, .uses = {}, .escapes = {}};
+  Schedule made{.groups = {},
+                .rest = is_summed ? split_sinks(graph, result, sinks) : result,
+                .uses = {},
+                .escapes = {}};
   const std::vector<Node>& nodes = graph.nodes();
   made.uses.resize(nodes.size());
   made.escapes.resize(nodes.size());
@@ -59,7 +62,8 @@ Schedule schedule(Graph& graph, Value result, bool is_summed) {
 
   std::map<std::pair<int, int>, Group> by_level;
   const auto group_at = [&](int level, int rows) -> Group& {
-    return by_level.try_emplace({-level, rows}, rows > 0 ? Group::Kind::loop : Group::Kind::scalars, rows).first->second;
+    return by_level.try_emplace({-level, rows}, rows > 0 ? Group::Kind::loop : Group::Kind::scalars, rows)
+        .first->second;
   };
   for (int id = 0; id < std::ssize(nodes); ++id) {
     if (levels[id] >= 0 && !is_given(nodes[id])) group_at(levels[id], rows_of(nodes[id])).nodes.push_back(id);

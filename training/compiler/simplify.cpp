@@ -9,7 +9,11 @@ namespace {
 class Rebuilder {
  public:
   Rebuilder(const Graph& old, Value result)
-      : fresh(old.argument().count), old_(old), uses_(old.nodes().size()), absorbed_(uses_.size()), made_(uses_.size()) {
+      : fresh(old.argument().count),
+        old_(old),
+        uses_(old.nodes().size()),
+        absorbed_(uses_.size()),
+        made_(uses_.size()) {
     uses_[result.node] = 1;
     for (int id = result.node; id > 0; --id) {
       if (uses_[id] == 0) continue;
@@ -37,7 +41,8 @@ class Rebuilder {
  private:
   void mark_absorbed(const Node& node) {
     const auto absorb = [&](Value value) {
-      if (old_[value].op == Op::linear && old_.is_whole(value) && uses_[value.node] == 1) absorbed_[value.node] = true;
+      if (old_[value].op == Op::linear && old_.is_whole(value) && uses_[value.node] == 1)
+        absorbed_[value.node] = true;
     };
     if (node.op == Op::sum) absorb(node.operands[0]);
     for (std::size_t i = 1; node.op == Op::linear && i < node.operands.size(); i += 2) {

@@ -10,8 +10,8 @@ namespace credence {
 namespace inference {
 namespace {
 
-/// Calls `body` for this rank's chains. A compiled density may use the threads that they leave, since its result
-/// does not depend on their number. LibTorch's would.
+/// Calls `body` for this rank's chains. A compiled density may use the threads that they leave, since its
+/// result does not depend on their number. LibTorch's would.
 void for_each_chain(const Problem& problem, const Ranks& ranks, std::int64_t count,
                     const std::function<void(std::int64_t)>& body) {
   const bool is_compiled = problem.path() == "tape";
@@ -42,10 +42,12 @@ class Team {
     });
     if (ranks.any(std::ranges::any_of(runners_, [](const auto& own) { return own && own->was_stopped(); })))
       throw Interrupted();
-    for (std::int64_t i = 0; i < options_.chains; ++i) ranks.share(ranks.owner_of(i), standings[i], positions[i]);
+    for (std::int64_t i = 0; i < options_.chains; ++i)
+      ranks.share(ranks.owner_of(i), standings[i], positions[i]);
     if (std::ranges::all_of(positions, &Vector::empty)) fail(errors);
     const std::vector<std::size_t> rescuers = samplers::choose_rescuers(standings, problem_.size());
-    for (std::size_t i = 0; i < rescuers.size(); ++i) restarts_.push_back(rescuers[i] == i ? Vector{} : positions[rescuers[i]]);
+    for (std::size_t i = 0; i < rescuers.size(); ++i)
+      restarts_.push_back(rescuers[i] == i ? Vector{} : positions[rescuers[i]]);
     return options_.chains - std::ranges::count_if(restarts_, &Vector::empty);
   }
 
@@ -59,14 +61,17 @@ class Team {
 
  private:
   [[noreturn]] void fail(const std::vector<std::exception_ptr>& errors) const {
-    const auto first = std::ranges::find_if(errors, [](const std::exception_ptr& error) { return error != nullptr; });
+    const auto first =
+        std::ranges::find_if(errors, [](const std::exception_ptr& error) { return error != nullptr; });
     if (first == errors.end()) throw std::invalid_argument("no chain could start");
     try {
       std::rethrow_exception(*first);
     } catch (const samplers::NoStart& error) {
       const std::string node = problem_.impossible_node(error.last);
       if (node.empty()) throw;
-      throw samplers::NoStart(error.last, "node '" + node + "' is not. Look for data outside its support, or a scale that is not positive");
+      throw samplers::NoStart(
+          error.last,
+          "node '" + node + "' is not. Look for data outside its support, or a scale that is not positive");
     }
   }
 
@@ -102,8 +107,8 @@ Posterior run_team(const Problem& problem, const McmcOptions& options) {
   posterior.diagnostics.restarts = restarts;
   posterior.was_stopped = kept < options.chains * options.draws;
   if (posterior.was_stopped) {
-    posterior.diagnostics.warnings.push_back(
-        fmt::format("The run was stopped, and has {} of its {} draws.", kept, options.chains * options.draws));
+    posterior.diagnostics.warnings.push_back(fmt::format("The run was stopped, and has {} of its {} draws.",
+                                                         kept, options.chains * options.draws));
   }
   return posterior;
 }
@@ -146,15 +151,19 @@ Posterior sample_posterior(const Problem& problem, const McmcOptions& options) {
   }
   Posterior first = inference::run_team(problem, shared);
   // A funnel shows in divergences, or in a scale that moves slowly.
-  const auto worth = [](const Posterior& run) { return run.diagnostics.least_ess / static_cast<double>(1 + run.diagnostics.divergences); };
-  const bool is_poor = first.diagnostics.divergences > 0 || 10 * first.diagnostics.least_ess < static_cast<double>(options.chains * options.draws);
+  const auto worth = [](const Posterior& run) {
+    return run.diagnostics.least_ess / static_cast<double>(10 + run.diagnostics.divergences);
+  };
+  const bool is_poor = first.diagnostics.divergences > 0 ||
+                       10 * first.diagnostics.least_ess < static_cast<double>(options.chains * options.draws);
   if (!is_poor || !options.recenters || first.was_stopped || options.draws < 100) return first;
   const std::optional<Problem> other = problem.recentered(first);
   if (!other) return first;
   // The user's start was in the old coordinates, and may be the only kind that works.
   if (!options.start.empty()) {
     Observations last;
-    for (const LatentSpace space(problem); const std::string& name : space.names()) last[name] = first[name][-1];
+    for (const LatentSpace space(problem); const std::string& name : space.names())
+      last[name] = first[name][-1];
     shared.start = other->start_at(last);
   }
   try {

@@ -1,6 +1,7 @@
 #include "credence/training/inference/density.h"
 
 #include <fmt/ranges.h>
+#include <malloc.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include "credence/training/compiler/machine.h"
@@ -10,6 +11,10 @@ namespace credence {
 namespace {
 
 constexpr double kTolerance = 1e-3;  // The model may be in float32.
+
+/// The allocator seldom reuses a freed tensor's block for another of the same size, since it asks for room to
+/// align it. Without this, each run of a large model would add to the peak.
+void release_memory() { malloc_trim(0); }
 
 Vector elements_of(std::span<const Tensor> tensors) {
   Vector all;
@@ -41,8 +46,8 @@ bool agree(std::span<const double> found, std::span<const double> expected) {
   });
 }
 
-/// What a function gives at a point that it was not recorded at. A recording would differ there if the function
-/// read a tensor's memory directly, which the recorder cannot see.
+/// What a function gives at a point that it was not recorded at. A recording would differ there if the
+/// function read a tensor's memory directly, which the recorder cannot see.
 struct Probe {
   Vector x;
   double log_density;
@@ -50,11 +55,13 @@ struct Probe {
 
   [[nodiscard]] bool confirms(const Compiled& compiled) const {
     Vector error(x.size());
-    if (!(std::abs(compiled.density(x, error) - log_density) <= 1e-5 * std::abs(log_density) + kTolerance)) return false;
+    if (!(std::abs(compiled.density(x, error) - log_density) <= 1e-5 * std::abs(log_density) + kTolerance))
+      return false;
     if (!agree(compiled.values(x), values)) return false;
     if (gradient.empty()) return true;
     samplers::add_scaled(error, -1, gradient);
-    return samplers::dot(error, error) <= kTolerance * kTolerance * (1e-6 + samplers::dot(gradient, gradient));
+    return samplers::dot(error, error) <=
+           kTolerance * kTolerance * (1e-6 + samplers::dot(gradient, gradient));
   }
 };
 
@@ -68,11 +75,13 @@ std::vector<Probe> probe(const TensorFunction& function, std::int64_t size, bool
     const at::AutoGradMode mode(with_gradient && found.empty());
     const Tensor point = tensor_of(x).requires_grad_();
     try {
+      if (!with_gradient) release_memory();
       const std::vector<Tensor> results = function(point);
       Probe own{x, results[0].item<double>(), elements_of(std::span(results).subspan(1))};
       if (at::GradMode::is_enabled() && results[0].requires_grad())
         own.gradient = vector_of(torch::autograd::grad({results[0].sum()}, {point}, {}, {}, false, true)[0]);
-      if (std::isfinite(own.log_density + samplers::dot(own.gradient, own.gradient))) found.push_back(std::move(own));
+      if (std::isfinite(own.log_density + samplers::dot(own.gradient, own.gradient)))
+        found.push_back(std::move(own));
     } catch (const c10::LinAlgError&) {
       continue;
     }
@@ -81,7 +90,8 @@ std::vector<Probe> probe(const TensorFunction& function, std::int64_t size, bool
 }
 
 /// Records the function where its matrices can be factored.
-inference::Recording record_somewhere(compiler::Graph& graph, const TensorFunction& function, std::int64_t size) {
+inference::Recording record_somewhere(compiler::Graph& graph, const TensorFunction& function,
+                                      std::int64_t size) {
   Tensor x = at::linspace(-0.3, 0.4, size, at::kDouble);
   Rng rng(0);
   for (int trial = 0; trial < 20; ++trial, x = rng.normal_like(x)) {
@@ -127,8 +137,10 @@ Compiled compile_with_values(const TensorFunction& function, std::int64_t size) 
     compiler::Graph graph(size);
     const auto [results, library_calls] = record_somewhere(graph, function, size);
     if (results.at(0).numel() != 1) throw std::invalid_argument("a log density must be one number");
-    const std::vector<Probe> probes =
-        probe(function, size, std::ranges::max(graph.nodes(), {}, &compiler::Node::count).count <= kMostRowsForAutograd);
+    const bool is_large =
+        std::ranges::max(graph.nodes(), {}, &compiler::Node::count).count > kMostRowsForAutograd;
+    const std::vector<Probe> probes = probe(function, size, /*with_gradient=*/!is_large);
+    if (is_large) release_memory();
     const Compiled compiled{
         compiler::Machine::of_density(graph, results[0][0]),
         library_calls.empty() ? "tape" : fmt::format("tape, which calls {}", fmt::join(library_calls, ", ")),
@@ -146,7 +158,8 @@ VectorFunction compile_values(const TensorFunction& function, const Vector& firs
   VectorFunction reference = run_as_it_is(function, 0);
   try {
     compiler::Graph graph(std::ssize(first));
-    const VectorFunction compiled = run_compiled(graph, inference::record(graph, function, tensor_of(first)).results);
+    const VectorFunction compiled =
+        run_compiled(graph, inference::record(graph, function, tensor_of(first)).results);
     return agree(compiled(second), reference(second)) ? compiled : reference;
   } catch (const inference::NotRecordable&) {
     return reference;

@@ -22,8 +22,8 @@ LogDensity differentiate(TensorDensity function);
 /// A log density, with a note of how its gradient is computed.
 struct Compiled {
   LogDensity density;
-  /// This is "tape" if it is compiled, followed by any operations that call LibTorch. Otherwise it is "autograd"
-  /// and the reason.
+  /// This is "tape" if it is compiled, followed by any operations that call LibTorch. Otherwise it is
+  /// "autograd" and the reason.
   std::string path;
   /// This gives the elements of the function's other results, one after another.
   VectorFunction values{};

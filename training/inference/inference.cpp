@@ -79,9 +79,11 @@ Tensor zero_with_gradient(const Tensor& points, const Tensor& direction) {
 
 Posterior sample_stochastic(const Problem& problem, const StochasticOptions& options) {
   const auto run = [&](std::int64_t number) {
-    return run_stochastic_chain(problem.density(kernels::derive(~options.seed, number)), problem.size(), options, number);
+    return run_stochastic_chain(problem.density(kernels::derive(~options.seed, number)), problem.size(),
+                                options, number);
   };
-  return inference::posterior_of(problem, inference::run_chains(problem, *options.ranks, options.chains, run));
+  return inference::posterior_of(problem,
+                                 inference::run_chains(problem, *options.ranks, options.chains, run));
 }
 
 Posterior fit_variational(const Problem& problem, const VariationalOptions& options) {

@@ -20,7 +20,9 @@ class Problem {
   /// Targets a density of `size` numbers. Its draws are reported as the one variable "x".
   Problem(LogDensity density, std::int64_t size);
   /// Does the same for the result of `compile`.
-  Problem(const Compiled& compiled, std::int64_t size) : Problem(compiled.density, size) { path_ = compiled.path; }
+  Problem(const Compiled& compiled, std::int64_t size) : Problem(compiled.density, size) {
+    path_ = compiled.path;
+  }
   /// Reports a function of the draws in their place, as the variable `name`. The function maps [draws, size]
   /// to [draws, labels], and is called for one chain after another.
   Problem& report(std::string name, std::vector<std::string> labels,
@@ -41,15 +43,17 @@ class Problem {
   /// Returns how the gradient is computed: as `Compiled::path` says, or "given" for a plain `LogDensity`.
   [[nodiscard]] const std::string& path() const { return path_; }
 
-  /// Returns a `McmcOptions::start` at which those latents have those values, in the model's own units. The chains
-  /// draw the others. Throws `std::invalid_argument`, naming the node, if a value is not inside its support.
+  /// Returns a `McmcOptions::start` at which those latents have those values, in the model's own units. The
+  /// chains draw the others. Throws `std::invalid_argument`, naming the node, if a value is not inside its
+  /// support.
   [[nodiscard]] Vector start_at(const Observations& values) const;
   /// Returns the name of the first node whose log density is not finite at an unconstrained vector, or "".
   [[nodiscard]] std::string impossible_node(const Vector& free) const;
-  /// Returns the same problem in the coordinates that `LatentSpace::recentered` finds for a posterior's draws, or
-  /// nothing if it finds none.
+  /// Returns the same problem in the coordinates that `LatentSpace::recentered` finds for a posterior's
+  /// draws, or nothing if it finds none.
   [[nodiscard]] std::optional<Problem> recentered(const Posterior& posterior) const;
-  /// Gives the model and its observations. Throws `std::invalid_argument` if it was made from a plain density.
+  /// Gives the model and its observations. Throws `std::invalid_argument` if it was made from a plain
+  /// density.
   operator const Conditioned&() const;  // NOLINT(google-explicit-constructor)
 
   /// Turns chains of the unconstrained vector into draws of the reported variables.
@@ -91,9 +95,9 @@ struct Posterior {
 };
 
 /// Draws from the posterior by NUTS, or by HMC if `leapfrogs` is set. The result depends on the seed, and not
-/// on the number of threads. Halfway through the warm-up, a chain that has failed or is stuck where there is next
-/// to no probability begins again where another stands. If the draws are poor, and a
-/// hierarchy would be better in another form, it samples once more in that form and returns the better run.
+/// on the number of threads. Halfway through the warm-up, a chain that has failed or is stuck where there is
+/// next to no probability begins again where another stands. If the draws are poor, and a hierarchy would be
+/// better in another form, it samples once more in that form and returns the better run.
 Posterior sample_posterior(const Problem& problem, const McmcOptions& options = {});
 
 /// Draws from the posterior by stochastic-gradient MCMC. It is the only method that takes minibatches.

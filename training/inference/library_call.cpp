@@ -10,11 +10,25 @@ namespace credence::inference {
 namespace {
 
 /// For each operation that only moves elements, the arguments that they come from.
-const std::map<std::string_view, std::vector<std::size_t>> kSources{
-    {"cat", {0}},        {"stack", {0}},          {"index", {0}},        {"index_select", {0}},   {"gather", {0}},
-    {"take", {0}},       {"masked_select", {0}},  {"flip", {0}},         {"repeat", {0}},         {"roll", {0}},
-    {"tril", {0}},       {"triu", {0}},           {"diag_embed", {0}},   {"constant_pad_nd", {0}}, {"embedding", {0}},
-    {"index_put", {0, 2}}, {"index_copy", {0, 3}}, {"scatter", {0, 3}}, {"masked_scatter", {0, 2}}};
+const std::map<std::string_view, std::vector<std::size_t>> kSources{{"cat", {0}},
+                                                                    {"stack", {0}},
+                                                                    {"index", {0}},
+                                                                    {"index_select", {0}},
+                                                                    {"gather", {0}},
+                                                                    {"take", {0}},
+                                                                    {"masked_select", {0}},
+                                                                    {"flip", {0}},
+                                                                    {"repeat", {0}},
+                                                                    {"roll", {0}},
+                                                                    {"tril", {0}},
+                                                                    {"triu", {0}},
+                                                                    {"diag_embed", {0}},
+                                                                    {"constant_pad_nd", {0}},
+                                                                    {"embedding", {0}},
+                                                                    {"index_put", {0, 2}},
+                                                                    {"index_copy", {0, 3}},
+                                                                    {"scatter", {0, 3}},
+                                                                    {"masked_scatter", {0, 2}}};
 
 /// Returns the value with `change` applied to each of its tensors.
 c10::IValue with_tensors(const c10::IValue& value, c10::function_ref<Tensor(const Tensor&)> change) {
@@ -41,8 +55,10 @@ Term rearrange(const c10::OperatorHandle& operation, std::string_view name, cons
   const std::vector<std::size_t>& sources = kSources.at(name);
   // The number 0 stands for padding.
   Value padding = call.graph.constant(0);
-  if (name == "constant_pad_nd") padding = call.graph.constant(std::exchange(stack[2], 0).toScalar().toDouble());
-  const bool adds = name == "index_put" ? stack[3].toBool() : name == "scatter" && (stack.size() > 4 || !stack[3].isTensor());
+  if (name == "constant_pad_nd")
+    padding = call.graph.constant(std::exchange(stack[2], 0).toScalar().toDouble());
+  const bool adds = name == "index_put" ? stack[3].toBool()
+                                        : name == "scatter" && (stack.size() > 4 || !stack[3].isTensor());
   if (adds) throw Untranslated();
   std::vector<Term> terms;
   std::vector<std::int64_t> firsts{1};
@@ -54,7 +70,8 @@ Term rearrange(const c10::OperatorHandle& operation, std::string_view name, cons
     stack[i] = with_tensors(stack[i], [&](const Tensor& tensor) {
       terms.push_back(call.term_of(tensor));
       const std::int64_t first = firsts.back();
-      return at::arange(first, firsts.emplace_back(first + tensor.numel()), tensor.options().dtype(at::kLong)).view(tensor.sizes());
+      return at::arange(first, firsts.emplace_back(first + tensor.numel()), tensor.options().dtype(at::kLong))
+          .view(tensor.sizes());
     });
   }
   operation.callBoxed(stack);
@@ -87,10 +104,11 @@ std::vector<Term> LibraryCall::finish(const std::vector<Tensor>& outputs) const 
     for (std::size_t number = 0; const c10::IValue& argument : arguments) {
       const bool is_written = stack.empty() && operation.schema().is_mutable();
       stack.push_back(with_tensors(argument, [&](const Tensor& like) {
-        const Tensor own = varies[number++] ? flat.narrow(0, std::exchange(first, first + like.numel()), like.numel())
-                                                  .view(like.sizes())
-                                                  .to(like.options())
-                                            : like;
+        const Tensor own = varies[number++]
+                               ? flat.narrow(0, std::exchange(first, first + like.numel()), like.numel())
+                                     .view(like.sizes())
+                                     .to(like.options())
+                               : like;
         return is_written ? own.clone() : own;
       }));
     }
@@ -108,13 +126,15 @@ std::vector<Term> LibraryCall::finish(const std::vector<Tensor>& outputs) const 
     std::copy_n(result.const_data_ptr<double>(), output.size(), output.begin());
     if (!result.requires_grad()) return {};
     return [=](std::span<const double> by_output, std::span<double> by_input) {
-      samplers::add_scaled(by_input, 1, vector_of(torch::autograd::grad({result}, {flat}, {tensor_of(by_output)})[0]));
+      samplers::add_scaled(by_input, 1,
+                           vector_of(torch::autograd::grad({result}, {flat}, {tensor_of(by_output)})[0]));
     };
   };
   Graph& graph = inputs_.at(0).graph();
   std::int64_t count = 0;
   for (const Tensor& output : outputs) count += output.numel();
-  const Value all = graph.call(std::make_shared<const compiler::Function>(run), laid_out(graph, inputs_), count);
+  const Value all =
+      graph.call(std::make_shared<const compiler::Function>(run), laid_out(graph, inputs_), count);
   std::vector<Term> terms;
   for (std::int64_t first = 0; const Tensor& output : outputs) {
     terms.emplace_back(graph, output.sizes(), [&](std::int64_t i) { return graph.element(all, first + i); });

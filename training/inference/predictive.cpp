@@ -9,8 +9,8 @@
 namespace credence {
 namespace {
 
-/// Runs the model once for each draw, and stacks the values of the nodes that it drew. `given` gives a run the
-/// values that it is not to draw.
+/// Runs the model once for each draw, and stacks the values of the nodes that it drew. `given` gives a run
+/// the values that it is not to draw.
 Observations simulate(const Conditioned& problem, std::int64_t draws, std::uint64_t seed,
                       const std::function<BayesianNet::Filler(std::int64_t)>& given) {
   if (draws < 1) throw std::invalid_argument("draws must be 1 or more");
@@ -23,7 +23,8 @@ Observations simulate(const Conditioned& problem, std::int64_t draws, std::uint6
     net.run(problem.model);
     for (const BayesianNet::Node& node : net.nodes()) {
       if (node.is_term && !given)
-        throw std::invalid_argument("node '" + node.name + "': a term that is added to the log density has no draws");
+        throw std::invalid_argument("node '" + node.name +
+                                    "': a term that is added to the log density has no draws");
       if (!node.is_term) runs[draw][node.name] = node.value;
     }
     runs[draw].insert(net.deterministics().begin(), net.deterministics().end());
@@ -50,7 +51,8 @@ Observations prior_predictive(const Conditioned& problem, std::int64_t draws, st
   return simulate(problem, draws, seed, {});
 }
 
-Observations posterior_predictive(const Conditioned& problem, const Posterior& posterior, std::uint64_t seed) {
+Observations posterior_predictive(const Conditioned& problem, const Posterior& posterior,
+                                  std::uint64_t seed) {
   const Observations known = draws_by_name(posterior);
   const auto given = [&](std::int64_t draw) -> BayesianNet::Filler {
     return [&known, draw](const std::string& name, const Support&, BayesianNet::Example example) {
@@ -84,14 +86,18 @@ Observations log_likelihood(const Conditioned& problem, const Posterior& posteri
   std::vector<std::int64_t> widths(shapes.size());
   std::ranges::transform(shapes, widths.begin(), &Tensor::numel);
   const std::int64_t width = std::reduce(widths.begin(), widths.end());
-  if (width > 1'000'000'000 / draws) throw std::invalid_argument("draws times observations is limited to a billion");
+  if (width > 1'000'000'000 / draws)
+    throw std::invalid_argument("draws times observations is limited to a billion");
   const VectorFunction compiled = compile_values(function, vector_of(latents[0]), vector_of(latents[-1]));
   const Tensor all = at::empty({draws, width}, at::kDouble);
   const std::span from(latents.const_data_ptr<double>(), latents.numel());
-  at::parallel_for(0, draws, 100, [&, to = all.data_ptr<double>(), size = latents.size(1)](std::int64_t begin, std::int64_t end) {
-    const VectorFunction own = VectorFunction(compiled);
-    for (std::int64_t i = begin; i < end; ++i) std::ranges::copy(own(from.subspan(i * size, size)), to + i * width);
-  });
+  at::parallel_for(
+      0, draws, 100,
+      [&, to = all.data_ptr<double>(), size = latents.size(1)](std::int64_t begin, std::int64_t end) {
+        const VectorFunction own = VectorFunction(compiled);
+        for (std::int64_t i = begin; i < end; ++i)
+          std::ranges::copy(own(from.subspan(i * size, size)), to + i * width);
+      });
   Observations found;
   const std::vector<Tensor> parts = all.split_with_sizes(widths, 1);
   for (std::size_t i = 0; const std::string& name : problem.observed | std::views::keys) {
@@ -104,7 +110,8 @@ Observations log_likelihood(const Conditioned& problem, const Posterior& posteri
 
 Loo loo(const Conditioned& problem, const Posterior& posterior) {
   std::vector<Tensor> parts;
-  for (const auto& [name, values] : log_likelihood(problem, posterior)) parts.push_back(values.reshape({values.size(0), -1}));
+  for (const auto& [name, values] : log_likelihood(problem, posterior))
+    parts.push_back(values.reshape({values.size(0), -1}));
   const Tensor all = parts.size() == 1 ? parts[0].contiguous() : at::cat(parts, 1);
   return psis_loo(std::span(all.const_data_ptr<double>(), all.numel()), all.size(0));
 }

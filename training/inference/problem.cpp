@@ -54,7 +54,8 @@ Problem::Problem(const std::function<Conditioned(Rng&)>& minibatch) {
 }
 
 Problem::operator const Conditioned&() const {
-  if (!space_) throw std::invalid_argument("this takes a problem that was made from a model, and not from a density");
+  if (!space_)
+    throw std::invalid_argument("this takes a problem that was made from a model, and not from a density");
   return conditioned_;
 }
 
@@ -65,10 +66,13 @@ Vector Problem::start_at(const Observations& values) const {
 
 std::optional<Problem> Problem::recentered(const Posterior& posterior) const {
   constexpr std::int64_t kEnoughDraws = 200;
-  const auto is_reported = [&](const std::string& name) { return std::ranges::contains(posterior.draws.variables, name, &Variable::name); };
+  const auto is_reported = [&](const std::string& name) {
+    return std::ranges::contains(posterior.draws.variables, name, &Variable::name);
+  };
   if (!space_ || reported_ || !std::ranges::all_of(space_->names(), is_reported)) return std::nullopt;
   const Tensor draws = posterior.flattened(space_->names());
-  std::optional<LatentSpace> space = space_->recentered(conditioned_, draws.slice(0, 0, draws.size(0), 1 + (draws.size(0) - 1) / kEnoughDraws));
+  std::optional<LatentSpace> space = space_->recentered(
+      conditioned_, draws.slice(0, 0, draws.size(0), 1 + (draws.size(0) - 1) / kEnoughDraws));
   if (!space) return std::nullopt;
   return Problem(conditioned_, *std::move(space));
 }
@@ -94,8 +98,8 @@ Problem& Problem::report_only(std::string_view node, std::vector<Variable> as) {
   const auto found = std::ranges::find(variables_, node, &Variable::name);
   if (found == variables_.end() || found->size() != Draws{as, {}}.width())
     throw std::invalid_argument(c10::str("the model has no node '", node, "' of that size"));
-  values_ = [all = std::move(values_), first = Draws{{variables_.begin(), found}, {}}.width(), count = found->size()](
-                std::span<const double> free) { return all(free).subspan(first, count); };
+  values_ = [all = std::move(values_), first = Draws{{variables_.begin(), found}, {}}.width(),
+             count = found->size()](std::span<const double> free) { return all(free).subspan(first, count); };
   variables_ = std::move(as);
   return *this;
 }
@@ -108,19 +112,18 @@ Draws Problem::named(std::vector<Chain> chains) const {
   }
   if (!values_) return {{{name_, {size_}}}, std::move(chains)};
   Draws draws{variables_, {}};
-  on_own_threads(std::ssize(chains),
-      [&](std::int64_t number) {
-        const VectorFunction own = VectorFunction(values_);
-        const Vector free = std::exchange(chains[number].values, {});
-        Vector& named = chains[number].values;
-        named.reserve(free.size() / size_ * draws.width());
-        for (std::size_t first = 0; first < free.size(); first += size_) {
-          const std::span<const double> values = own(std::span(free).subspan(first, size_));
-          if (std::ssize(values) != draws.width())
-            throw std::invalid_argument("the model's nodes change their shapes from draw to draw");
-          named.insert(named.end(), values.begin(), values.end());
-        }
-      });
+  on_own_threads(std::ssize(chains), [&](std::int64_t number) {
+    const VectorFunction own = VectorFunction(values_);
+    const Vector free = std::exchange(chains[number].values, {});
+    Vector& named = chains[number].values;
+    named.reserve(free.size() / size_ * draws.width());
+    for (std::size_t first = 0; first < free.size(); first += size_) {
+      const std::span<const double> values = own(std::span(free).subspan(first, size_));
+      if (std::ssize(values) != draws.width())
+        throw std::invalid_argument("the model's nodes change their shapes from draw to draw");
+      named.insert(named.end(), values.begin(), values.end());
+    }
+  });
   draws.chains = std::move(chains);
   return draws;
 }
@@ -144,7 +147,8 @@ Tensor Posterior::operator[](std::string_view name) const {
     parts.reserve(draws.chains.size());
     for (const Chain& chain : draws.chains) {
       // The view is only read.
-      const Tensor all = at::from_blob(const_cast<double*>(chain.values.data()), {draws.length(), draws.width()}, at::kDouble);
+      const Tensor all = at::from_blob(const_cast<double*>(chain.values.data()),
+                                       {draws.length(), draws.width()}, at::kDouble);
       parts.push_back(all.slice(1, first - variable.size(), first));
     }
     Shape shape = variable.shape;

@@ -10,14 +10,15 @@ namespace {
 
 using at::Tensor;
 
-/// What the storages that depend on x hold. Since it tracks storages and not tensors, a view of any kind needs
-/// no translation.
+/// What the storages that depend on x hold. Since it tracks storages and not tensors, a view of any kind
+/// needs no translation.
 class Storages {
  public:
   explicit Storages(Graph& graph) : graph_(graph) {}
 
   [[nodiscard]] bool depends(const c10::IValue& value) const {
-    if (value.isList()) return std::ranges::any_of(value.toListRef(), std::bind_front(&Storages::depends, this));
+    if (value.isList())
+      return std::ranges::any_of(value.toListRef(), std::bind_front(&Storages::depends, this));
     return value.isTensor() && value.toTensor().defined() && value.toTensor().has_storage() &&
            contents_.contains(key_of(value.toTensor()));
   }
@@ -27,7 +28,8 @@ class Storages {
     const Tensor& tensor = value.toTensor();
     if (!depends(value)) return Term::of(graph_, tensor, may_share);
     const Content& content = contents_.at(key_of(tensor));
-    if (content.whole && fills_storage(tensor) && tensor.is_contiguous()) return content.whole->reshape(tensor.sizes());
+    if (content.whole && fills_storage(tensor) && tensor.is_contiguous())
+      return content.whole->reshape(tensor.sizes());
     return {graph_, tensor.sizes(), tensor.strides(), tensor.storage_offset(),
             [&](std::int64_t i) { return content.whole ? (*content.whole)[i] : content.cells[i]; }};
   }
@@ -98,9 +100,11 @@ struct Operation {
     is_composite = handle->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
     reads_no_element = (alias != nullptr && !alias->isWrite()) || handle->hasTag(at::Tag::inplace_view) ||
                        name == "_unsafe_view" || name.ends_with("_like") || name.starts_with("new_");
-    gives_tensors = !schema.returns().empty() && std::ranges::all_of(schema.returns(), [](const c10::Argument& own) {
-      return own.type()->isSubtypeOf(*c10::TensorType::get()) || own.type()->isSubtypeOf(*c10::ListType::ofTensors());
-    });
+    gives_tensors =
+        !schema.returns().empty() && std::ranges::all_of(schema.returns(), [](const c10::Argument& own) {
+          return own.type()->isSubtypeOf(*c10::TensorType::get()) ||
+                 own.type()->isSubtypeOf(*c10::ListType::ofTensors());
+        });
     can_be_called = gives_tensors && !has_out;
     sizes_by_values = handle->hasTag(at::Tag::dynamic_output_shape);
   }
@@ -116,7 +120,8 @@ struct Operation {
 class Recorder {
  public:
   Recorder(Graph& graph, const Tensor& x) : graph_(graph), storages_(graph) {
-    storages_.write(x, Term(graph, x.sizes(), [&](std::int64_t i) { return graph.element(graph.argument(), i); }));
+    storages_.write(
+        x, Term(graph, x.sizes(), [&](std::int64_t i) { return graph.element(graph.argument(), i); }));
   }
 
   /// LibTorch calls `enter` and `leave` around every operation, including those that another operation calls.
@@ -126,7 +131,8 @@ class Recorder {
     ++depth_;
     if (settled_at_ > 0 || !failure_.empty()) return;
     guarded(call, [&] {
-      const bool depends = std::ranges::any_of(call.inputs(), std::bind_front(&Storages::depends, &storages_));
+      const bool depends =
+          std::ranges::any_of(call.inputs(), std::bind_front(&Storages::depends, &storages_));
       if (call.scope() == at::RecordScope::USER_SCOPE && !find_translation(call.name())) return;
       if (!depends || translate(call)) settled_at_ = depth_;
     });
@@ -144,13 +150,18 @@ class Recorder {
       result_.reset();
       kept_.reset();
     } else if (!composites_.empty() && composites_.back().depth == depth) {
-      // An operation that reads a number inside, as LAPACK's do to check for errors, is still a function of its
-      // arguments.
+      // An operation that reads a number inside, as LAPACK's do to check for errors, is still a function of
+      // its arguments.
       const Composite own = std::move(composites_.back());
       composites_.pop_back();
       if (failure_.empty() || !own.operation->can_be_called || own.operation->writes || takes_shape_) return;
       failure_.clear();
-      guarded(call, [&] { keep(LibraryCall(*own.operation->handle, call_of(c10::ArrayRef<const c10::IValue>(own.arguments.data(), own.arguments.size()), false)), call); });
+      guarded(call, [&] {
+        keep(LibraryCall(*own.operation->handle,
+                         call_of(c10::ArrayRef<const c10::IValue>(own.arguments.data(), own.arguments.size()),
+                                 false)),
+             call);
+      });
     }
   }
 
@@ -184,7 +195,8 @@ class Recorder {
   }
 
   Call call_of(c10::ArrayRef<const c10::IValue> arguments, bool may_share) {
-    return {graph_, arguments, [=, this](const c10::IValue& value) { return storages_.read(value, may_share); },
+    return {graph_, arguments,
+            [=, this](const c10::IValue& value) { return storages_.read(value, may_share); },
             std::bind_front(&Storages::depends, &storages_)};
   }
 
@@ -195,14 +207,16 @@ class Recorder {
     const Call call = call_of(observed.inputs(), !operation.writes);
     if (operation.translation != nullptr || operation.moves) {
       try {
-        result_ = operation.moves ? rearrange(*operation.handle, operation.name, call) : (*operation.translation)(call);
+        result_ = operation.moves ? rearrange(*operation.handle, operation.name, call)
+                                  : (*operation.translation)(call);
         return true;
       } catch (const Untranslated&) {
         if (!operation.handle) return false;
       }
     }
     if (operation.is_composite) {
-      composites_.push_back({depth_, &operation, std::vector<c10::IValue>(call.arguments.begin(), call.arguments.end())});
+      composites_.push_back(
+          {depth_, &operation, std::vector<c10::IValue>(call.arguments.begin(), call.arguments.end())});
       return false;
     }
     if (operation.reads_no_element) return true;

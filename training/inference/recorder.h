@@ -20,8 +20,8 @@ struct Recording {
 };
 
 /// Runs a function once at `x`, and records its operations in a graph of that argument. Everything that does
-/// not depend on `x` becomes a constant. Throws `NotRecordable` if the function reads a number or takes a shape
-/// that depends on `x`, as a branch would.
+/// not depend on `x` becomes a constant. Throws `NotRecordable` if the function reads a number or takes a
+/// shape that depends on `x`, as a branch would.
 Recording record(Graph& graph, const TensorFunction& function, const at::Tensor& x);
 
 }  // namespace credence::inference

@@ -19,7 +19,8 @@ Term::Term(Graph& graph, Value scalar, at::IntArrayRef sizes) : Term(graph, size
   std::ranges::fill(columns_, scalar);
 }
 
-Term::Term(Graph& graph, at::IntArrayRef sizes, at::IntArrayRef strides, std::int64_t offset, const Element& element)
+Term::Term(Graph& graph, at::IntArrayRef sizes, at::IntArrayRef strides, std::int64_t offset,
+           const Element& element)
     : Term(graph, sizes) {
   const std::int64_t step = axis_ < 0 ? 0 : strides[axis_];
   // Broadcasting repeats columns, and a long one should be looked through only once.
@@ -36,7 +37,8 @@ Term::Term(Graph& graph, at::IntArrayRef sizes, at::IntArrayRef strides, std::in
       continue;
     }
     const auto [found, is_new] = known.try_emplace(first);
-    if (is_new) found->second = graph.gather(rows_, [&](std::int64_t i) { return element(first + i * step); });
+    if (is_new)
+      found->second = graph.gather(rows_, [&](std::int64_t i) { return element(first + i * step); });
     column = found->second;
   }
 }
@@ -53,7 +55,8 @@ Term Term::of(Graph& graph, const at::Tensor& tensor, bool may_share) {
     if (own.stride(axis) == 0 && own.size(axis) > 1) own = own.narrow(axis, 0, 1);
   }
   if (own.numel() == 1) return {graph, graph.constant(own.item<double>()), tensor.sizes()};
-  own = own.to(at::kCPU, at::kDouble, false, /*copy=*/!may_share || own.numel() < kWorthSharing).expand_as(tensor);
+  own = own.to(at::kCPU, at::kDouble, false, /*copy=*/!may_share || own.numel() < kWorthSharing)
+            .expand_as(tensor);
   const auto owner = std::make_shared<const at::Tensor>(own);
   Term term(graph, tensor.sizes());
   const at::Tensor firsts = term.axis_ < 0 ? own : own.select(term.axis_, 0);
@@ -72,13 +75,15 @@ Value Term::operator[](std::int64_t i) const {
 }
 
 std::optional<double> Term::number() const {
-  const bool is_uniform = !columns_.empty() && std::ranges::count(columns_, columns_[0]) == std::ssize(columns_);
+  const bool is_uniform =
+      !columns_.empty() && std::ranges::count(columns_, columns_[0]) == std::ssize(columns_);
   return is_uniform ? graph_->number(columns_[0]) : std::nullopt;
 }
 
 Term Term::expand(at::IntArrayRef sizes) const {
   if (sizes == this->sizes()) return *this;
-  const auto strides = at::inferExpandGeometry_dimvector(sizes_, c10::contiguous_strides(sizes_), sizes).strides;
+  const auto strides =
+      at::inferExpandGeometry_dimvector(sizes_, c10::contiguous_strides(sizes_), sizes).strides;
   return {*graph_, sizes, strides, 0, [this](std::int64_t i) { return (*this)[i]; }};
 }
 
@@ -148,7 +153,8 @@ Term Term::reduce(std::int64_t axis, c10::function_ref<Value(std::span<const Val
     std::ranges::transform(columns_, totals.begin(), [&](Value column) { return along(column, rows_); });
     return {*graph_, sizes, [&](std::int64_t i) { return totals[i]; }};
   }
-  const std::int64_t after = c10::multiply_integers(this->sizes().slice(axis + 1)) / (axis_ > axis ? rows_ : 1);
+  const std::int64_t after =
+      c10::multiply_integers(this->sizes().slice(axis + 1)) / (axis_ > axis ? rows_ : 1);
   std::vector<Value> parts(count);
   for (std::int64_t i = 0; i < std::ssize(result.columns_); ++i) {
     for (std::int64_t k = 0; k < count; ++k) parts[k] = columns_[(i / after * count + k) * after + i % after];

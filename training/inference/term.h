@@ -22,7 +22,8 @@ class Term {
   /// Makes a tensor that has one value everywhere.
   Term(Graph& graph, Value scalar, at::IntArrayRef sizes = {});
   /// Makes a tensor whose element at an index is `element(offset + dot(index, strides))`.
-  Term(Graph& graph, at::IntArrayRef sizes, at::IntArrayRef strides, std::int64_t offset, const Element& element);
+  Term(Graph& graph, at::IntArrayRef sizes, at::IntArrayRef strides, std::int64_t offset,
+       const Element& element);
   /// Makes a tensor whose elements in row-major order are `element(i)`.
   Term(Graph& graph, at::IntArrayRef sizes, const Element& element);
   /// Makes a tensor of constants. If it `may_share`, the graph may go on reading the tensor's memory.

@@ -19,7 +19,9 @@ bool is_number(const c10::IValue& value, double number) {
   return value.isScalar() && value.toScalar().toDouble() == number;
 }
 
-Term number_like(const Term& beside, double number) { return {beside.graph(), beside.graph().constant(number)}; }
+Term number_like(const Term& beside, double number) {
+  return {beside.graph(), beside.graph().constant(number)};
+}
 
 Term apply(Op op, const Term& a) {
   return Term::map({a}, [&](Values v) { return a.graph().apply(op, v[0]); });
@@ -81,7 +83,9 @@ Term log_sum_exp(const Term& x, std::int64_t axis) {
     const Term own(graph, {rows}, [&](std::int64_t i) { return graph.element(column, i); });
     return call(compiler::largest(), {own}, {})[0];
   };
-  const Term top = apply(Op::largest, x.reduce(axis, [&](Values parts) { return fold(graph, Op::largest, parts); }, along),
+  const Term top = apply(Op::largest,
+                         x.reduce(
+                             axis, [&](Values parts) { return fold(graph, Op::largest, parts); }, along),
                          number_like(x, -1e300));
   return top + apply(Op::log, sum(apply(Op::exp, x - top), axis));
 }
@@ -89,13 +93,15 @@ Term log_sum_exp(const Term& x, std::int64_t axis) {
 /// Reduces the first argument along the axes that the second names, or along all, the longest first.
 Term over_axes(const Call& in, Term (*reduce)(const Term&, std::int64_t)) {
   Term x = in[0];
-  std::vector<std::int64_t> axes = in.plain(1).isIntList() ? in.plain(1).toIntVector() : std::vector<std::int64_t>{};
+  std::vector<std::int64_t> axes =
+      in.plain(1).isIntList() ? in.plain(1).toIntVector() : std::vector<std::int64_t>{};
   if (x.dim() == 0) return x;
   if (axes.empty()) {
     axes.resize(x.dim());
     std::ranges::iota(axes, 0);
   }
-  std::ranges::sort(axes, std::greater{}, [&](std::int64_t axis) { return x.sizes()[c10::maybe_wrap_dim(axis, x.dim())]; });
+  std::ranges::sort(axes, std::greater{},
+                    [&](std::int64_t axis) { return x.sizes()[c10::maybe_wrap_dim(axis, x.dim())]; });
   for (const std::int64_t axis : axes) x = reduce(x, axis);
   return x;
 }
@@ -126,11 +132,13 @@ constexpr std::int64_t kWorthLapack = 4'000'000;
 Term solve_triangular(const Call& in) {
   const bool upper = in.plain(2).toBool(), left = in.plain(3).toBool(), unit = in.plain(4).toBool();
   // Each vector becomes a row. Reversing both axes of an upper triangle makes it a lower one.
-  const Term matrix = left ? in[0] : in[0].transpose(-2, -1), vectors = left ? in[1].transpose(-2, -1) : in[1];
+  const Term matrix = left ? in[0] : in[0].transpose(-2, -1),
+             vectors = left ? in[1].transpose(-2, -1) : in[1];
   const bool reverses = upper == left;
   const std::int64_t n = matrix.sizes().back(), count = vectors.sizes()[vectors.dim() - 2];
   require(n * n * count < kWorthLapack && vectors.numel() > 0);
-  at::DimVector sizes = at::infer_size_dimvector(matrix.sizes().slice(0, matrix.dim() - 2), vectors.sizes().slice(0, vectors.dim() - 2));
+  at::DimVector sizes = at::infer_size_dimvector(matrix.sizes().slice(0, matrix.dim() - 2),
+                                                 vectors.sizes().slice(0, vectors.dim() - 2));
   sizes.append({n, n});
   const Term all_matrices = matrix.expand(sizes);
   sizes[sizes.size() - 2] = count;
@@ -145,7 +153,8 @@ Term solve_triangular(const Call& in) {
     return all_matrices[place((system * n + place(row)) * n + column)];
   });
   const Value output =
-      in.graph.call(std::make_shared<const compiler::Function>(compiler::solve_lower(n, count)), input, all_vectors.numel());
+      in.graph.call(std::make_shared<const compiler::Function>(compiler::solve_lower(n, count)), input,
+                    all_vectors.numel());
   const Term solved(in.graph, sizes, [&](std::int64_t i) { return in.graph.element(output, place(i)); });
   return left ? solved.transpose(-2, -1) : solved;
 }
@@ -158,10 +167,13 @@ Term cumulative_sum(const Call& in) {
   // Many short sums run side by side, and a few long ones each by a function.
   const bool is_long = !Term::is_short(length) && length * length > x.numel();
   for (std::int64_t i = 0; is_long && i < x.numel(); i += length)
-    parts.push_back(call(compiler::cumulative_sum(), {Term(in.graph, {length}, [&](auto j) { return x[i + j]; })}, {length}));
+    parts.push_back(call(compiler::cumulative_sum(),
+                         {Term(in.graph, {length}, [&](auto j) { return x[i + j]; })}, {length}));
   for (std::int64_t j = 0; !is_long && j < length; ++j)
     parts.push_back(j == 0 ? x.narrow(-1, j, 1) : parts.back() + x.narrow(-1, j, 1));
-  const auto element = [&](std::int64_t i) { return is_long ? parts[i / length][i % length] : parts[i % length][i / length]; };
+  const auto element = [&](std::int64_t i) {
+    return is_long ? parts[i / length][i % length] : parts[i % length][i / length];
+  };
   return Term(in.graph, x.sizes(), element).transpose(in.plain(1).toInt(), -1);
 }
 
@@ -175,20 +187,38 @@ Term add_at(const Call& in, const at::Tensor& places, const Term& source) {
   require(places.numel() > 0);
   const at::Tensor bins = places.cpu().contiguous();
   const std::span all(bins.const_data_ptr<std::int64_t>(), bins.numel());
-  return in[0] + call(compiler::sum_by({all.begin(), all.end()}), {source.expand(places.sizes())}, in[0].sizes());
+  return in[0] +
+         call(compiler::sum_by({all.begin(), all.end()}), {source.expand(places.sizes())}, in[0].sizes());
 }
 
 void add_element_wise(Translations& all) {
   using enum Op;
-  for (const auto& [name, op] :
-       {std::pair{"exp", exp}, {"log", log}, {"log1p", log1p}, {"expm1", expm1}, {"sqrt", sqrt}, {"tanh", tanh},
-        {"sigmoid", sigmoid}, {"lgamma", lgamma}, {"abs", abs}, {"sin", sin}, {"cos", cos}, {"atan", atan},
-        {"erfc", erfc}, {"special_log_ndtr", log_normal_cdf}, {"credence::log_normal_cdf", log_normal_cdf}}) {
+  for (const auto& [name, op] : {std::pair{"exp", exp},
+                                 {"log", log},
+                                 {"log1p", log1p},
+                                 {"expm1", expm1},
+                                 {"sqrt", sqrt},
+                                 {"tanh", tanh},
+                                 {"sigmoid", sigmoid},
+                                 {"lgamma", lgamma},
+                                 {"abs", abs},
+                                 {"sin", sin},
+                                 {"cos", cos},
+                                 {"atan", atan},
+                                 {"erfc", erfc},
+                                 {"special_log_ndtr", log_normal_cdf},
+                                 {"credence::log_normal_cdf", log_normal_cdf}}) {
     all[name] = [op](const Call& in) { return apply(op, in[0]); };
   }
-  for (const auto& [name, op] :
-       {std::pair{"mul", multiply}, {"div", divide}, {"maximum", maximum}, {"clamp_min", maximum}, {"lt", less},
-        {"le", less_equal}, {"eq", equal}, {"logaddexp", log_add_exp}, {"credence::bernoulli", bernoulli}}) {
+  for (const auto& [name, op] : {std::pair{"mul", multiply},
+                                 {"div", divide},
+                                 {"maximum", maximum},
+                                 {"clamp_min", maximum},
+                                 {"lt", less},
+                                 {"le", less_equal},
+                                 {"eq", equal},
+                                 {"logaddexp", log_add_exp},
+                                 {"credence::bernoulli", bernoulli}}) {
     all[name] = [op](const Call& in) {
       require(in.plain(2).isNone());
       return apply(op, in[0], in[1]);
@@ -211,7 +241,9 @@ void add_element_wise(Translations& all) {
   all["add"] = [](const Call& in) { return plus(in[0], in.plain(2).toScalar().toDouble(), in[1]); };
   all["sub"] = [](const Call& in) { return plus(in[0], -in.plain(2).toScalar().toDouble(), in[1]); };
   all["rsub"] = [](const Call& in) { return plus(in[1], -in.plain(2).toScalar().toDouble(), in[0]); };
-  all["addcmul"] = [](const Call& in) { return plus(in[0], in.plain(3).toScalar().toDouble(), in[1] * in[2]); };
+  all["addcmul"] = [](const Call& in) {
+    return plus(in[0], in.plain(3).toScalar().toDouble(), in[1] * in[2]);
+  };
   all["lerp"] = [](const Call& in) { return in[0] + in[2] * (in[1] - in[0]); };
   all["neg"] = [](const Call& in) { return -in[0]; };
   all["reciprocal"] = [](const Call& in) { return inverse(in[0]); };
@@ -252,21 +284,26 @@ void add_copies(Translations& all) {
   const auto type_of = [](const c10::IValue& value) { return value.toTensor().scalar_type(); };
   all["clone"] = [](const Call& in) { return in[0]; };
   all["_to_copy"] = [=](const Call& in) {
-    return cast(in[0], type_of(in.plain(0)), in.plain(1).isNone() ? type_of(in.plain(0)) : in.plain(1).toScalarType());
+    return cast(in[0], type_of(in.plain(0)),
+                in.plain(1).isNone() ? type_of(in.plain(0)) : in.plain(1).toScalarType());
   };
   all["copy"] = [=](const Call& in) {
     return cast(in[1], type_of(in.plain(1)), type_of(in.plain(0))).expand(in.plain(0).toTensor().sizes());
   };
   all["fill"] = [](const Call& in) { return in[1].expand(in.plain(0).toTensor().sizes()); };
-  all["zero"] = [](const Call& in) { return Term(in.graph, in.graph.constant(0), in.plain(0).toTensor().sizes()); };
+  all["zero"] = [](const Call& in) {
+    return Term(in.graph, in.graph.constant(0), in.plain(0).toTensor().sizes());
+  };
   all["index_add"] = [](const Call& in) {
     require(!in.depends(in.plain(2)));
-    const at::Tensor places = numbered(in.plain(0).toTensor()).index_select(in.plain(1).toInt(), in.plain(2).toTensor());
+    const at::Tensor places =
+        numbered(in.plain(0).toTensor()).index_select(in.plain(1).toInt(), in.plain(2).toTensor());
     return add_at(in, places, in[4] * in[3]);
   };
   all["scatter_add"] = [](const Call& in) {
     require(!in.depends(in.plain(2)) && in.plain(2).toTensor().sizes() == in.plain(3).toTensor().sizes());
-    return add_at(in, numbered(in.plain(0).toTensor()).gather(in.plain(1).toInt(), in.plain(2).toTensor()), in[3]);
+    return add_at(in, numbered(in.plain(0).toTensor()).gather(in.plain(1).toInt(), in.plain(2).toTensor()),
+                  in[3]);
   };
 }
 
@@ -278,7 +315,9 @@ void add_reductions(Translations& all) {
   };
   all["logsumexp"] = [](const Call& in) { return over_axes(in, log_sum_exp); };
   all["_log_softmax"] = [](const Call& in) { return in[0] - log_sum_exp(in[0], in.plain(1).toInt()); };
-  all["_softmax"] = [](const Call& in) { return apply(Op::exp, in[0] - log_sum_exp(in[0], in.plain(1).toInt())); };
+  all["_softmax"] = [](const Call& in) {
+    return apply(Op::exp, in[0] - log_sum_exp(in[0], in.plain(1).toInt()));
+  };
   all["cumsum"] = cumulative_sum;
   all["mm"] = [](const Call& in) { return matrix_product(in[0], in[1]); };
   all["mv"] = [](const Call& in) { return matrix_product(in[0], in[1].unsqueeze(1)); };

@@ -10,7 +10,9 @@ struct Call {
   /// Returns argument `i`, which is a tensor or a number, as a term.
   Term operator[](std::size_t i) const { return term_of(arguments.at(i)); }
   /// Returns argument `i` as it is, or None if there are fewer.
-  [[nodiscard]] c10::IValue plain(std::size_t i) const { return i < arguments.size() ? arguments[i] : c10::IValue(); }
+  [[nodiscard]] c10::IValue plain(std::size_t i) const {
+    return i < arguments.size() ? arguments[i] : c10::IValue();
+  }
 
   Graph& graph;
   c10::ArrayRef<const c10::IValue> arguments;

@@ -27,8 +27,8 @@ inline void in_parallel(const Ranks& ranks, std::int64_t count, std::int64_t job
               [&](std::int64_t i) { body(i * ranks.size() + ranks.rank()); }, alone);
 }
 
-/// Does as `in_parallel` with `alone` set, on LibTorch's own threads. Those spin for a while after each use, and so
-/// would slow down new threads that have only milliseconds of work.
+/// Does as `in_parallel` with `alone` set, on LibTorch's own threads. Those spin for a while after each use,
+/// and so would slow down new threads that have only milliseconds of work.
 void on_own_threads(std::int64_t count, const std::function<void(std::int64_t)>& body);
 
 /// Calls `body` with one LibTorch thread, so that its result does not depend on how many there are.

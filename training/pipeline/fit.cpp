@@ -315,12 +315,16 @@ Fitted fit_as_described(const Family& family, const Table& given, const FitOptio
   for (const std::string& name : options.categorical) {
     const Column& column = given.resolve(name);
     if (column.kind == ColumnKind::category) continue;
-    (relabelled ? *relabelled : relabelled.emplace(given)).columns[&column - given.columns.data()] = as_labels(column);
+    (relabelled ? *relabelled : relabelled.emplace(given)).columns[&column - given.columns.data()] =
+        as_labels(column);
   }
   const Table& table = relabelled ? *relabelled : given;
   const Roles roles = choose_roles(table, options);
-  Description description{.credence_version = CREDENCE_VERSION, .model = family.name, .options = options.model,
-                          .row_roles = roles.row_roles(), .notes = options.notes};
+  Description description{.credence_version = CREDENCE_VERSION,
+                          .model = family.name,
+                          .options = options.model,
+                          .row_roles = roles.row_roles(),
+                          .notes = options.notes};
   const Folds folds(family.describe(description, table, roles));
   const std::vector<std::int64_t>& rows = folds.rows();
   description.training.data_fingerprint = fingerprint(table, roles);
@@ -328,8 +332,10 @@ Fitted fit_as_described(const Family& family, const Table& given, const FitOptio
   description.training.seed = options.training.seed;
   const Responses responses(table, {}, roles.targets, description.labels.has_value(), rows, roles.exposure);
   const FittedFeatures none({}, folds, rows, responses);
-  return train_task(family, std::move(description),
-                    {table, {rows, {}}, none, responses, options.training.over({}), options.callbacks, options}).fitted();
+  return train_task(
+             family, std::move(description),
+             {table, {rows, {}}, none, responses, options.training.over({}), options.callbacks, options})
+      .fitted();
 }
 
 Fitted fit_forecast(const Family& family, const Table& table, const Roles& roles, const FitOptions& options,

@@ -26,8 +26,8 @@ class StepSize {
 };
 
 /// Returns the steps of the warm-up after which the metric is estimated anew. They come often at first, when
-/// each estimate saves the most, and end early enough for the step size to settle. A warm-up of under 20 steps
-/// has none.
+/// each estimate saves the most, and end early enough for the step size to settle. A warm-up of under 20
+/// steps has none.
 std::vector<std::int64_t> metric_updates(std::int64_t warmup);
 
 }  // namespace credence::samplers

@@ -21,8 +21,8 @@ CREDENCE_VECTORIZED double lagged_products(const Vector& values, std::size_t len
   return sum;
 }
 
-/// Returns the point past which the standard normal has that probability, by Newton's method from `z`. The log
-/// of the probability is concave, so it converges from any start.
+/// Returns the point past which the standard normal has that probability, by Newton's method from `z`. The
+/// log of the probability is concave, so it converges from any start.
 double upper_quantile(double tail, double z) {
   for (double change = 1; std::abs(change) > 1e-5; z += change) {
     const double mass = 0.5 * std::erfc(z / M_SQRT2);
@@ -126,7 +126,8 @@ void add_mixing(Marginal& marginal, const SplitChains& chains, const Vector& spl
   const Vector scores = chains.normalized(sorted);
   // The distances from the median fall and then rise, so one merge sorts them.
   Ranked distances = sorted;
-  for (const double median = quantile(0.5); auto& [value, position] : distances) value = std::abs(value - median);
+  for (const double median = quantile(0.5); auto& [value, position] : distances)
+    value = std::abs(value - median);
   const auto middle = distances.begin() + std::ssize(distances) / 2;
   std::reverse(distances.begin(), middle);
   std::ranges::inplace_merge(distances, middle, {}, &Ranked::value_type::first);
@@ -219,7 +220,8 @@ Diagnostics diagnose(const Draws& draws, bool independent, std::vector<std::stri
     if (length >= 4 && own.std > 1e-13 * std::abs(own.mean)) add_mixing(own, chains, split);
   }
   for (const Marginal& own : found.marginals) {
-    if (!std::isfinite(own.mean) && length > 0) found.warnings.push_back("Some draws of " + own.name + " are not finite.");
+    if (!std::isfinite(own.mean) && length > 0)
+      found.warnings.push_back("Some draws of " + own.name + " are not finite.");
     found.worst_r_hat = std::fmax(found.worst_r_hat, own.r_hat);
     found.least_ess = std::fmin(found.least_ess, std::fmin(own.ess_bulk, own.ess_tail));
   }
@@ -246,8 +248,10 @@ std::string Diagnostics::text() const {
   }
   if (marginals.size() > kMostShown) text += fmt::format("and {} more\n", marginals.size() - kMostShown);
   if (pareto_k) text += fmt::format("Pareto k {:.2f}\n", *pareto_k);
-  if (recentered) text += "A first run was poor, so these draws are from a partly non-centred form of the model.\n";
-  if (restarts > 0) text += fmt::format("Chains that were stuck, and began again from another: {}\n", restarts);
+  if (recentered)
+    text += "A first run was poor, so these draws are from a partly non-centred form of the model.\n";
+  if (restarts > 0)
+    text += fmt::format("Chains that were stuck, and began again from another: {}\n", restarts);
   for (const std::string& warning : warnings) text += "Warning: " + warning + "\n";
   return text;
 }

@@ -35,7 +35,8 @@ struct Diagnostics {
   double least_bfmi = NAN;
   /// This counts the chains that failed or were stuck in the warm-up, and so began again where another stood.
   std::int64_t restarts = 0;
-  /// This is true if the draws are from a second run, in which a hierarchy was nearer to its non-centred form.
+  /// This is true if the draws are from a second run, in which a hierarchy was nearer to its non-centred
+  /// form.
   bool recentered = false;
   /// Only a variational fit has a Pareto k.
   std::optional<double> pareto_k{};

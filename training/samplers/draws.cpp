@@ -72,7 +72,8 @@ std::string Draws::stan_csv(std::size_t chain) const {
       text += fmt::format("{},{},{},{},{},{:d},{},", step.log_density, step.acceptance, step.step_size,
                           step.depth, step.leapfrogs, step.divergent, step.energy);
     }
-    for (const std::int64_t j : order) fmt::format_to(std::back_inserter(text), "{},", own.values[i * numbers + j]);
+    for (const std::int64_t j : order)
+      fmt::format_to(std::back_inserter(text), "{},", own.values[i * numbers + j]);
     text.back() = '\n';
   }
   return text;

@@ -59,8 +59,8 @@ struct Draws {
   }
   /// Returns the name of each number, with indices from 1, such as "mu", "theta[1]" and "w[2,1]".
   [[nodiscard]] std::vector<std::string> names() const;
-  /// Returns one chain in CmdStan's CSV format, where a matrix's first index changes fastest. ASCII characters in a name other than
-  /// letters and digits become "_".
+  /// Returns one chain in CmdStan's CSV format, where a matrix's first index changes fastest. ASCII
+  /// characters in a name other than letters and digits become "_".
   [[nodiscard]] std::string stan_csv(std::size_t chain) const;
 };
 

@@ -26,7 +26,8 @@ CREDENCE_VECTORIZED void kick(Point& point, double step, bool is_last) {
   if (is_last) point.kinetic = 0.5 * dot(point.momentum, point.momentum);
 }
 
-/// The no-U-turn criterion: a stretch goes on while the momenta at both its ends point along their `sum` over it.
+/// The no-U-turn criterion: a stretch goes on while the momenta at both its ends point along their `sum` over
+/// it.
 CREDENCE_VECTORIZED bool goes_on(const Vector& first, const Vector& last, Vector& sum) {
   for (std::size_t i = 0; i < sum.size(); ++i) sum[i] = first[i] + last[i];
   return dot(first, sum) > 0 && dot(last, sum) > 0;
@@ -156,7 +157,8 @@ bool Hamiltonian::extend(Extension& extension) {
 
 bool Hamiltonian::build(int depth, Tree& tree, Extension& extension) {
   if (depth > 1)
-    return build(depth - 1, tree, extension) && build(depth - 1, trees_[depth], extension) && join(tree, trees_[depth]);
+    return build(depth - 1, tree, extension) && build(depth - 1, trees_[depth], extension) &&
+           join(tree, trees_[depth]);
   if (!extend(extension)) return false;
   tree.first = extension.edge.momentum;
   if (depth == 1 && !extend(extension)) return false;

@@ -76,8 +76,8 @@ class Hamiltonian {
   };
 
   void whiten(Point& point);
-  /// Takes one leapfrog step, and makes its point the proposal in proportion to its weight. Returns false if it
-  /// diverged.
+  /// Takes one leapfrog step, and makes its point the proposal in proportion to its weight. Returns false if
+  /// it diverged.
   bool extend(Extension& extension);
   /// Extends the trajectory by 2^depth leapfrog steps, which become `tree`. Returns false if they turned back
   /// or diverged.

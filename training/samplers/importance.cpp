@@ -81,7 +81,8 @@ Loo psis_loo(std::span<const double> log_likelihoods, std::size_t draws) {
     double weights = 0, weighted = 0, likelihoods = 0;
     for (std::size_t i = 0; i < draws; ++i) {
       const double rank = static_cast<double>(i) - (static_cast<double>(draws) - tail.count);
-      const double raw = std::exp(log_ratios[i] - top), weight = rank >= 0 && tail.scale > 0 ? tail.smoothed(rank) : raw;
+      const double raw = std::exp(log_ratios[i] - top),
+                   weight = rank >= 0 && tail.scale > 0 ? tail.smoothed(rank) : raw;
       weights += weight;
       weighted += weight == raw ? 1 : weight / raw;
       likelihoods += std::exp(bottom - log_ratios[i]);
@@ -95,7 +96,8 @@ Loo psis_loo(std::span<const double> log_likelihoods, std::size_t draws) {
   found.parameters = std::reduce(within.begin(), within.end()) - found.elpd;
   if (const auto poor = std::ranges::count_if(found.pareto_k, [](double k) { return k > 0.7; }); poor > 0) {
     found.warnings.push_back(fmt::format(
-        "{} of {} observations have a Pareto k over 0.7. The posterior rests too much on each of them for it to "
+        "{} of {} observations have a Pareto k over 0.7. The posterior rests too much on each of them for it "
+        "to "
         "be left out this way, so the estimate may be too high. Fit again without them to score them.",
         poor, count));
   }

@@ -17,7 +17,8 @@ struct Loo {
   /// This is the expected log predictive density, summed over the observations, in nats. Higher is better.
   double elpd = 0;
   double standard_error = 0;
-  /// This is the effective number of parameters: how much better the observations score when they are left in.
+  /// This is the effective number of parameters: how much better the observations score when they are left
+  /// in.
   double parameters = 0;
   /// These have an entry for each observation. Its estimate is unreliable if its k is over 0.7.
   Vector pointwise{}, pareto_k{};

@@ -13,7 +13,8 @@
 
 // Compiles a function for each width of SIMD vector, of which the loader picks the processor's.
 #if defined(__x86_64__) && !defined(__clang__)
-#define CREDENCE_VECTORIZED __attribute__((flatten, target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#define CREDENCE_VECTORIZED \
+  __attribute__((flatten, target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else
 #define CREDENCE_VECTORIZED
 #endif

@@ -27,7 +27,8 @@ CREDENCE_VECTORIZED void orthonormalize(Matrix& a) {
     for (std::size_t j = 0; j < kept; ++j) add_scaled(row, -dot(row, a[j]), a[j]);
     const double after = dot(row, row);
     if (!(after > 1e-12 * before)) continue;
-    std::ranges::transform(row, a[kept++].begin(), [inverse = 1 / std::sqrt(after)](double x) { return x * inverse; });
+    std::ranges::transform(row, a[kept++].begin(),
+                           [inverse = 1 / std::sqrt(after)](double x) { return x * inverse; });
   }
   a.cells.resize((a.rows = kept) * a.columns);
 }
@@ -116,7 +117,9 @@ Eigensystem eigensystem(Matrix symmetric) {
     d[i] = symmetric[i][i];
     if (i + 1 < n) e[i] = symmetric[i][i + 1];
   }
-  const auto is_coupled = [&](std::size_t i) { return std::abs(e[i]) > 1e-14 * (std::abs(d[i]) + std::abs(d[i + 1])); };
+  const auto is_coupled = [&](std::size_t i) {
+    return std::abs(e[i]) > 1e-14 * (std::abs(d[i]) + std::abs(d[i + 1]));
+  };
   for (std::size_t end = n, steps = 0; end > 1 && steps < 30 * n;) {
     std::size_t low = end - 1;
     while (low > 0 && is_coupled(low - 1)) --low;

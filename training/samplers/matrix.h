@@ -7,10 +7,13 @@ namespace credence::samplers {
 
 /// A row-major matrix.
 struct Matrix {
-  Matrix(std::size_t its_rows, std::size_t its_columns) : rows(its_rows), columns(its_columns), cells(rows * columns) {}
+  Matrix(std::size_t its_rows, std::size_t its_columns)
+      : rows(its_rows), columns(its_columns), cells(rows * columns) {}
 
   std::span<double> operator[](std::size_t row) { return {cells.data() + row * columns, columns}; }
-  std::span<const double> operator[](std::size_t row) const { return {cells.data() + row * columns, columns}; }
+  std::span<const double> operator[](std::size_t row) const {
+    return {cells.data() + row * columns, columns};
+  }
 
   std::size_t rows, columns;
   Vector cells;

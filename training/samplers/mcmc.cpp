@@ -44,7 +44,8 @@ Vector samplers::find_start(const LogDensity& density, std::int64_t size, const 
   return best;
 }
 
-Chain run_chain(const LogDensity& density, std::int64_t size, const McmcOptions& options, std::int64_t number) {
+Chain run_chain(const LogDensity& density, std::int64_t size, const McmcOptions& options,
+                std::int64_t number) {
   options.validate(size);
   samplers::Runner runner(density, size, options, number);
   runner.settle(options.start);

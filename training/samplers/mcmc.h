@@ -26,8 +26,8 @@ struct McmcOptions {
   /// The mass matrix always adapts to the strong correlations. If this is true it takes in the weak ones too.
   bool dense_mass = false;
   std::uint64_t seed = 0;
-  /// Every chain starts at this unconstrained vector, which `Problem::start_at` makes from named values. Where
-  /// it is NaN, or if it is empty, each chain draws its own between -2 and 2.
+  /// Every chain starts at this unconstrained vector, which `Problem::start_at` makes from named values.
+  /// Where it is NaN, or if it is empty, each chain draws its own between -2 and 2.
   Vector start{};
   /// This is called before each transition, from the chain's thread. If it returns false the run stops, and
   /// gives the draws so far.
@@ -55,8 +55,11 @@ namespace samplers {
 
 /// The error that is thrown when a density is not finite at any start. `last` is the last one that was tried.
 struct NoStart : std::invalid_argument {
-  explicit NoStart(Vector tried, const std::string& cause = "look for data outside a node's support, or a scale that is not positive")
-      : std::invalid_argument("the log density or its gradient is not finite at any start: " + cause), last(std::move(tried)) {}
+  explicit NoStart(
+      Vector tried,
+      const std::string& cause = "look for data outside a node's support, or a scale that is not positive")
+      : std::invalid_argument("the log density or its gradient is not finite at any start: " + cause),
+        last(std::move(tried)) {}
 
   Vector last;
 };

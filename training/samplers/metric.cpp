@@ -43,10 +43,11 @@ Vector mean_squares(const Matrix& a) {
 }
 
 Matrix covariance(const Matrix& rows) {
-  constexpr double kRidge = 1e-5;
+  // The ridge stands in for the directions that few rows leave out.
+  const double ridge = rows.rows > 2 * rows.columns ? 1e-9 : 1e-5;
   Matrix found = transposed(rows) * rows;
   for (double& cell : found.cells) cell /= static_cast<double>(rows.rows);
-  for (std::size_t i = 0; i < found.rows; ++i) found[i][i] += kRidge;
+  for (std::size_t i = 0; i < found.rows; ++i) found[i][i] += ridge;
   return found;
 }
 
@@ -54,7 +55,8 @@ Matrix covariance(const Matrix& rows) {
 Matrix weighted(const Eigensystem& system, double power) {
   Matrix rows = system.vectors;
   for (std::size_t i = 0; i < rows.rows; ++i) {
-    for (const double weight = std::pow(std::max(system.values[i], 1e-20), power); double& x : rows[i]) x *= weight;
+    for (const double weight = std::pow(std::max(system.values[i], 1e-20), power); double& x : rows[i])
+      x *= weight;
   }
   return rows;
 }
@@ -74,8 +76,8 @@ Eigensystem best_covariance(Cloud cloud) {
   // With B = R^T R, the solution is R^-1 (R A R^T)^(1/2) R^-T.
   const Eigensystem of_gradients = eigensystem(covariance(cloud.gradient));
   const Matrix root = weighted(of_gradients, 0.5);
-  const Matrix half =
-      weighted(eigensystem(root * covariance(cloud.x) * transposed(root)), 0.25) * weighted(of_gradients, -0.5);
+  const Matrix half = weighted(eigensystem(root * covariance(cloud.x) * transposed(root)), 0.25) *
+                      weighted(of_gradients, -0.5);
   Eigensystem found = eigensystem(transposed(half) * half);
   if (projects) found.vectors = found.vectors * basis;
   return found;
@@ -85,7 +87,8 @@ CREDENCE_VECTORIZED void stretch_along(const Metric& metric, std::span<double> v
   const std::size_t size = v.size();
   for (std::size_t k = 0; k < metric.factors.size(); ++k)
     room[k] = (metric.factors[k] - 1) * dot(v, {&metric.directions[k * size], size});
-  for (std::size_t k = 0; k < metric.factors.size(); ++k) add_scaled(v, room[k], {&metric.directions[k * size], size});
+  for (std::size_t k = 0; k < metric.factors.size(); ++k)
+    add_scaled(v, room[k], {&metric.directions[k * size], size});
 }
 
 }  // namespace
@@ -119,8 +122,8 @@ Metric estimate_metric(std::span<const Visit> visits, const Metric& earlier, boo
   constexpr std::size_t kFewVisits = 16, kLargeSize = 200, kMostVisitsIfLarge = 80;
   if (size == 1 || visits.size() < kFewVisits) return metric;
   const std::size_t most = size > kLargeSize && !keeps_all ? kMostVisitsIfLarge : SIZE_MAX;
-  // With few visits for each coordinate, most of the directions that stand out are noise. So some visits are held
-  // back, and a direction is stretched no further than they confirm.
+  // With few visits for each coordinate, most of the directions that stand out are noise. So some visits are
+  // held back, and a direction is stretched no further than they confirm.
   const bool trusts = visits.size() >= 3 * size && visits.size() <= most;
   const std::size_t fitted = trusts ? visits.size() : visits.size() * 7 / 10;
   const Eigensystem found = best_covariance(Cloud(visits.first(fitted), most).rescale(metric.scales));
@@ -129,14 +132,23 @@ Metric estimate_metric(std::span<const Visit> visits, const Metric& earlier, boo
     const Cloud later = Cloud(visits.subspan(fitted)).rescale(metric.scales);
     const Matrix columns = transposed(found.vectors);
     const Vector of_x = mean_squares(later.x * columns), of_gradient = mean_squares(later.gradient * columns);
+    // A few stiff directions make every coordinate look narrow, so the scales take up what holds in all the
+    // rest.
+    const auto total = [](const Vector& parts) { return std::reduce(parts.begin(), parts.end()); };
+    const double of_rest = std::sqrt((total(mean_squares(later.x)) - total(of_x)) /
+                                     (total(mean_squares(later.gradient)) - total(of_gradient)));
+    const double rest = 4 * variances.size() < 3 * size && of_rest > 1 && of_rest < 1e12 ? of_rest : 1;
+    for (double& scale : metric.scales) scale *= std::sqrt(rest);
     for (std::size_t k = 0; k < variances.size(); ++k) {
-      const double confirmed = std::sqrt(of_x[k] / of_gradient[k]);
-      variances[k] = std::clamp(confirmed, std::min(variances[k], 1.0), std::max(variances[k], 1.0));
+      const double own = variances[k] / rest, confirmed = std::sqrt(of_x[k] / of_gradient[k]) / rest;
+      variances[k] = std::clamp(confirmed, std::min(own, 1.0), std::max(own, 1.0));
     }
   }
   const double cutoff = keeps_all ? 1 : 2;
   for (std::size_t k = 0; k < variances.size(); ++k) {
-    if (!(variances[k] > 1e-12 && variances[k] < 1e12) || (variances[k] < cutoff && variances[k] > 1 / cutoff)) continue;
+    if (!(variances[k] > 1e-12 && variances[k] < 1e12) ||
+        (variances[k] < cutoff && variances[k] > 1 / cutoff))
+      continue;
     metric.factors.push_back(std::sqrt(variances[k]));
     metric.directions.insert(metric.directions.end(), found.vectors[k].begin(), found.vectors[k].end());
   }

@@ -5,8 +5,8 @@
 
 namespace credence::samplers {
 
-/// A factor L of the inverse mass matrix L L^T. It stretches a few orthogonal directions, and then scales each
-/// coordinate.
+/// A factor L of the inverse mass matrix L L^T. It stretches a few orthogonal directions, and then scales
+/// each coordinate.
 struct Metric {
   /// Replaces `v` by its product with the part of L that stretches, which is symmetric.
   void stretch(std::span<double> v, Vector& room) const;
@@ -26,8 +26,8 @@ struct Visit {
 /// Returns the metric under which the visits look most like those of a standard normal, in Fisher divergence
 /// (Seyboldt et al., 2026). For a normal target the gradients make it exact, however the positions lie.
 ///
-/// It stretches only directions whose variance is off by a factor of 2, unless `keeps_all` is set. A coordinate that has not
-/// moved keeps its `earlier` scale.
+/// It stretches only directions whose variance is off by a factor of 2, unless `keeps_all` is set. A
+/// coordinate that has not moved keeps its `earlier` scale.
 Metric estimate_metric(std::span<const Visit> visits, const Metric& earlier, bool keeps_all);
 
 }  // namespace credence::samplers

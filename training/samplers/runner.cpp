@@ -4,8 +4,8 @@ namespace credence::samplers {
 
 std::vector<std::size_t> choose_rescuers(const std::vector<Standing>& standings, std::int64_t size) {
   const Standing best = std::ranges::max(standings, {}, &Standing::log_mass);
-  // The margin allows for the noise in both estimates, so that a mode of any weight keeps its chains, and R-hat
-  // can tell of it.
+  // The margin allows for the noise in both estimates, so that a mode of any weight keeps its chains, and
+  // R-hat can tell of it.
   const double least = best.log_mass - 15 - 4 * best.spread - 2 * std::sqrt(size);
   std::vector<std::size_t> sound, rescuers(standings.size());
   for (std::size_t i = 0; i < standings.size(); ++i) {
@@ -41,7 +41,8 @@ Standing Runner::settle(const Vector& start) {
   system_.set_metric(std::move(metric), point_);
   const std::optional<double> step = system_.reasonable_step(point_, 1, random_);
   if (!step)
-    throw std::invalid_argument("no step size suits the density: it is flat without end, it jumps, or its gradient is wrong");
+    throw std::invalid_argument(
+        "no step size suits the density: it is flat without end, it jumps, or its gradient is wrong");
   step_ = StepSize(*step);
   target_ = options_.target_acceptance;
   visits_.clear();
@@ -55,8 +56,8 @@ Standing Runner::settle(const Vector& start) {
   return {mean_of(latest) + system_.metric().log_volume(), std::sqrt(variance_of(latest))};
 }
 
-/// Wild errors of the energy at an ordinary step size show a posterior whose curvature varies. They come long before
-/// divergences do, and smaller steps are the cure for both.
+/// Wild errors of the energy at an ordinary step size show a posterior whose curvature varies. They come long
+/// before divergences do, and smaller steps are the cure for both.
 void Runner::heed_errors() {
   constexpr double kWildError = 6, kHighestTarget = 0.97;
   if (step_.current() <= 1.2 * step_.settled() && system_.worst_error() > kWildError)
@@ -66,7 +67,8 @@ void Runner::heed_errors() {
 void Runner::warm_up(std::int64_t until) {
   while (std::ssize(log_densities_) < until) {
     // Until the metric knows the scales, a long trajectory costs more than it tells.
-    const int depth = static_cast<int>(std::min<std::int64_t>(options_.max_depth, updates_.empty() ? 20 : 5 + std::ssize(log_densities_) / 30));
+    const int depth = static_cast<int>(std::min<std::int64_t>(
+        options_.max_depth, updates_.empty() ? 20 : 5 + std::ssize(log_densities_) / 30));
     const std::optional<Transition> taken = transition(step_.current(), depth);
     if (!taken) return;
     if (4 * std::ssize(log_densities_) > options_.warmup) heed_errors();

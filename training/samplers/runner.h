@@ -26,8 +26,8 @@ class Runner {
   /// `options` must outlive it.
   Runner(const LogDensity& density, std::int64_t size, const McmcOptions& options, std::int64_t number);
 
-  /// Starts at `start`, as `McmcOptions` describes it, and takes the first half of the warm-up. It may be called
-  /// again, to start afresh. Throws `std::invalid_argument` if the chain cannot move.
+  /// Starts at `start`, as `McmcOptions` describes it, and takes the first half of the warm-up. It may be
+  /// called again, to start afresh. Throws `std::invalid_argument` if the chain cannot move.
   Standing settle(const Vector& start);
   /// Takes the rest of the warm-up, and the draws. If `on_step` has stopped the chain, they are fewer.
   Chain finish();

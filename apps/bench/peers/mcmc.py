@@ -25,6 +25,7 @@ import pandas as pd
 from harness import ENVIRONMENT, parser_of
 
 CHAINS = 4
+PATIENCE = 45  # A run of nutpie is given up after so many seconds.
 PROGRAMS = Path(__file__).parent / "stan"
 QUIET: dict[str, Any] = {"env": ENVIRONMENT, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 Draws = dict[str, np.ndarray]
@@ -40,15 +41,22 @@ def write_data(source: Path, work: Path) -> None:
 
 
 def read_draws(work: Path, stem: str) -> Draws:
-    """Each number's draws, as [chains, draws]. An unordered mixture's components are sorted by their means."""
+    """Each number's draws, as [chains, draws]."""
     chains = [pd.read_csv(path, comment="#") for path in sorted(work.glob(f"{stem}_*.csv"))]
     draws = {name: np.stack([own[name] for own in chains]) for name in chains[0] if not name.endswith("__")}
-    if work.name == "normal_mixture":
+    return comparable(work.name, draws)
+
+
+def comparable(posterior: str, draws: Draws) -> Draws:
+    """Sorts an unordered mixture's components by their means, and leaves out what is constant."""
+    if posterior == "normal_mixture":
         parts = [[name for name in draws if name.startswith(part)] for part in ("mu", "sigma", "theta")]
         order = np.argsort([draws[name] for name in parts[0]], axis=0)
         for names in parts:
-            draws |= dict(zip(names, np.take_along_axis(np.stack([draws[n] for n in names]), order, 0), strict=True))
-    if work.name == "horseshoe":  # Its half-Cauchy scales have no mean or variance, but their logs do.
+            draws |= dict(
+                zip(names, np.take_along_axis(np.stack([draws[n] for n in names]), order, 0), strict=True)
+            )
+    if posterior == "horseshoe":  # Its half-Cauchy scales have no mean or variance, but their logs do.
         draws |= {name: np.log(draws[name]) for name in draws if name.startswith(("lambda", "tau"))}
     return {name: values for name, values in draws.items() if values.std() > 1e-12}
 
@@ -58,7 +66,12 @@ def run_stan(work: Path, seed: int) -> float:
     program, record = work / "model", work / f"stan{seed}.seconds"
     if not program.exists():
         shutil.copy(PROGRAMS / f"{work.name}.stan", work / "model.stan")
-        flags = ["STANCFLAGS=--O1", "STAN_CPP_OPTIMS=true", "STAN_NO_RANGE_CHECKS=true", "CXXFLAGS=-march=native"]
+        flags = [
+            "STANCFLAGS=--O1",
+            "STAN_CPP_OPTIMS=true",
+            "STAN_NO_RANGE_CHECKS=true",
+            "CXXFLAGS=-march=native",
+        ]
         subprocess.run(["make", "-C", os.environ["CMDSTAN"], program, *flags], check=True, **QUIET)
 
     def chain(number: int) -> None:
@@ -74,8 +87,54 @@ def run_stan(work: Path, seed: int) -> float:
     return float(record.read_text())
 
 
+def run_nutpie(work: Path) -> float:
+    """Returns the least ESS a second of the better of nutpie's two kinds of adaptation, without compilation."""
+    import nutpie
+    from pymc_models import model_of
+
+    record = work / "nutpie.rate"
+    if not record.exists():
+        model = model_of(work.name, json.loads((work / "data.json").read_text()))
+        compiled, rates = nutpie.compile_pymc_model(model), []
+        names = [variable.name for variable in model.free_RVs + model.deterministics]
+        for adaptation in ("low_rank", "diag"):
+            start = time.perf_counter()
+            options = {
+                "chains": CHAINS,
+                "cores": len(os.sched_getaffinity(0)),
+                "seed": 1,
+                "progress_bar": False,
+            }
+            run = nutpie.sample(compiled, adaptation=adaptation, blocking=False, **options)
+            try:
+                posterior = run.wait(timeout=PATIENCE).posterior
+            except TimeoutError:
+                run.cancel()
+                continue
+            seconds = time.perf_counter() - start
+            flat = {
+                name: posterior[name].values.reshape(CHAINS, posterior.sizes["draw"], -1) for name in names
+            }
+            draws = {
+                f"{name}.{j + 1}": own[:, :, j] for name, own in flat.items() for j in range(own.shape[2])
+            }
+            rates.append(summary(comparable(work.name, draws))["ess"].min() / seconds)
+        record.write_text(str(max(rates, default=np.nan)))
+    return float(record.read_text())
+
+
 def run_credence(bench: Path, work: Path, seed: int) -> dict[str, Any]:
-    command = [bench, "posteriors", work.name, "--data", work.parent, "--seed", seed, "--draws-out", "own.csv"]
+    command = [
+        bench,
+        "posteriors",
+        work.name,
+        "--data",
+        work.parent,
+        "--seed",
+        seed,
+        "--draws-out",
+        "own.csv",
+    ]
     return dict(json.loads(subprocess.check_output(list(map(str, command)), env=ENVIRONMENT)))
 
 
@@ -106,10 +165,15 @@ def main() -> None:
     for folder in ("bin", "posteriors", "work"):
         parser.add_argument(folder, type=Path)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--seeds", type=int, default=3, help="a run of Stan that takes over 20 s has only one")
+    parser.add_argument(
+        "--seeds", type=int, default=3, help="a run of Stan that takes over 20 s has only one"
+    )
+    parser.add_argument("--nutpie", action="store_true", help="add the ratio to nutpie, which needs pymc")
     args = parser.parse_args()
-    print("| Posterior | Seconds | ESS | Stan's seconds | Stan's ESS | Ratio | Error of a mean | Of a spread |")
-    print("|---" * 8 + "|")
+    print(
+        "| Posterior | Seconds | ESS | Stan's seconds | Stan's ESS | Ratio | To nutpie | Error of a mean | Of a spread |"
+    )
+    print("|---" * 9 + "|")
     ratios = []
     for name in args.names or sorted(folder.name for folder in args.posteriors.iterdir()):
         source, work = args.posteriors / name, args.work.resolve() / name
@@ -134,7 +198,8 @@ def main() -> None:
         if stan:
             rates = [statistics.median(ess / seconds for seconds, ess in runs) for runs in (own, stan)]
             ratios.append(rates[0] / rates[1])
-        cells += [f"{ratios[-1]:.1f}" if stan else "", f"{errors[0]:.2f}", f"{errors[1]:.0%}"]
+            cells += [f"{ratios[-1]:.1f}", f"{rates[0] / run_nutpie(work):.1f}" if args.nutpie else ""]
+        cells += ["", ""] * (not stan) + [f"{errors[0]:.2f}", f"{errors[1]:.0%}"]
         print("| " + " | ".join(cells) + " |", flush=True)
     if ratios:
         print(f"Geometric mean of the ratios: {statistics.geometric_mean(ratios):.1f}")

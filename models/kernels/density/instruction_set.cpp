@@ -81,7 +81,7 @@ struct Tile {
 class Reader {
  public:
   CREDENCE_INLINE Reader(const Tile& tile, const Operand& operand, Wide& room) : from_(tile.at(operand)) {
-    if (operand.space != Space::scalar) return;
+    if (operand.space != Space::scalar && operand.space != Space::scalar_gradient) return;
     room = all<Wide>(*from_);
     from_ = reinterpret_cast<const double*>(&room);
     mask_ = 0;
@@ -231,10 +231,11 @@ void run_step(const Tile& tile, const RowStep& step, const Operand* operands) {
 void run_rows(const RowPass& pass, const Memory& memory, std::int64_t begin, std::int64_t end) {
   for (std::int64_t first = begin; first < end; first += pass.tile_rows) {
     // No step writes to the data.
-    const Tile tile{{nullptr, memory.values, memory.gradients, memory.values + first, memory.gradients + first,
-                     memory.kept + first, const_cast<double*>(pass.data) + first * pass.columns, memory.tile},
-                    first,
-                    min(pass.tile_rows, end - first)};
+    const Tile tile{
+        {nullptr, memory.values, memory.gradients, memory.values + first, memory.gradients + first,
+         memory.kept + first, const_cast<double*>(pass.data) + first * pass.columns, memory.tile},
+        first,
+        min(pass.tile_rows, end - first)};
     for (const RowStep* step = pass.steps; step < pass.steps + pass.count; ++step)
       run_step(tile, *step, pass.operands + step->first);
   }

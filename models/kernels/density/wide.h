@@ -45,8 +45,9 @@ CREDENCE_INLINE T series(T x, const double* c) {
 
 /// exp(r) - 1, for |r| up to log(2) / 2.
 CREDENCE_INLINE Wide small_expm1(Wide r) {
-  constexpr double kTaylor[]{1,         1.0 / 2,     1.0 / 6,      1.0 / 24,      1.0 / 120,      1.0 / 720,
-                             1.0 / 5040, 1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600};
+  constexpr double kTaylor[]{
+      1,          1.0 / 2,     1.0 / 6,      1.0 / 24,      1.0 / 120,      1.0 / 720,
+      1.0 / 5040, 1.0 / 40320, 1.0 / 362880, 1.0 / 3628800, 1.0 / 39916800, 1.0 / 479001600};
   return r * series<12>(r, kTaylor);
 }
 

@@ -39,17 +39,19 @@ Json json_of(const LogisticChoices& choices) {
   return json;
 }
 
-/// The exact log posterior of a logistic regression, up to a constant. Its argument is the weights in the units of
-/// the model's own normal posterior, where they are all but independent.
+/// The exact log posterior of a logistic regression, up to a constant. Its argument is the weights in the
+/// units of the model's own normal posterior, where they are all but independent.
 class LogisticDensity {
  public:
   /// `data` is {x, y}, and perhaps the rows' weights. The prior is the model's, or else that normal over the
   /// flattened weights.
-  LogisticDensity(const LogisticPosterior& model, const Batch& data, const Tensor& prior_mean = {}, const Tensor& prior_precision = {})
+  LogisticDensity(const LogisticPosterior& model, const Batch& data, const Tensor& prior_mean = {},
+                  const Tensor& prior_precision = {})
       : mean_(plain(model.mean().flatten())),
         scale_tril_(plain(model.scale_tril())),
         prior_mean_(prior_mean.defined() ? plain(prior_mean) : at::zeros_like(mean_)),
-        prior_precision_(plain(prior_precision.defined() ? prior_precision : model.prior_std().flatten().pow(-2))),
+        prior_precision_(
+            plain(prior_precision.defined() ? prior_precision : model.prior_std().flatten().pow(-2))),
         design_(plain(model.design(data[0]))),
         labels_(plain(data[1]).squeeze(1)),
         counts_(data.size() > 2 ? plain(data[2]).squeeze(1) : at::ones({}, at::kDouble)) {}
@@ -62,13 +64,17 @@ class LogisticDensity {
   Tensor operator()(const Tensor& points) const {
     const Tensor weights = weights_of(points), offset = weights - prior_mean_;
     const Tensor by_class = weights.unflatten(-1, {-1, design_.size(1)}).matmul(design_.t());
-    const Tensor each = by_class.size(-2) == 1 ? Bernoulli{logits(by_class.squeeze(-2))}.log_prob(labels_)
-                                               : (by_class * at::one_hot(labels_.to(at::kLong), by_class.size(-2)).t()).sum(-2) - by_class.logsumexp(-2);
+    const Tensor each = by_class.size(-2) == 1
+                            ? Bernoulli{logits(by_class.squeeze(-2))}.log_prob(labels_)
+                            : (by_class * at::one_hot(labels_.to(at::kLong), by_class.size(-2)).t()).sum(-2) -
+                                  by_class.logsumexp(-2);
     return (counts_ * each).sum(-1) - 0.5 * (offset * times(prior_precision_, offset)).sum(-1);
   }
 
  private:
-  static Tensor plain(const Tensor& tensor) { return tensor.detach().to(at::kCPU, at::kDouble, false, /*copy=*/true); }
+  static Tensor plain(const Tensor& tensor) {
+    return tensor.detach().to(at::kCPU, at::kDouble, false, /*copy=*/true);
+  }
   /// A matrix of one axis is a diagonal.
   static Tensor times(const Tensor& matrix, const Tensor& vectors) {
     return matrix.dim() == 1 ? matrix * vectors : vectors.matmul(matrix.t());
@@ -87,7 +93,8 @@ PosteriorChecks check_normal(const LogisticPosterior& model, const RowSource& da
   Vector log_ratios;
   const std::int64_t in_cache = 1 + 100'000 / (data.size() * model.mean().size(0));
   for (const Tensor& points : Rng(0).normal_like(at::empty({1000, weights}, at::kDouble)).split(in_cache))
-    std::ranges::copy(vector_of(density(points) + 0.5 * points.square().sum(1)), std::back_inserter(log_ratios));
+    std::ranges::copy(vector_of(density(points) + 0.5 * points.square().sum(1)),
+                      std::back_inserter(log_ratios));
   Diagnostics found;
   found.add_pareto_k(log_ratios);
   return {.pareto_k = std::min(found.pareto_k.value_or(0), 99.0), .warnings = found.warnings};
@@ -318,8 +325,10 @@ class BySampling final : public LogisticInference<SampledLogistic> {
     const auto in_units = [&](const Tensor& points) {
       return units.of(weights.emplace_back(density.weights_of(points)));
     };
-    const Posterior& sampled = sampled_.emplace(sample_posterior(
-        Problem(compile(density, density.size()), density.size()).report("coefficients", units.names(), in_units), options));
+    const Posterior& sampled =
+        sampled_.emplace(sample_posterior(Problem(compile(density, density.size()), density.size())
+                                              .report("coefficients", units.names(), in_units),
+                                          options));
     posterior_->set_draws(at::cat(weights));
     description.diagnostics = checks_of(sampled.draws, sampled.diagnostics);
     return sampled;

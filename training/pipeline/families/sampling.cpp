@@ -19,7 +19,8 @@ std::vector<Trace> worst_traces(const Draws& draws, const std::vector<Marginal>&
     trace.chains.resize(std::min<std::size_t>(draws.chains.size(), 4));
     for (std::int64_t i = 0; i < length; i += 1 + (length - 1) / 100) {
       trace.draws.push_back(static_cast<double>(i + 1));
-      for (std::size_t c = 0; c < trace.chains.size(); ++c) trace.chains[c].push_back(draws.chains[c].values[i * width + j]);
+      for (std::size_t c = 0; c < trace.chains.size(); ++c)
+        trace.chains[c].push_back(draws.chains[c].values[i * width + j]);
     }
   }
   return traces;

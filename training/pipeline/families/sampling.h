@@ -14,8 +14,8 @@ void visit_sampler(McmcOptions& nuts, auto&& option) {
   option("target_acceptance", nuts.target_acceptance, "Higher takes smaller steps");
 }
 
-/// Calls `sample` with options that have the run's seed, ranks, progress and interrupt, and writes the draws that
-/// it returns if the user asked for them.
+/// Calls `sample` with options that have the run's seed, ranks, progress and interrupt, and writes the draws
+/// that it returns if the user asked for them.
 TrainSummary sample_in(const TrainingRun& run, McmcOptions options,
                        const std::function<const Posterior&(const McmcOptions&)>& sample);
 

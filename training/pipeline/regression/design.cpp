@@ -19,21 +19,25 @@ Tensor spline_parts(const Tensor& x, const Tensor& knots) {
   return at::cat({(own - (knots - low) / width).abs().pow(3), own, at::ones_like(own)}, 1);
 }
 
-/// Returns the knots, and then a matrix [knots + 2, knots - 2] that maps `spline_parts` to curves. Independent
-/// standard weights on those give the prior of a smoothing spline, with a variance of 1 over the rows. The
-/// curves are orthogonal there, to each other and to every line.
+/// Returns the knots, and then a matrix [knots + 2, knots - 2] that maps `spline_parts` to curves.
+/// Independent standard weights on those give the prior of a smoothing spline, with a variance of 1 over the
+/// rows. The curves are orthogonal there, to each other and to every line.
 Vector learn_spline(const Predictor& predictor, const Tensor& all) {
   constexpr std::int64_t kEnoughRows = 20'000;
   const Tensor distinct = std::get<0>(at::_unique(all));
   const std::int64_t count = std::min(predictor.knots, distinct.numel());
-  if (count < 3) throw std::invalid_argument(fmt::format("{} needs at least 3 different values", predictor.name));
-  const Tensor knots = distinct.take(at::linspace(0, distinct.numel() - 1, count, at::kDouble).round().to(at::kLong));
+  if (count < 3)
+    throw std::invalid_argument(fmt::format("{} needs at least 3 different values", predictor.name));
+  const Tensor knots =
+      distinct.take(at::linspace(0, distinct.numel() - 1, count, at::kDouble).round().to(at::kLong));
   const Tensor at_knots = spline_parts(knots, knots);
   // Weights that are orthogonal to the lines make the spline straight past its ends.
   const Tensor natural = std::get<0>(at::linalg_qr(at_knots.slice(1, count), "complete")).slice(1, 2);
   const auto [roughness, shapes] = at::linalg_eigh(natural.t().mm(at_knots.slice(1, 0, count)).mm(natural));
-  const Tensor weights = natural.mm(shapes) * roughness.clamp_min(1e-13 * roughness[-1].item<double>()).rsqrt();
-  const Tensor parts = spline_parts(at::cat({knots, all.take(at::tensor(some_rows(all_rows(all.numel()), kEnoughRows)))}), knots);
+  const Tensor weights =
+      natural.mm(shapes) * roughness.clamp_min(1e-13 * roughness[-1].item<double>()).rsqrt();
+  const Tensor parts = spline_parts(
+      at::cat({knots, all.take(at::tensor(some_rows(all_rows(all.numel()), kEnoughRows)))}), knots);
   const Tensor lines = parts.slice(1, count), curves = parts.slice(1, 0, count).mm(weights);
   const Tensor map = at::cat({weights, -at::linalg_solve(lines.t().mm(lines), lines.t().mm(curves))});
   const Tensor residual = parts.mm(map);
@@ -41,13 +45,16 @@ Vector learn_spline(const Predictor& predictor, const Tensor& all) {
   return vector_of(at::cat({knots, (map.mm(rotation) / variances.sum().sqrt()).flatten()}));
 }
 
-std::int64_t knots_in(const Vector& spline) { return std::lround(std::sqrt(static_cast<double>(spline.size()) + 4.25) - 0.5); }
+std::int64_t knots_in(const Vector& spline) {
+  return std::lround(std::sqrt(static_cast<double>(spline.size()) + 4.25) - 0.5);
+}
 
 /// Orders levels as R does, but numbers by their size.
 bool comes_first(const std::string& a, const std::string& b) {
   const auto key = [](const std::string& level) {
     double number = HUGE_VAL;
-    const bool is_number = std::from_chars(level.data(), level.data() + level.size(), number).ptr == level.data() + level.size();
+    const bool is_number =
+        std::from_chars(level.data(), level.data() + level.size(), number).ptr == level.data() + level.size();
     return std::pair(is_number && std::isfinite(number) ? number : HUGE_VAL, fold(level));
   };
   return key(a) < key(b);
@@ -55,7 +62,8 @@ bool comes_first(const std::string& a, const std::string& b) {
 
 }  // namespace
 
-Design::Design(Formula formula, std::vector<Feature> features) : formula_(std::move(formula)), features_(std::move(features)) {}
+Design::Design(Formula formula, std::vector<Feature> features)
+    : formula_(std::move(formula)), features_(std::move(features)) {}
 
 Design::Design(Formula formula, std::vector<Feature> features, DesignStatistics learned)
     : Design(std::move(formula), std::move(features)) {
@@ -63,12 +71,14 @@ Design::Design(Formula formula, std::vector<Feature> features, DesignStatistics 
   const auto require_sound = [](bool holds) {
     if (!holds) throw std::invalid_argument("the description of the formula is damaged");
   };
-  require_sound(learned_.of_predictors.size() == formula_.predictors.size() && learned_.groups.size() == formula_.varying.size());
+  require_sound(learned_.of_predictors.size() == formula_.predictors.size() &&
+                learned_.groups.size() == formula_.varying.size());
   for (std::size_t i = 0; i < formula_.predictors.size(); ++i) {
     const Predictor& own = formula_.predictors[i];
     const Vector& numbers = learned_.of_predictors[i];
     if (own.kind != Predictor::Kind::smooth) require_sound(numbers.size() == 2 || numbers.empty());
-    if (own.kind != Predictor::Kind::smooth || !std::ranges::contains(formula_.fixed, Formula::Term{i})) continue;
+    if (own.kind != Predictor::Kind::smooth || !std::ranges::contains(formula_.fixed, Formula::Term{i}))
+      continue;
     const std::int64_t knots = knots_in(numbers);
     require_sound(knots >= 3 && std::ssize(numbers) == knots + (knots + 2) * (knots - 2));
     smooths_.push_back({own.name, knots - 2});
@@ -82,23 +92,30 @@ Design::Design(Formula formula, std::vector<Feature> features, DesignStatistics 
     for (const std::size_t j : own.group) names.push_back(formula_.predictors[j].name);
     const Vector& keys = learned_.groups[i++];
     require_sound(!keys.empty());
-    varying_.push_back({fmt::format("{}", fmt::join(names, ":")), columns_of(varying_codings_.emplace_back(coding_of(own.terms))),
-                        std::ssize(keys), own.is_correlated});
+    varying_.push_back({fmt::format("{}", fmt::join(names, ":")),
+                        columns_of(varying_codings_.emplace_back(coding_of(own.terms))), std::ssize(keys),
+                        own.is_correlated});
     if (varying_.back().columns.size() > kMostVaryingColumns)
-      throw std::invalid_argument(fmt::format("over {} coefficients vary by '{}'", kMostVaryingColumns, varying_.back().name));
+      throw std::invalid_argument(
+          fmt::format("over {} coefficients vary by '{}'", kMostVaryingColumns, varying_.back().name));
   }
 }
 
-DesignStatistics Design::learn(const Formula& formula, const std::vector<Feature>& features, const Tensor& raw) {
+DesignStatistics Design::learn(const Formula& formula, const std::vector<Feature>& features,
+                               const Tensor& raw) {
   const Design bare(formula, features);
   DesignStatistics learned{std::vector<Vector>(formula.predictors.size()), {}};
   for (std::size_t i = 0; i < formula.predictors.size(); ++i) {
     const Predictor& own = formula.predictors[i];
-    const auto is_read = [&](const std::string& name) { return std::ranges::contains(formula.features(), name); };
+    const auto is_read = [&](const std::string& name) {
+      return std::ranges::contains(formula.features(), name);
+    };
     if (own.kind <= Predictor::Kind::category || !std::ranges::all_of(own.value.columns(), is_read)) continue;
     const Tensor x = bare.checked(own.name, own.value, raw);
     const double scale = own.kind == Predictor::Kind::scaled ? x.std().item<double>() : 1;
-    learned.of_predictors[i] = own.kind == Predictor::Kind::smooth ? learn_spline(own, x) : Vector{x.mean().item<double>(), scale > 0 ? scale : 1};
+    learned.of_predictors[i] = own.kind == Predictor::Kind::smooth
+                                   ? learn_spline(own, x)
+                                   : Vector{x.mean().item<double>(), scale > 0 ? scale : 1};
   }
   for (const Formula::Varying& own : formula.varying)
     learned.groups.push_back(vector_of(std::get<0>(at::_unique(bare.keys_of(own.group, raw)))));
@@ -122,12 +139,14 @@ std::vector<std::int64_t> Design::levels_of(const Part& part) const {
   const Predictor& own = formula_.predictors[part.predictor];
   const std::vector<std::string>& levels = category_of(part.predictor)->levels;
   if (levels.size() > kMostDesignColumns)
-    throw std::invalid_argument(fmt::format("'{0}' has over 2,000 levels; let them vary, as in (1 | {0})", own.name));
+    throw std::invalid_argument(
+        fmt::format("'{0}' has over 2,000 levels; let them vary, as in (1 | {0})", own.name));
   std::vector<std::int64_t> codes = all_rows(std::ssize(levels));
   std::ranges::sort(codes, comes_first, [&](std::int64_t code) { return levels[code]; });
   if (part.is_full || own.sums_to_zero || codes.empty()) return codes;
   const std::int64_t left_out = own.reference ? LevelIndex(levels).find(*own.reference) : codes[0];
-  if (left_out < 0) throw std::invalid_argument(fmt::format("'{}' has no level '{}'", own.name, own.reference.value_or("")));
+  if (left_out < 0)
+    throw std::invalid_argument(fmt::format("'{}' has no level '{}'", own.name, own.reference.value_or("")));
   std::erase(codes, left_out);
   codes.push_back(left_out);
   return codes;
@@ -159,15 +178,20 @@ std::vector<Design::Column> Design::columns_of(const Coding& coding) const {
       std::vector<Column> choices{{own.name}};
       if (const Feature* feature = category_of(part.predictor)) {
         std::vector<std::int64_t> codes = levels_of(part);
-        if (codes.size() < 2) throw std::invalid_argument(fmt::format("'{}' has just one level, so it can have no effect", own.name));
+        if (codes.size() < 2)
+          throw std::invalid_argument(
+              fmt::format("'{}' has just one level, so it can have no effect", own.name));
         std::optional<std::string> reference;
-        if (!part.is_full && term.size() == 1) reference = own.sums_to_zero ? "the mean" : feature->levels[codes.back()];
+        if (!part.is_full && term.size() == 1)
+          reference = own.sums_to_zero ? "the mean" : feature->levels[codes.back()];
         if (!part.is_full) codes.pop_back();
         choices.clear();
-        for (const std::int64_t code : codes) choices.push_back({own.name + "=" + feature->levels[code], reference});
+        for (const std::int64_t code : codes)
+          choices.push_back({own.name + "=" + feature->levels[code], reference});
       }
       if (all.size() + columns.size() * choices.size() > kMostDesignColumns)
-        throw std::invalid_argument("the formula has over 2,000 coefficients; let those of a category vary, as in (1 | group)");
+        throw std::invalid_argument(
+            "the formula has over 2,000 coefficients; let those of a category vary, as in (1 | group)");
       for (const Column& before : std::exchange(columns, {})) {
         for (const auto& [name, reference] : choices)
           columns.push_back({before.name + (before.name.empty() ? "" : ":") + name, reference});
@@ -184,26 +208,41 @@ Tensor Design::value_of(const Expression& expression, const Tensor& raw) const {
   if (expression.kind == column) {
     const std::int64_t position = position_of(expression.column);
     if (features_[position].is_category())
-      throw std::invalid_argument(fmt::format("'{}' is a category or a group here, so the formula cannot calculate with it", expression.column));
+      throw std::invalid_argument(fmt::format(
+          "'{}' is a category or a group here, so the formula cannot calculate with it", expression.column));
     return raw.select(1, position);
   }
   const Tensor a = value_of(expression.operands[0], raw);
   const Tensor b = expression.operands.size() > 1 ? value_of(expression.operands[1], raw) : a;
   switch (expression.kind) {
-    case add: return a + b;
-    case subtract: return a - b;
-    case multiply: return a * b;
-    case divide: return a / b;
-    case power: return a.pow(b);
-    case log: return a.log();
-    case log1p: return a.log1p();
-    case log2: return a.log2();
-    case log10: return a.log10();
-    case exp: return a.exp();
-    case sqrt: return a.sqrt();
-    case abs: return a.abs();
-    case sin: return a.sin();
-    default: return a.cos();
+    case add:
+      return a + b;
+    case subtract:
+      return a - b;
+    case multiply:
+      return a * b;
+    case divide:
+      return a / b;
+    case power:
+      return a.pow(b);
+    case log:
+      return a.log();
+    case log1p:
+      return a.log1p();
+    case log2:
+      return a.log2();
+    case log10:
+      return a.log10();
+    case exp:
+      return a.exp();
+    case sqrt:
+      return a.sqrt();
+    case abs:
+      return a.abs();
+    case sin:
+      return a.sin();
+    default:
+      return a.cos();
   }
 }
 
@@ -214,8 +253,10 @@ Tensor Design::checked(const std::string& name, const Expression& expression, co
   if (wrong.numel() == 0) return value;
   std::vector<std::string> cells;
   for (const std::string& column : expression.columns())
-    cells.push_back(fmt::format("{} is {}", column, raw[wrong[0][0].item<std::int64_t>()][position_of(column)].item<double>()));
-  throw std::invalid_argument(fmt::format("{} is not a finite number in a row where {}", name, fmt::join(cells, " and ")));
+    cells.push_back(fmt::format("{} is {}", column,
+                                raw[wrong[0][0].item<std::int64_t>()][position_of(column)].item<double>()));
+  throw std::invalid_argument(
+      fmt::format("{} is not a finite number in a row where {}", name, fmt::join(cells, " and ")));
 }
 
 Tensor Design::matrix_of(const Part& part, const Tensor& raw) const {
@@ -225,7 +266,8 @@ Tensor Design::matrix_of(const Part& part, const Tensor& raw) const {
     const Vector& scale = learned_.of_predictors[part.predictor];
     return scale.size() == 2 ? (x - scale[0]) / scale[1] : x;
   }
-  Tensor all = (raw.narrow(1, position_of(own.value.column), 1) == at::tensor(levels_of(part))).to(at::kDouble);
+  Tensor all =
+      (raw.narrow(1, position_of(own.value.column), 1) == at::tensor(levels_of(part))).to(at::kDouble);
   if (part.is_full) return all;
   return own.sums_to_zero ? all.slice(1, 0, -1) - all.slice(1, -1) : all.slice(1, 0, -1);
 }
@@ -234,7 +276,8 @@ Tensor Design::matrix_of(const Coding& coding, const Tensor& raw) const {
   std::vector<Tensor> blocks;
   for (const std::vector<Part>& term : coding) {
     Tensor block = term.empty() ? at::ones_like(raw.select(1, 0)).unsqueeze(1) : matrix_of(term[0], raw);
-    for (std::size_t i = 1; i < term.size(); ++i) block = (block.unsqueeze(2) * matrix_of(term[i], raw).unsqueeze(1)).flatten(1);
+    for (std::size_t i = 1; i < term.size(); ++i)
+      block = (block.unsqueeze(2) * matrix_of(term[i], raw).unsqueeze(1)).flatten(1);
     blocks.push_back(block);
   }
   return blocks.empty() ? raw.slice(1, 0, 0) : blocks.size() == 1 ? blocks[0] : at::cat(blocks, 1);
@@ -261,7 +304,8 @@ DesignMatrices Design::operator()(const Tensor& raw) const {
     const Tensor keys = keys_of(own.group, raw).contiguous(), known = tensor_of(learned_.groups[i]);
     Tensor place = at::searchsorted(known, keys).clamp_max_(varying_[i].groups - 1);
     place.masked_fill_(known.take(place) != keys, -1);
-    made.varying.push_back({own.terms == std::vector<Formula::Term>(1) ? Tensor{} : matrix_of(varying_codings_[i], raw), place});
+    made.varying.push_back(
+        {own.terms == std::vector<Formula::Term>(1) ? Tensor{} : matrix_of(varying_codings_[i], raw), place});
   }
   for (const std::size_t i : smooth_predictors_) {
     const Predictor& own = formula_.predictors[i];

@@ -41,10 +41,11 @@ class Design {
   /// Throws `std::invalid_argument` if the formula does not suit the features, or `learned` does not suit it.
   Design(Formula formula, std::vector<Feature> features, DesignStatistics learned);
   /// Learns the knots, scales and groups from raw values [rows, features].
-  static DesignStatistics learn(const Formula& formula, const std::vector<Feature>& features, const at::Tensor& raw);
+  static DesignStatistics learn(const Formula& formula, const std::vector<Feature>& features,
+                                const at::Tensor& raw);
 
-  /// Unless it is being traced, it throws `std::invalid_argument` if a term is not finite in some row whose cells
-  /// are all there.
+  /// Unless it is being traced, it throws `std::invalid_argument` if a term is not finite in some row whose
+  /// cells are all there.
   [[nodiscard]] DesignMatrices operator()(const at::Tensor& raw) const;
 
   [[nodiscard]] bool has_intercept() const { return std::ranges::contains(formula_.fixed, Formula::Term{}); }
@@ -70,7 +71,8 @@ class Design {
   [[nodiscard]] std::vector<Column> columns_of(const Coding& coding) const;
 
   [[nodiscard]] at::Tensor value_of(const Expression& expression, const at::Tensor& raw) const;
-  [[nodiscard]] at::Tensor checked(const std::string& name, const Expression& expression, const at::Tensor& raw) const;
+  [[nodiscard]] at::Tensor checked(const std::string& name, const Expression& expression,
+                                   const at::Tensor& raw) const;
   [[nodiscard]] at::Tensor matrix_of(const Part& part, const at::Tensor& raw) const;
   [[nodiscard]] at::Tensor matrix_of(const Coding& coding, const at::Tensor& raw) const;
   /// Returns a number for each row's combination of levels, or -1 if one of them is new or missing.

@@ -68,18 +68,24 @@ class FormulaReader {
   [[noreturn]] void fail(std::string_view why, std::optional<std::size_t> where = {}) {
     constexpr std::size_t kShown = 60;
     const std::size_t place = where.value_or(here());
-    const auto is_inner = [&](std::size_t i) { return (static_cast<unsigned char>(text_[i]) & 0xC0U) == 0x80; };
-    std::size_t first = place - std::min(place, kShown), end = std::min(text_.size(), place + kShown), column = 0;
+    const auto is_inner = [&](std::size_t i) {
+      return (static_cast<unsigned char>(text_[i]) & 0xC0U) == 0x80;
+    };
+    std::size_t first = place - std::min(place, kShown), end = std::min(text_.size(), place + kShown),
+                column = 0;
     while (first > 0 && is_inner(first)) --first;
     while (is_inner(end)) ++end;
     for (std::size_t i = first; i < place; ++i) column += is_inner(i) ? 0 : 1;
     std::string shown = text_.substr(first, end - first);
     std::ranges::replace_if(shown, [](unsigned char c) { return c < ' '; }, ' ');
-    throw std::invalid_argument(fmt::format("in the formula, {}\n  {}\n  {:>{}}", why, shown, '^', column + 1));
+    throw std::invalid_argument(
+        fmt::format("in the formula, {}\n  {}\n  {:>{}}", why, shown, '^', column + 1));
   }
 
  private:
-  static bool is_in_word(unsigned char c) { return c >= 0x80 || std::isalnum(c) != 0 || c == '_' || c == '.'; }
+  static bool is_in_word(unsigned char c) {
+    return c >= 0x80 || std::isalnum(c) != 0 || c == '_' || c == '.';
+  }
   [[nodiscard]] bool is_digit(std::size_t i) const { return text_[i] >= '0' && text_[i] <= '9'; }
 
   const std::string& text_;
@@ -107,7 +113,9 @@ class FormulaParser {
     response();
     in_.expect("~");
     made_.fixed = with_intercept(sum(0));
-    if (!in_.at_end()) in_.fail(in_.sees("|") ? "a varying term needs brackets, as in (1 | group)" : "expected '+', or the end");
+    if (!in_.at_end())
+      in_.fail(in_.sees("|") ? "a varying term needs brackets, as in (1 | group)"
+                             : "expected '+', or the end");
   }
 
  private:
@@ -134,7 +142,8 @@ class FormulaParser {
       }
       in_.expect(")");
     } else if (in_.take("|")) {
-      if (!in_.take("trials")) in_.fail("expected trials(n); weights and censoring go in --weight and --event");
+      if (!in_.take("trials"))
+        in_.fail("expected trials(n); weights and censoring go in --weight and --event");
       in_.expect("(");
       made_.trials = in_.name();
       in_.expect(")");
@@ -156,11 +165,13 @@ class FormulaParser {
     do {
       const std::size_t first = in_.here(), before = made_.varying.size() + made_.offsets.size();
       if (const std::optional<double> number = in_.number()) {
-        if (number != 0 && number != 1) in_.fail("the only numbers that are terms are 1 and 0, for an intercept and none", first);
+        if (number != 0 && number != 1)
+          in_.fail("the only numbers that are terms are 1 and 0, for an intercept and none", first);
         all.drops_intercept = (number == 0) != removes;
       } else if (const Terms terms = product(depth); removes) {
         if (made_.varying.size() + made_.offsets.size() > before) in_.fail("this cannot be removed", first);
-        std::erase_if(all.terms, [&](const Formula::Term& term) { return std::ranges::contains(terms, term); });
+        std::erase_if(all.terms,
+                      [&](const Formula::Term& term) { return std::ranges::contains(terms, term); });
       } else {
         add_new(all.terms, terms);
       }
@@ -186,7 +197,9 @@ class FormulaParser {
     }
     return all;
   }
-  [[nodiscard]] bool is_smooth(std::size_t i) const { return made_.predictors[i].kind == Predictor::Kind::smooth; }
+  [[nodiscard]] bool is_smooth(std::size_t i) const {
+    return made_.predictors[i].kind == Predictor::Kind::smooth;
+  }
 
   Terms product(int depth) {
     Terms all = interaction(depth);
@@ -203,7 +216,8 @@ class FormulaParser {
 
   Terms interaction(int depth) {
     Terms all = power(depth);
-    for (std::size_t place = in_.here(); in_.take(":"); place = in_.here()) all = crossed(all, power(depth), place);
+    for (std::size_t place = in_.here(); in_.take(":"); place = in_.here())
+      all = crossed(all, power(depth), place);
     return all;
   }
 
@@ -244,7 +258,11 @@ class FormulaParser {
       own = category();
     } else if (name == "offset" || name == "I" || name == "s" || name == "scale" || name == "center") {
       using enum Predictor::Kind;
-      own = {"", arithmetic(depth + 1), name == "s" ? smooth : name == "scale" ? scaled : name == "center" ? centered : plain};
+      own = {"", arithmetic(depth + 1),
+             name == "s"        ? smooth
+             : name == "scale"  ? scaled
+             : name == "center" ? centered
+                                : plain};
       if (name == "s" && in_.take(",")) {
         for (const char* symbol : {"k", "="}) in_.expect(symbol);
         own.knots = whole_number(3, 100);
@@ -287,12 +305,14 @@ class FormulaParser {
     const Terms terms = with_intercept(inside), groups = sum(depth).terms;
     in_.expect(")");
     const auto has_smooth = [&](const Formula::Term& term) { return term.size() == 1 && is_smooth(term[0]); };
-    if (terms.empty() || std::ranges::any_of(terms, has_smooth) || made_.varying.size() + made_.offsets.size() > before)
+    if (terms.empty() || std::ranges::any_of(terms, has_smooth) ||
+        made_.varying.size() + made_.offsets.size() > before)
       in_.fail("only an intercept and plain terms can vary by group", first);
     if (groups.empty()) in_.fail("expected the column of the groups", place);
     for (const Formula::Term& group : groups) {
       for (const std::size_t i : group) {
-        if (made_.predictors[i].value.kind != Expression::Kind::column || made_.predictors[i].kind > Predictor::Kind::category)
+        if (made_.predictors[i].value.kind != Expression::Kind::column ||
+            made_.predictors[i].kind > Predictor::Kind::category)
           in_.fail("groups are given by columns as they are", place);
       }
       made_.varying.push_back({terms, group, is_correlated});
@@ -302,7 +322,9 @@ class FormulaParser {
 
   Terms term_of(const Predictor& own) {
     const auto found = std::ranges::find_if(made_.predictors, [&](const Predictor& other) {
-      return other.name == own.name || (other.value.kind == Expression::Kind::column && fold(other.name) == fold(own.name) && others_ && !std::ranges::contains(*others_, own.name) != !std::ranges::contains(*others_, other.name));
+      return other.name == own.name ||
+             (other.value.kind == Expression::Kind::column && fold(other.name) == fold(own.name) && others_ &&
+              !std::ranges::contains(*others_, own.name) != !std::ranges::contains(*others_, other.name));
     });
     const std::size_t position = found - made_.predictors.begin();
     if (found == made_.predictors.end()) {
@@ -313,14 +335,19 @@ class FormulaParser {
     return {{position}};
   }
 
-  static Expression column(const std::string& name) { return {.kind = Expression::Kind::column, .column = name}; }
+  static Expression column(const std::string& name) {
+    return {.kind = Expression::Kind::column, .column = name};
+  }
 
   Expression arithmetic(int depth, bool is_product = false) {
     using enum Expression::Kind;
     const auto next = [&] { return is_product ? operand(depth) : arithmetic(depth, true); };
     Expression left = next();
     while (in_.sees(is_product ? "*" : "+") || in_.sees(is_product ? "/" : "-")) {
-      const Expression::Kind kind = in_.take("*") ? multiply : in_.take("/") ? divide : in_.take("+") ? add : subtract;
+      const Expression::Kind kind = in_.take("*")   ? multiply
+                                    : in_.take("/") ? divide
+                                    : in_.take("+") ? add
+                                                    : subtract;
       if (kind == subtract) in_.take("-");
       ++depth;
       left = {.kind = kind, .operands = {left, next()}};
@@ -345,13 +372,18 @@ class FormulaParser {
     if (base.kind == Kind::column && in_.take("(")) {
       const auto found = kFormulaFunctions.find(base.column);
       if (found == kFormulaFunctions.end()) {
-        in_.fail(fmt::format("there is no function '{}'. There are log, log1p, log2, log10, exp, sqrt, abs, sin and cos, and "
-                             "around a whole term I, C, s, scale, center and offset", base.column), first);
+        in_.fail(fmt::format("there is no function '{}'. There are log, log1p, log2, log10, exp, sqrt, abs, "
+                             "sin and cos, and "
+                             "around a whole term I, C, s, scale, center and offset",
+                             base.column),
+                 first);
       }
       base = {.kind = found->second, .operands = {arithmetic(depth + 1)}};
       in_.expect(")");
     }
-    return in_.take("^") || in_.take("**") ? Expression{.kind = Kind::power, .operands = {base, operand(depth + 1)}} : base;
+    return in_.take("^") || in_.take("**")
+               ? Expression{.kind = Kind::power, .operands = {base, operand(depth + 1)}}
+               : base;
   }
 
   FormulaReader in_;
@@ -411,7 +443,8 @@ std::vector<std::string> Formula::categories() const {
   for (std::size_t i = 0; i < predictors.size(); ++i) {
     const auto groups_by_it = [&](const Varying& own) { return std::ranges::contains(own.group, i); };
     const std::string& column = predictors[i].value.column;
-    if ((predictors[i].kind == Predictor::Kind::category || std::ranges::any_of(varying, groups_by_it)) && std::ranges::contains(read, column))
+    if ((predictors[i].kind == Predictor::Kind::category || std::ranges::any_of(varying, groups_by_it)) &&
+        std::ranges::contains(read, column))
       add_new(all, std::vector{column});
   }
   return all;

@@ -9,7 +9,24 @@ namespace credence {
 
 /// Arithmetic on columns, as within I() or log().
 struct Expression {
-  enum class Kind : std::uint8_t { number, column, add, subtract, multiply, divide, power, log, log1p, log2, log10, exp, sqrt, abs, sin, cos };
+  enum class Kind : std::uint8_t {
+    number,
+    column,
+    add,
+    subtract,
+    multiply,
+    divide,
+    power,
+    log,
+    log1p,
+    log2,
+    log10,
+    exp,
+    sqrt,
+    abs,
+    sin,
+    cos
+  };
 
   Kind kind = Kind::number;
   double number = 0;
@@ -29,8 +46,8 @@ struct Predictor {
   Expression value;
   Kind kind = Kind::plain;
   std::optional<std::string> reference{};  ///< For a category: the level that the others are compared with.
-  bool sums_to_zero = false;               ///< For a category: whether they are compared with their mean instead.
-  std::int64_t knots = 10;                 ///< For a smooth term.
+  bool sums_to_zero = false;  ///< For a category: whether they are compared with their mean instead.
+  std::int64_t knots = 10;    ///< For a smooth term.
 };
 
 struct Formula {

@@ -19,11 +19,15 @@ class Regression : public torch::nn::Module {
   Regression(const Description& description, Rng rng)
       : choices_(options_from_json<RegressionChoices>(description.options)),
         inputs_(register_module("features", std::make_shared<Inputs>(description, rng))),
-        design_(formula_of(description), description.features, description.design.value_or(DesignStatistics{})),
+        design_(formula_of(description), description.features,
+                description.design.value_or(DesignStatistics{})),
         layout_(design_, choices_.family, description.labels),
         draws_(register_buffer("draws", rng.parameter({layout_.width, kKeptDraws}, 0).to(at::kDouble))) {
-    if (choices_.family == Response::automatic || is_of_classes(choices_.family) != description.labels.has_value() ||
-        description.outcomes() != (choices_.family == Response::bernoulli ? 2 : description.labels ? description.outcomes() : 1) ||
+    if (choices_.family == Response::automatic ||
+        is_of_classes(choices_.family) != description.labels.has_value() ||
+        description.outcomes() != (choices_.family == Response::bernoulli ? 2
+                                   : description.labels                   ? description.outcomes()
+                                                                          : 1) ||
         (choices_.family == Response::binomial && !description.row_roles.exposure))
       throw std::invalid_argument("its family does not fit its target");
     if (layout_.width == 0) throw std::invalid_argument("the formula has no term");
@@ -40,13 +44,16 @@ class Regression : public torch::nn::Module {
 
   TrainSummary fit(const TrainingRun& run, Description& description) {
     alone([&] { inputs_->fit(run.table, run.split.training, run.responses); });
-    const Problem problem = multilevel_problem(design_, family(), layout_, data_of(run, description), run.options.seed);
+    const Problem problem =
+        multilevel_problem(design_, family(), layout_, data_of(run, description), run.options.seed);
     std::optional<Posterior> sampled;
     TrainSummary summary = sample_in(run, choices_.nuts, [&](McmcOptions options) -> const Posterior& {
       sampled = sample_posterior(problem, options);
       // Smaller steps are the cure that a warning would ask for.
       for (const double higher : {0.97, 0.995}) {
-        if (sampled->diagnostics.divergences == 0 || sampled->was_stopped || options.target_acceptance >= higher) continue;
+        if (sampled->diagnostics.divergences == 0 || sampled->was_stopped ||
+            options.target_acceptance >= higher)
+          continue;
         options.target_acceptance = higher;
         sampled.reset();
         sampled = sample_posterior(problem, options);
@@ -59,15 +66,20 @@ class Regression : public torch::nn::Module {
   }
 
   [[nodiscard]] PredictorDraws draws_for(const ImputedInputs& imputed) const {
-    const Tensor raw = imputed.raw.defined() && !inputs_->encoder().features().empty() ? imputed.raw : imputed.x.to(at::kDouble);
+    const Tensor raw = imputed.raw.defined() && !inputs_->encoder().features().empty()
+                           ? imputed.raw
+                           : imputed.x.to(at::kDouble);
     Tensor predictor = predictor_of(design_(raw));
     // Each imputation takes its own share of the draws.
     if (imputed.draws > 1)
-      predictor = predictor.unflatten(0, {-1, imputed.draws}).unflatten(2, {imputed.draws, -1}).diagonal(0, 1, 2).flatten(1);
+      predictor = predictor.unflatten(0, {-1, imputed.draws})
+                      .unflatten(2, {imputed.draws, -1})
+                      .diagonal(0, 1, 2)
+                      .flatten(1);
     const auto row = [&](std::int64_t position) { return position < 0 ? Tensor{} : draws_[position]; };
     const bool is_offset = imputed.frame.defined() && family() != Response::binomial;
-    return {is_offset ? predictor + imputed.frame.clamp_min(1e-100).log() : predictor, row(layout_.spread), row(layout_.degrees),
-            is_offset ? Tensor{} : imputed.frame};
+    return {is_offset ? predictor + imputed.frame.clamp_min(1e-100).log() : predictor, row(layout_.spread),
+            row(layout_.degrees), is_offset ? Tensor{} : imputed.frame};
   }
 
   /// Returns the classes' probabilities under each draw, [rows, draws, classes].
@@ -78,20 +90,26 @@ class Regression : public torch::nn::Module {
       const Tensor cutpoints = draws_.narrow(0, layout_.cutpoints, classes_ - 1).t();
       above = above - cutpoints.unflatten(0, {imputed.draws, -1}).transpose(0, 1).flatten(0, 1);
     }
-    const Tensor lower = at::constant_pad_nd(above, {1, 0}, 1e30), upper = at::constant_pad_nd(above, {0, 1}, -1e30);
+    const Tensor lower = at::constant_pad_nd(above, {1, 0}, 1e30),
+                 upper = at::constant_pad_nd(above, {0, 1}, -1e30);
     return (lower.sigmoid() * (-upper).sigmoid() * -(upper - lower).expm1()).clamp_min(1e-300);
   }
 
-  /// Gives a task what follows from the inputs alone. `mean` gives the target's mean or the classes' probabilities.
-  void attach(Capabilities& can, const Inputs::Method& mean) const { credence::attach(can, *inputs_, kRegressionRowsAtOnce, mean); }
+  /// Gives a task what follows from the inputs alone. `mean` gives the target's mean or the classes'
+  /// probabilities.
+  void attach(Capabilities& can, const Inputs::Method& mean) const {
+    credence::attach(can, *inputs_, kRegressionRowsAtOnce, mean);
+  }
 
  private:
   [[nodiscard]] RegressionData data_of(const TrainingRun& run, const Description& description) const {
     const RowNumbers rows = run.split.training;
     const RowRoles& roles = description.row_roles;
-    const Tensor y = description.labels ? description.labels->encode(run.table, rows).to(at::kDouble)
-                                        : number_matrix({&run.table.resolve(description.targets[0].name)}, rows).squeeze(1);
-    const Tensor raw = description.features.empty() ? y.unsqueeze(1) : inputs_->encoder().read(run.table, rows);
+    const Tensor y = description.labels
+                         ? description.labels->encode(run.table, rows).to(at::kDouble)
+                         : number_matrix({&run.table.resolve(description.targets[0].name)}, rows).squeeze(1);
+    const Tensor raw =
+        description.features.empty() ? y.unsqueeze(1) : inputs_->encoder().read(run.table, rows);
     return {design_(raw), y, roles.exposure ? roles.exposures(run.table, rows).squeeze(1) : Tensor{},
             roles.weight ? roles.weights(run.table, rows) : Tensor{},
             roles.event ? roles.censored(run.table, rows).squeeze(1) : Tensor{}};
@@ -101,12 +119,15 @@ class Regression : public torch::nn::Module {
   void keep(const Posterior& posterior, Description& description) const {
     const Draws& all = posterior.draws;
     const std::int64_t length = all.length(), count = length * std::ssize(all.chains);
-    const auto number = [&](std::int64_t draw, std::int64_t j) { return all.chains[draw / length].values[draw % length * layout_.width + j]; };
+    const auto number = [&](std::int64_t draw, std::int64_t j) {
+      return all.chains[draw / length].values[draw % length * layout_.width + j];
+    };
     auto kept = draws_.accessor<double, 2>();
     for (std::int64_t j = 0; j < layout_.width; ++j) {
       for (std::int64_t s = 0; s < kKeptDraws; ++s) kept[j][s] = number(s * count / kKeptDraws, j);
       // The linear parts move to the mean of all the draws, so that predictions agree with the table.
-      const bool is_linear = j < std::ssize(design_.fixed()) || j == layout_.intercept || j >= std::ssize(layout_.reported) ||
+      const bool is_linear = j < std::ssize(design_.fixed()) || j == layout_.intercept ||
+                             j >= std::ssize(layout_.reported) ||
                              (layout_.cutpoints >= 0 && j < layout_.cutpoints + classes_ - 1);
       const double mean = posterior.diagnostics.marginals[j].mean;
       if (is_linear) draws_[j].add_(mean - draws_[j].mean().item<double>());
@@ -117,7 +138,8 @@ class Regression : public torch::nn::Module {
       for (std::int64_t i = 0; i < count; ++i) values[i] = number(i, j);
       const Vector ends = vector_of(tensor_of(values).quantile(tensor_of(Vector{0.025, 0.975})));
       const Marginal& own = posterior.diagnostics.marginals[j++];
-      description.coefficients.push_back({name, reference, {}, own.mean, own.std, ends[0], ends[1], own.r_hat, own.ess_bulk, own.ess_tail});
+      description.coefficients.push_back(
+          {name, reference, {}, own.mean, own.std, ends[0], ends[1], own.r_hat, own.ess_bulk, own.ess_tail});
     }
     description.diagnostics = checks_of(all, posterior.diagnostics);
   }
@@ -134,17 +156,20 @@ class Regression : public torch::nn::Module {
     for (std::size_t i = 0; i < design.varying.size(); ++i) {
       const auto& [columns, group] = design.varying[i];
       const std::int64_t q = std::ssize(design_.varying()[i].columns), first = layout_.deviations[i];
-      const Tensor is_new = (group < 0).unsqueeze(1).to(at::kDouble), z = columns.defined() ? columns : at::ones_like(is_new);
+      const Tensor is_new = (group < 0).unsqueeze(1).to(at::kDouble),
+                   z = columns.defined() ? columns : at::ones_like(is_new);
       for (std::int64_t a = 0, correlation = first + q; a < q; ++a) {
         const Tensor own = z.narrow(1, a, 1), spread = is_new * own * draws_[first + a];
-        sum = sum + (1 - is_new) * own * draws_.index_select(0, layout_.effects[i] + group.clamp_min(0) * q + a);
+        sum = sum +
+              (1 - is_new) * own * draws_.index_select(0, layout_.effects[i] + group.clamp_min(0) * q + a);
         variance = variance + spread.square();
         for (std::int64_t b = 0; design_.varying()[i].is_correlated && b < a; ++b)
           variance = variance + 2 * spread * z.narrow(1, b, 1) * draws_[first + b] * draws_[correlation++];
       }
     }
     // Evenly spread normal scores have less noise than draws, and give a row the same answer every time.
-    const Tensor scores = at::special_ndtri((at::arange(kKeptDraws, at::kDouble) * 197 % kKeptDraws + 0.5) / kKeptDraws);
+    const Tensor scores =
+        at::special_ndtri((at::arange(kKeptDraws, at::kDouble) * 197 % kKeptDraws + 0.5) / kKeptDraws);
     return sum + variance.clamp_min(0).sqrt() * scores;
   }
 
@@ -165,7 +190,9 @@ class RegressionOfNumbers final : public NumberTask {
 
   NamedTensors saved() const override { return model_->saved(); }
   std::int64_t rows_at_once() const override { return kRegressionRowsAtOnce; }
-  TrainSummary fit(TrainingRun run, Description& description) override { return model_->fit(run, description); }
+  TrainSummary fit(TrainingRun run, Description& description) override {
+    return model_->fit(run, description);
+  }
 
  private:
   const Inputs& inputs() const override { return model_->inputs(); }
@@ -179,13 +206,18 @@ class RegressionOfNumbers final : public NumberTask {
 class RegressionOfClasses final : public ClassTask {
  public:
   RegressionOfClasses(const Description& description, std::shared_ptr<Regression> model)
-      : ClassTask(description, /*has_mutual_information=*/true), model_(register_module("model", std::move(model))) {
-    model_->attach(can_, [this](const ImputedInputs& imputed, const Batch&) { return Batch{answer(imputed).log_probs.exp()}; });
+      : ClassTask(description, /*has_mutual_information=*/true),
+        model_(register_module("model", std::move(model))) {
+    model_->attach(can_, [this](const ImputedInputs& imputed, const Batch&) {
+      return Batch{answer(imputed).log_probs.exp()};
+    });
   }
 
   NamedTensors saved() const override { return model_->saved(); }
   std::int64_t rows_at_once() const override { return kRegressionRowsAtOnce; }
-  TrainSummary fit(TrainingRun run, Description& description) override { return model_->fit(run, description); }
+  TrainSummary fit(TrainingRun run, Description& description) override {
+    return model_->fit(run, description);
+  }
 
  private:
   [[nodiscard]] Answer answer(const ImputedInputs& imputed) const {
@@ -193,15 +225,19 @@ class RegressionOfClasses final : public ClassTask {
     return {mean.log(), ((each * each.log()).mean(1) - mean * mean.log()).sum(1).clamp_min(0)};
   }
   Answer answer(const Table& table, RowNumbers rows, bool /*with_information*/) const override {
-    const Batch found = model_->inputs().answer(table, rows, {}, rows_at_once(), [&](const ImputedInputs& imputed, const Batch&) {
-      const auto [log_probs, information] = answer(imputed);
-      return Batch{log_probs, information};
-    });
+    const Batch found = model_->inputs().answer(table, rows, {}, rows_at_once(),
+                                                [&](const ImputedInputs& imputed, const Batch&) {
+                                                  const auto [log_probs, information] = answer(imputed);
+                                                  return Batch{log_probs, information};
+                                                });
     return {found[0], found[1]};
   }
-  ScriptMethod script(std::string name, std::vector<ScriptArgument> more, const ScriptBody& body) const override {
+  ScriptMethod script(std::string name, std::vector<ScriptArgument> more,
+                      const ScriptBody& body) const override {
     return model_->inputs().script(std::move(name), std::move(more),
-                                   [=, this](const ImputedInputs& imputed, const Batch& in) { return Batch{body(answer(imputed), in)}; });
+                                   [=, this](const ImputedInputs& imputed, const Batch& in) {
+                                     return Batch{body(answer(imputed), in)};
+                                   });
   }
 
   std::shared_ptr<Regression> model_;

@@ -15,9 +15,11 @@ struct RegressionChoices {
   void visit(auto&& option) {
     option("formula", formula, "The model, as in \"y ~ x + (x | group)\"");
     option("family", family,
-           "normal, student-t, lognormal, gamma, poisson, negative-binomial, binomial, bernoulli or ordinal; auto "
+           "normal, student-t, lognormal, gamma, poisson, negative-binomial, binomial, bernoulli or ordinal; "
+           "auto "
            "chooses from the target");
-    option("order", order, "For an ordinal target of words: its classes from the lowest, as in low,medium,high");
+    option("order", order,
+           "For an ordinal target of words: its classes from the lowest, as in low,medium,high");
     visit_sampler(nuts, option);
   }
 };

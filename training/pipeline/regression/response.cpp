@@ -7,10 +7,13 @@ namespace credence {
 
 Response choose_response(const Column& target, RowNumbers rows, const RowRoles& roles) {
   using enum Response;
-  if (!roles.exposure && !roles.event && are_classes({&target})) return target.levels.size() > 2 ? ordinal : bernoulli;
+  if (!roles.exposure && !roles.event && are_classes({&target}))
+    return target.levels.size() > 2 ? ordinal : bernoulli;
   if (target.kind == ColumnKind::category) return normal;
   const Tensor y = tensor_of(target.at(rows));
-  const auto moment = [](const Tensor& x, int order) { return ((x - x.mean()) / x.std()).pow_(order).mean().item<double>(); };
+  const auto moment = [](const Tensor& x, int order) {
+    return ((x - x.mean()) / x.std()).pow_(order).mean().item<double>();
+  };
   const auto least = y.min().item<double>(), most = y.max().item<double>();
   const bool is_whole = least >= 0 && y.equal(y.round());
   if (roles.exposure) return is_whole ? negative_binomial : gamma;
@@ -22,7 +25,8 @@ Response choose_response(const Column& target, RowNumbers rows, const RowRoles& 
   return moment(y, 4) > 6 ? student_t : normal;
 }
 
-CoefficientLayout::CoefficientLayout(const Design& design, Response family, const std::optional<Labels>& labels)
+CoefficientLayout::CoefficientLayout(const Design& design, Response family,
+                                     const std::optional<Labels>& labels)
     : reported(design.fixed()) {
   const auto add = [&](const std::string& name) {
     reported.push_back({name});
@@ -30,7 +34,8 @@ CoefficientLayout::CoefficientLayout(const Design& design, Response family, cons
   };
   if (family == Response::ordinal && labels) {
     cutpoints = std::ssize(reported);
-    for (std::size_t k = 1; k < labels->levels.size(); ++k) add("cutpoint " + labels->levels[k - 1] + "|" + labels->levels[k]);
+    for (std::size_t k = 1; k < labels->levels.size(); ++k)
+      add("cutpoint " + labels->levels[k - 1] + "|" + labels->levels[k]);
   } else if (design.has_intercept()) {
     intercept = add("intercept");
   }
@@ -40,13 +45,16 @@ CoefficientLayout::CoefficientLayout(const Design& design, Response family, cons
     deviations.push_back(std::ssize(reported));
     for (const Design::Column& column : columns) add(fmt::format("sd({} | {})", column.name, name));
     for (std::size_t i = 0; is_correlated && i < columns.size(); ++i) {
-      for (std::size_t j = 0; j < i; ++j) add(fmt::format("cor({}, {} | {})", columns[j].name, columns[i].name, name));
+      for (std::size_t j = 0; j < i; ++j)
+        add(fmt::format("cor({}, {} | {})", columns[j].name, columns[i].name, name));
     }
   }
   for (const Design::Smooth& smooth : design.smooths()) add(fmt::format("sd({})", smooth.name));
   width = std::ssize(reported);
-  for (const Design::Varying& own : design.varying()) effects.push_back(std::exchange(width, width + own.groups * std::ssize(own.columns)));
-  for (const Design::Smooth& own : design.smooths()) weights.push_back(std::exchange(width, width + own.columns));
+  for (const Design::Varying& own : design.varying())
+    effects.push_back(std::exchange(width, width + own.groups * std::ssize(own.columns)));
+  for (const Design::Smooth& own : design.smooths())
+    weights.push_back(std::exchange(width, width + own.columns));
 }
 
 }  // namespace credence

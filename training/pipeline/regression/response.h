@@ -5,16 +5,35 @@
 
 namespace credence {
 
-enum class Response : std::uint8_t { automatic, normal, student_t, lognormal, gamma, poisson, negative_binomial, binomial, bernoulli, ordinal };
+enum class Response : std::uint8_t {
+  automatic,
+  normal,
+  student_t,
+  lognormal,
+  gamma,
+  poisson,
+  negative_binomial,
+  binomial,
+  bernoulli,
+  ordinal
+};
 constexpr auto option_names(Response /*kind*/) {
-  return std::array{"auto", "normal", "student-t", "lognormal", "gamma", "poisson", "negative-binomial", "binomial", "bernoulli", "ordinal"};
+  return std::array{"auto",      "normal",  "student-t",         "lognormal",
+                    "gamma",     "poisson", "negative-binomial", "binomial",
+                    "bernoulli", "ordinal"};
 }
 
 /// Whether its linear predictor is a location, of the target or of its log, with a scale `sigma`.
 constexpr bool has_sigma(Response family) { return family <= Response::lognormal; }
-constexpr bool has_shape(Response family) { return family == Response::gamma || family == Response::negative_binomial; }
-constexpr bool has_log_link(Response family) { return family >= Response::lognormal && family <= Response::negative_binomial; }
-constexpr bool is_of_counts(Response family) { return family >= Response::poisson && family <= Response::binomial; }
+constexpr bool has_shape(Response family) {
+  return family == Response::gamma || family == Response::negative_binomial;
+}
+constexpr bool has_log_link(Response family) {
+  return family >= Response::lognormal && family <= Response::negative_binomial;
+}
+constexpr bool is_of_counts(Response family) {
+  return family >= Response::poisson && family <= Response::binomial;
+}
 constexpr bool is_of_classes(Response family) { return family >= Response::bernoulli; }
 
 /// Chooses the family that suits a target's values in those rows.

@@ -131,7 +131,8 @@ class DensityTask final : public NumberTask {
     return stages_->calibration().apply(stages_->model().predictive(imputed.x, dtype), imputed, seen, dtype);
   }
 
-  [[nodiscard]] std::unique_ptr<Observed> answer(const ImputedInputs& imputed, at::ScalarType dtype) const override {
+  [[nodiscard]] std::unique_ptr<Observed> answer(const ImputedInputs& imputed,
+                                                 at::ScalarType dtype) const override {
     return observed(calibrated(imputed, dtype), imputed.frame);
   }
   /// The moments of that answer, with the uncertainty about a far value or a new category counted as
@@ -154,12 +155,11 @@ class DensityTask final : public NumberTask {
   }
 
   [[nodiscard]] RowQuantiles serve_rows(const std::vector<double>& levels) const override {
-    return [=, this, by_tensors = NumberTask::serve_rows(levels), quick = has_frame_ || rate_ ? RowPath{} : stages_->model().row_path(levels),
+    return [=, this, by_tensors = NumberTask::serve_rows(levels),
+            quick = has_frame_ || rate_ ? RowPath{} : stages_->model().row_path(levels),
             x = std::vector<float>(inputs().width()),
             found = std::vector<double>()](std::span<const double> features) mutable {
-      const std::size_t frame = has_frame_             ? 3 * targets_->targets().size() + 1
-                                : row_roles_.exposure ? 1
-                                                       : 0;
+      const std::size_t frame = has_frame_ ? 3 * targets_->targets().size() + 1 : row_roles_.exposure ? 1 : 0;
       inputs().encoder().encode(features.first(features.size() - std::min(frame, features.size())), x);
       if (!quick || (inputs().screen() != nullptr && !inputs().screen()->suspects(features, x).empty()))
         return by_tensors(features);

@@ -19,7 +19,8 @@ class NumberTask : public Task {
 
   [[nodiscard]] virtual const Inputs& inputs() const = 0;
   /// `dtype` is the precision that the caller needs.
-  [[nodiscard]] virtual std::unique_ptr<Observed> answer(const ImputedInputs& imputed, at::ScalarType dtype) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Observed> answer(const ImputedInputs& imputed,
+                                                         at::ScalarType dtype) const = 0;
   /// Gives the moments that are reported for that answer.
   [[nodiscard]] virtual Observed::Summary moments(const Observed& answer, const ImputedInputs& /*imputed*/,
                                                   at::ScalarType /*dtype*/) const {

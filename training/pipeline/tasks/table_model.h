@@ -5,8 +5,8 @@
 
 namespace credence {
 
-/// Gives a task the capabilities that follow from its inputs, which must outlive it. `mean` gives the targets'
-/// means or the classes' probabilities.
+/// Gives a task the capabilities that follow from its inputs, which must outlive it. `mean` gives the
+/// targets' means or the classes' probabilities.
 void attach(Capabilities& can, const Inputs& inputs, std::int64_t rows_at_once, const Inputs::Method& mean);
 
 /// A `DensityModel` or a `ClassModel` with the stages that all such models share: the inputs before it, and
