@@ -7,7 +7,6 @@ The rows have a target, one number and one of 200 groups. The data's size is tha
 
 import argparse
 import json
-import os
 import re
 import subprocess
 import tempfile
@@ -28,7 +27,7 @@ def fit(tool: Path, rows: int, folder: Path) -> tuple[float, float, float, int]:
     start = time.perf_counter()
     # A forked child would begin with this process's memory as its peak.
     said = subprocess.run(
-        ["time", "-f", "peak %M", *map(os.fspath, command)], capture_output=True, text=True, check=True
+        ["time", "-f", "peak %M", *map(str, command)], capture_output=True, text=True, check=True
     ).stderr
     seconds = time.perf_counter() - start
     ess = json.loads(subprocess.check_output([tool, "info", model, "--json"]))["diagnostics"]["ess"]

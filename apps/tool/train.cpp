@@ -131,6 +131,12 @@ void train_command(Words words) {
   job.ranks().wait();  // until every checkpoint is written
   if (!job.leads()) return;
   if (summary.outcome == Outcome::interrupted) {
+    const std::optional<PosteriorChecks>& checks = pipeline.description().diagnostics;
+    if (checks && !std::isnan(checks->r_hat) && !options.checkpoint.empty()) {
+      pipeline.save(options.checkpoint);
+      throw std::runtime_error(
+          fmt::format("interrupted. {} holds a model of the draws so far", options.checkpoint.string()));
+    }
     if (!fs::exists(options.checkpoint)) throw std::runtime_error("interrupted");
     throw std::runtime_error(fmt::format("interrupted. {} holds the best model so far; add --resume to go on",
                                          options.checkpoint.string()));

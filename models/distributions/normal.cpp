@@ -8,7 +8,9 @@ namespace {
 constexpr double kSqrtHalf = std::numbers::sqrt2 / 2;
 
 Tensor standard_cdf(const Tensor& z) { return 0.5 * at::erfc(-kSqrtHalf * z); }
-Tensor standard_log_density(const Tensor& z) { return (z * z).mul_(-0.5).sub_(kHalfLog2Pi); }
+/// Works in place, so that many rows need little memory.
+Tensor log_density_of_square(const Tensor& square) { return square.mul_(-0.5).sub_(kHalfLog2Pi); }
+Tensor standard_log_density(const Tensor& z) { return log_density_of_square(z * z); }
 
 }  // namespace
 
@@ -41,7 +43,7 @@ Tensor Normal::standardize(const Tensor& value) const {
 
 Tensor Normal::log_prob(const Tensor& value) const {
   return density_node("credence::normal", {value, mean_, log_std_},
-                      [&] { return standard_log_density(standardize(value)).sub_(log_std_); });
+                      [&] { return log_density_of_square(standardize(value).square_()).sub_(log_std_); });
 }
 
 Tensor Normal::log_prob_between(const Tensor& lower, const Tensor& upper) const {

@@ -36,6 +36,7 @@ def coefficients(job):
 def grouped(rng, rows, groups, first=0):
     """Rows in groups, and a predictor whose intercept and slope vary."""
     x, g, effects = rng.normal(size=rows), rng.integers(groups, size=rows), rng.normal(size=(groups, 2))
+    effects = (effects - effects.mean(0)) / effects.std(0)
     table = {"x": x, "g": g + first, "n": rng.integers(1, 90, rows)}
     return table, 0.5 + 0.6 * x + 0.6 * effects[g, 0] + 0.2 * effects[g, 1] * x
 
@@ -67,6 +68,7 @@ def test_each_family_finds_its_slope_covers_new_groups_and_exports(family, job):
     known = int(info(job)["features"][1]["levels"][3])
     answer = job.ask("predict", {"x": [1, "", 1], "g": [known, known, -5], "n": [70] * 3})
     x = torch.tensor([[1, 3, 70], [np.nan, 3, 70], [1, -1, 70]], dtype=torch.float64)[:, : 2 + counts]
+    assert np.isfinite(job.ask("sample", {"x": [""], "g": [known], "n": [70]})["y"]).all()
     module = job.export()
     assert module.quantile(x, 0.95)[:, 0].numpy() == pytest.approx(answer["y_q0.95"], rel=1e-5)
     assert module.mean(x[:1]).item() == pytest.approx(answer["y_mean"][0], rel=1e-5)
@@ -110,6 +112,8 @@ def test_a_smooth_term_follows_a_curve_and_goes_on_straight(job):
     beyond = job.ask("predict", {"x": [10, 12, 14]})
     assert np.diff(beyond["y_mean"], 2) == pytest.approx([0], abs=1e-6)
     assert beyond["y_std"][2] > 2 * 0.2
+    location, _ = job.export().modes(torch.tensor([[10.0]], dtype=torch.float64))
+    assert location.item() == pytest.approx(beyond["y_mode1"][0])
 
 
 def test_nested_and_crossed_groups_share_out_the_variance(job):
@@ -124,6 +128,19 @@ def test_nested_and_crossed_groups_share_out_the_variance(job):
     for name, truth in {"sd(intercept | school:room)": 1, "sd(intercept | rater)": 2, "sigma": 0.3}.items():
         assert abs(found[name]["mean"] - truth) < 3 * found[name]["std"]
     assert info(job)["diagnostics"]["warnings"] == []
+
+
+def test_a_year_needs_no_centring(job):
+    rng = np.random.default_rng(0)
+    t, kind, g = rng.integers(-3, 4, 900), rng.integers(2, size=900), rng.integers(30, size=900)
+    y = t * (0.5 * kind + 0.3 * rng.normal(size=30)[g]) + 0.2 * t**2 + rng.normal(size=900)
+    rows = {"year": 2020 + t, "kind": kind, "g": g, "y": y}
+    train(job, rows, "y ~ year * kind + I(year^2) + (year | g)")
+    found = coefficients(job)
+    for name, truth in {"year:kind": 0.5, "I(year^2)": 0.2, "sd(year | g)": 0.3}.items():
+        assert abs(found[name]["mean"] - truth) < 3 * found[name]["std"] < truth / 2
+    new = job.ask("predict", {"year": [2020, 2023], "kind": [0, 0], "g": [99, 99]})
+    assert new["y_std"] == pytest.approx([1, np.hypot(1, 0.9)], rel=0.12)
 
 
 def test_weights_and_censoring_undo_their_biases(job):

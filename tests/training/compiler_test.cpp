@@ -78,17 +78,6 @@ TEST(Tape, HasTheValuesAndGradientsOfEveryOperation) {
         return three.index_add(0, group, rows).sin() * three.scatter_add(0, group, rows.exp()) +
                x.index_put({group.slice(0, 0, 2)}, rows.slice(0, 0, 2)).square().sum();
       },
-      [&](const Tensor& x) {
-        const Tensor a = (data * x).view({2, 6, 20}),
-                     root = at::linalg_cholesky(a.bmm(a.mT()) + at::eye(6, at::kDouble));
-        Tensor total = root.sin().sum();
-        for (const bool unit : {false, true}) {
-          total = total + at::linalg_solve_triangular(root, a[0], false, true, unit).tanh().sum() +
-                  at::linalg_solve_triangular(root.mT(), x.unsqueeze(1), true, true, unit).tanh().sum() +
-                  at::linalg_solve_triangular(root[1], a.mT(), false, false, unit).tanh().sum();
-        }
-        return total;
-      },
       [](const Tensor& x) {  // in place, and through views
         const Tensor path = at::ones({7}, at::kDouble);
         for (int t = 0; t < 6; ++t) path[t + 1] = 0.5 * path[t].tanh() + x[t];
@@ -99,6 +88,25 @@ TEST(Tape, HasTheValuesAndGradientsOfEveryOperation) {
   for (std::size_t i = 0; i < functions.size(); ++i) {
     SCOPED_TRACE(i);
     expect_on_tape([&](const Tensor& x) { return functions[i](x).sum(); }, 6);
+  }
+}
+
+TEST(Tape, FactorsAndSolvesSmallAndLargeMatricesInBatches) {
+  Rng rng(0);
+  for (const auto& [batch, size] : {std::pair{2, 3}, {9, 3}, {2, 9}}) {
+    const Tensor data = randn(rng, {batch, size, 20});
+    const auto function = [&](const Tensor& x) {
+      const Tensor a = data * x.unsqueeze(1),
+                   root = at::linalg_cholesky(a.bmm(a.mT()) + at::eye(x.numel(), at::kDouble));
+      Tensor total = root.sin().sum();
+      for (const bool unit : {false, true}) {
+        total = total + at::linalg_solve_triangular(root, a[0], false, true, unit).tanh().sum() +
+                at::linalg_solve_triangular(root.mT(), x.unsqueeze(1), true, true, unit).tanh().sum() +
+                at::linalg_solve_triangular(root[1], a.mT(), false, false, unit).tanh().sum();
+      }
+      return total;
+    };
+    expect_on_tape(function, size);
   }
 }
 

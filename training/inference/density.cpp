@@ -134,6 +134,7 @@ Compiled compile_with_values(const TensorFunction& function, std::int64_t size) 
                     run_as_it_is(function, 1)};
   };
   try {
+    release_memory();
     compiler::Graph graph(size);
     const auto [results, library_calls] = record_somewhere(graph, function, size);
     if (results.at(0).numel() != 1) throw std::invalid_argument("a log density must be one number");

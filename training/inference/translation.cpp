@@ -129,6 +129,42 @@ Term matrix_product(const Term& a, const Term& b) {
 /// A factorization or a solve with more products than this is faster in LAPACK, despite the call.
 constexpr std::int64_t kWorthLapack = 4'000'000;
 
+Term cell_of(const Term& matrix, std::int64_t row, std::int64_t column) {
+  return matrix.narrow(-2, row, 1).narrow(-1, column, 1);
+}
+
+/// Small matrices are solved cell by cell, so that a batch of them runs along columns.
+Term solve_small(const Term& matrix, const Term& vectors, bool is_upper, bool is_unit) {
+  const std::int64_t n = matrix.sizes().back();
+  const auto place = [&](std::int64_t i) { return is_upper ? n - 1 - i : i; };
+  std::vector<Term> solved;
+  for (std::int64_t i = 0; i < n; ++i) {
+    Term rest = vectors.narrow(-1, place(i), 1);
+    for (std::int64_t j = 0; j < i; ++j) rest = rest - cell_of(matrix, place(i), place(j)) * solved[j];
+    const Term diagonal = cell_of(matrix, place(i), place(i));
+    solved.push_back(rest * (is_unit ? Term(matrix.graph(), matrix.graph().constant(1), diagonal.sizes())
+                                     : inverse(diagonal)));
+  }
+  std::vector<std::int64_t> sizes = solved[0].sizes().vec();
+  sizes.back() = n;
+  return {matrix.graph(), sizes, [&](std::int64_t i) { return solved[place(i % n)][i / n]; }};
+}
+
+Term factor_small(const Term& matrix) {
+  const std::int64_t n = matrix.sizes().back();
+  std::vector<std::vector<Term>> lower(n);
+  for (std::int64_t i = 0; i < n; ++i) {
+    for (std::int64_t j = 0; j <= i; ++j) {
+      Term rest = cell_of(matrix, i, j);
+      for (std::int64_t k = 0; k < j; ++k) rest = rest - lower[i][k] * lower[j][k];
+      lower[i].push_back(i == j ? apply(Op::sqrt, rest) : rest * inverse(lower[j][j]));
+    }
+  }
+  const Value zero = matrix.graph().constant(0);
+  return {matrix.graph(), matrix.sizes(),
+          [&](std::int64_t i) { return i % n > i / n % n ? zero : lower[i / n % n][i % n][i / (n * n)]; }};
+}
+
 Term solve_triangular(const Call& in) {
   const bool upper = in.plain(2).toBool(), left = in.plain(3).toBool(), unit = in.plain(4).toBool();
   // Each vector becomes a row. Reversing both axes of an upper triangle makes it a lower one.
@@ -137,6 +173,10 @@ Term solve_triangular(const Call& in) {
   const bool reverses = upper == left;
   const std::int64_t n = matrix.sizes().back(), count = vectors.sizes()[vectors.dim() - 2];
   require(n * n * count < kWorthLapack && vectors.numel() > 0);
+  if (Term::is_short(n)) {
+    const Term solved = solve_small(matrix, vectors, reverses, unit);
+    return left ? solved.transpose(-2, -1) : solved;
+  }
   at::DimVector sizes = at::infer_size_dimvector(matrix.sizes().slice(0, matrix.dim() - 2),
                                                  vectors.sizes().slice(0, vectors.dim() - 2));
   sizes.append({n, n});
@@ -329,6 +369,7 @@ void add_reductions(Translations& all) {
     const std::int64_t n = in[0].sizes().back();
     require(n * n * n < kWorthLapack && n > 0 && !in.plain(1).toBool());
     const Term matrix = in[0];
+    if (Term::is_short(n)) return factor_small(matrix);
     const Value zero = in.graph.constant(0);
     // The upper triangles are constants on both sides, so that nothing is computed for them.
     const auto lower_of = [&](const Term& full) {

@@ -178,7 +178,8 @@ def main() -> None:
     for name in args.names or sorted(folder.name for folder in args.posteriors.iterdir()):
         source, work = args.posteriors / name, args.work.resolve() / name
         write_data(source, work)
-        own, stan = [], []
+        own: list[tuple[float, float]] = []
+        stan: list[tuple[float, float]] = []
         reference = published(source) if (source / "reference.csv").exists() else None
         errors = [0.0, 0.0]
         for seed in range(args.seeds):
@@ -193,7 +194,7 @@ def main() -> None:
             errors = np.maximum(errors, [worst_error(found, reference, of) for of in ("mean", "sd")]).tolist()
         cells = [name]
         for runs in own, stan:
-            seconds, ess = np.median(runs, axis=0) if runs else (None, None)
+            seconds, ess = np.median(runs, axis=0) if runs else (0, 0)
             cells += [f"{seconds:.3g}", f"{ess:.0f}"] if runs else ["", ""]
         if stan:
             rates = [statistics.median(ess / seconds for seconds, ess in runs) for runs in (own, stan)]

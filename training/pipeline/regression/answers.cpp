@@ -13,7 +13,7 @@ constexpr std::int64_t kSummedCounts = 48;
 
 /// Returns values that stand for some draws [draws], one for each component, in an order without a trend.
 Tensor representatives(const Tensor& draws) {
-  const Tensor order = at::arange(kAnswerComponents) * 13 % kAnswerComponents;
+  const Tensor order = (count_like(draws, kAnswerComponents) * 13 % kAnswerComponents).to(at::kLong);
   return std::get<0>(draws.sort()).view({kAnswerComponents, -1}).mean(1).take(order);
 }
 
@@ -44,7 +44,7 @@ class FamilyMixture final : public Observed {
       location_ = location_ + within_ / 2;
     }
     if (!is_of_counts(family)) return;
-    const Tensor counts = at::zeros_like(location_.select(2, 0)) + at::arange(kSummedCounts, at::kDouble);
+    const Tensor counts = at::zeros_like(location_.select(2, 0)) + count_like(location_, kSummedCounts);
     summed_ = log_densities(counts).exp().mean(2).cumsum(1).clamp_max(1);
   }
 
@@ -168,8 +168,8 @@ class FamilyMixture final : public Observed {
   /// Takes the densest of some points, twice.
   Modes all_modes() const override {
     constexpr std::int64_t kPoints = 13;
-    const Tensor ends = quantile(at::tensor({0.001, 0.7}, at::kDouble)).squeeze(1),
-                 steps = at::linspace(-1, 1, kPoints, at::kDouble);
+    const Tensor ends = quantile(0.001 + 0.7 * count_like(location_, 2)).squeeze(1),
+                 steps = 2 * count_like(location_, kPoints) / (kPoints - 1) - 1;
     Tensor best = ends.mean(1, true), reach = ends.diff() / 2;
     for (int round = 0; round < 3; ++round, reach = reach / (kPoints / 2)) {
       const Tensor grid = (best + reach * steps).clamp_min(ends.slice(1, 0, 1)),

@@ -14,6 +14,11 @@ struct PredictorDraws {
   Tensor trials{};  ///< For a binomial, [rows, 1].
 };
 
+/// Returns 0, 1, ..., count - 1 with the dtype and device of `like`, which a trace then follows.
+inline Tensor count_like(const Tensor& like, std::int64_t count) {
+  return like.new_ones({count}).cumsum(0) - 1;
+}
+
 /// Observes the mixture of the family's distributions over the draws, whose number must be a multiple of 32.
 std::unique_ptr<Observed> observe(Response family, const PredictorDraws& draws);
 

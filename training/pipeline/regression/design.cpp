@@ -83,6 +83,7 @@ Design::Design(Formula formula, std::vector<Feature> features, DesignStatistics 
     require_sound(knots >= 3 && std::ssize(numbers) == knots + (knots + 2) * (knots - 2));
     smooths_.push_back({own.name, knots - 2});
     smooth_predictors_.push_back(i);
+    splines_.push_back(tensor_of(numbers));
   }
   fixed_coding_ = coding_of(formula_.fixed);
   std::erase_if(fixed_coding_, [](const std::vector<Part>& term) { return term.empty(); });
@@ -92,9 +93,10 @@ Design::Design(Formula formula, std::vector<Feature> features, DesignStatistics 
     for (const std::size_t j : own.group) names.push_back(formula_.predictors[j].name);
     const Vector& keys = learned_.groups[i++];
     require_sound(!keys.empty());
+    group_keys_.push_back(tensor_of(keys));
     varying_.push_back({fmt::format("{}", fmt::join(names, ":")),
                         columns_of(varying_codings_.emplace_back(coding_of(own.terms))), std::ssize(keys),
-                        own.is_correlated});
+                        own.is_correlated, own.terms[0].empty()});
     if (varying_.back().columns.size() > kMostVaryingColumns)
       throw std::invalid_argument(
           fmt::format("over {} coefficients vary by '{}'", kMostVaryingColumns, varying_.back().name));
@@ -125,7 +127,9 @@ DesignStatistics Design::learn(const Formula& formula, const std::vector<Feature
 std::int64_t Design::position_of(const std::string& column) const {
   std::vector<std::string> names(features_.size());
   std::ranges::transform(features_, names.begin(), &Feature::name);
-  return static_cast<std::int64_t>(resolve_column(names, column, "the model"));
+  const std::optional<std::size_t> found = find_name(names, column);
+  if (!found) throw std::invalid_argument(fmt::format("there is no column named '{}'", column));
+  return static_cast<std::int64_t>(*found);
 }
 
 const Feature* Design::category_of(std::size_t predictor) const {
@@ -163,7 +167,9 @@ Design::Coding Design::coding_of(const std::vector<Formula::Term>& terms) const 
       std::erase(rest, own);
       const bool has_rest = rest.empty() ? spans_intercept : std::ranges::contains(terms, rest);
       parts.push_back({own, !has_rest});
-      if (rest.empty() && category_of(own) != nullptr) spans_intercept = true;
+      if (category_of(own) == nullptr) continue;
+      parts.back().codes = at::tensor(levels_of(parts.back()));
+      spans_intercept = spans_intercept || rest.empty();
     }
   }
   return coding;
@@ -266,8 +272,7 @@ Tensor Design::matrix_of(const Part& part, const Tensor& raw) const {
     const Vector& scale = learned_.of_predictors[part.predictor];
     return scale.size() == 2 ? (x - scale[0]) / scale[1] : x;
   }
-  Tensor all =
-      (raw.narrow(1, position_of(own.value.column), 1) == at::tensor(levels_of(part))).to(at::kDouble);
+  Tensor all = (raw.narrow(1, position_of(own.value.column), 1) == part.codes.type_as(raw)).to(at::kDouble);
   if (part.is_full) return all;
   return own.sums_to_zero ? all.slice(1, 0, -1) - all.slice(1, -1) : all.slice(1, 0, -1);
 }
@@ -301,7 +306,7 @@ DesignMatrices Design::operator()(const Tensor& raw) const {
   DesignMatrices made{matrix_of(fixed_coding_, raw)};
   for (std::size_t i = 0; i < varying_.size(); ++i) {
     const Formula::Varying& own = formula_.varying[i];
-    const Tensor keys = keys_of(own.group, raw).contiguous(), known = tensor_of(learned_.groups[i]);
+    const Tensor keys = keys_of(own.group, raw).contiguous(), known = group_keys_[i].type_as(raw);
     Tensor place = at::searchsorted(known, keys).clamp_max_(varying_[i].groups - 1);
     place.masked_fill_(known.take(place) != keys, -1);
     made.varying.push_back(
@@ -309,7 +314,7 @@ DesignMatrices Design::operator()(const Tensor& raw) const {
   }
   for (const std::size_t i : smooth_predictors_) {
     const Predictor& own = formula_.predictors[i];
-    const Tensor numbers = tensor_of(learned_.of_predictors[i]);
+    const Tensor numbers = splines_[made.smooths.size()].type_as(raw);
     const std::int64_t knots = knots_in(learned_.of_predictors[i]);
     made.smooths.push_back(spline_parts(checked(own.name, own.value, raw), numbers.slice(0, 0, knots))
                                .mm(numbers.slice(0, knots).view({knots + 2, knots - 2})));

@@ -31,7 +31,7 @@ class Design {
     std::string name;  ///< That of the groups.
     std::vector<Column> columns;
     std::int64_t groups;
-    bool is_correlated;
+    bool is_correlated, has_intercept;
   };
   struct Smooth {
     std::string name;
@@ -58,6 +58,7 @@ class Design {
   struct Part {
     std::size_t predictor;
     bool is_full;
+    at::Tensor codes{};  ///< For a category, those of `levels_of`.
   };
   using Coding = std::vector<std::vector<Part>>;
 
@@ -87,6 +88,8 @@ class Design {
   std::vector<Varying> varying_;
   std::vector<Smooth> smooths_;
   std::vector<std::size_t> smooth_predictors_;
+  // A trace would not see these being filled in, so they are made beforehand.
+  std::vector<at::Tensor> splines_, group_keys_;
 };
 
 }  // namespace credence

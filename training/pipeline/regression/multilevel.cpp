@@ -16,6 +16,33 @@ Tensor sum_by_group(const Tensor& values, const Tensor& group, std::int64_t grou
   return zeros_of({groups}).index_add_(0, group, values.expand_as(group));
 }
 
+/// Returns the map from the coefficients of standardized, uncorrelated columns to those of these. A weak
+/// prior on each column alone would be a strong one wherever two nearly cancel, as a category and its product
+/// with a year do.
+Tensor whitening_of(const Tensor& columns) {
+  const Tensor products = columns.t().mm(columns) / columns.size(0),
+               scale = or_one_where_zero(products.diagonal().sqrt());
+  const auto [variances, directions] = at::linalg_eigh(products / scale / scale.unsqueeze(1));
+  // Where columns cancel exactly, only the prior speaks, and it stays as it is.
+  return (directions * at::where(variances > 1e-12, variances, 1.0).rsqrt()).mm(directions.t()) /
+         scale.unsqueeze(1);
+}
+
+/// Standardizes a varying term's columns, and returns the map from their effects to those of the columns as
+/// they were. Correlated slopes may be centred, since the intercept and the correlations take up the
+/// difference.
+Tensor standardize_varying(Tensor& columns, const Design::Varying& term) {
+  if (!columns.defined()) return at::ones({1, 1}, at::kDouble);
+  const Tensor center =
+      term.is_correlated && term.has_intercept ? columns.mean(0) : zeros_of({columns.size(1)});
+  center[0] = 0;
+  const Tensor scale = or_one_where_zero((columns - center).square().mean(0).sqrt());
+  columns = (columns - center) / scale;
+  Tensor back = scale.reciprocal().diag();
+  back[0].sub_(center / scale);
+  return back;
+}
+
 /// Returns effects [groups, q] whose prior covariance has the Cholesky `factor`, as a function of free
 /// numbers whose posterior is about standard normal.
 ///
@@ -73,7 +100,8 @@ class Multilevel {
   void operator()(BayesianNet& bn) const {
     const std::int64_t columns = center_.numel();
     const Tensor slopes =
-        columns > 0 ? bn.normal("slopes", zeros_of({columns}), stddev(kCoefficientScale)) / scale_ : center_;
+        columns > 0 ? whitening_.mv(bn.normal("slopes", zeros_of({columns}), stddev(kCoefficientScale)))
+                    : center_;
     const Tensor level =
         has_intercept_ ? bn.normal("level", zeros_of({}), stddev(kCoefficientScale)) : zeros_of({});
     const Tensor shift = (slopes * center_).sum();
@@ -97,7 +125,8 @@ class Multilevel {
     const Tensor precision = precision_of(nuisance);
     std::vector<Tensor> effects, weights, rest;
     if (pilot_.defined()) effects = varying_effects(bn, precision, fixed - pilot_, reported);
-    for (std::size_t i = 0; i < effects.size(); ++i) rest.push_back(unit_ * effects[i] / varying_[i].scale);
+    for (std::size_t i = 0; i < effects.size(); ++i)
+      rest.push_back(unit_ * effects[i].mm(varying_[i].back.t()));
     for (const Tensor& information : smooth_information_) {
       const std::string name = fmt::format("smooth {}", weights.size());
       const Tensor deviation = bn.stochastic(name + " deviation", HalfStudentT{3, 1});
@@ -128,7 +157,7 @@ class Multilevel {
   /// What the rows of each group say about its effects, for a precision of 1.
   struct Groups {
     bool is_correlated;
-    Tensor scale;        ///< The root mean square of each column, [q].
+    Tensor back;         ///< From the standardized columns' effects to the data's, [q, q].
     Tensor information;  ///< [groups, q, q]
     Tensor overlap;      ///< With the intercept and the centred fixed columns, [groups, q, 1 + columns].
     Tensor response;     ///< With the target, where the effects' posterior is known exactly, [groups, q].
@@ -141,7 +170,7 @@ class Multilevel {
     const bool is_centered = has_intercept_ || is_ordinal_;
     const Tensor& x = data.design.fixed;
     center_ = is_centered ? x.mean(0) : zeros_of({x.size(1)});
-    scale_ = or_one_where_zero((x - center_).square_().mean(0).sqrt());
+    if (x.size(1) > 0) whitening_ = whitening_of(x - center_);
     Tensor& offset = data.design.offset;
     if (data.exposure.defined() && has_log_link(family_))
       offset = offset.defined() ? offset + data.exposure.log() : data.exposure.log();
@@ -189,10 +218,8 @@ class Multilevel {
     for (std::size_t i = 0; i < data.design.varying.size(); ++i) {
       auto& [columns, group] = data.design.varying[i];
       const std::int64_t groups = design.varying()[i].groups, q = std::ssize(design.varying()[i].columns);
-      const Tensor scale =
-          columns.defined() ? or_one_where_zero(columns.square().mean(0).sqrt()) : at::ones({1}, at::kDouble);
-      if (columns.defined()) columns = columns / scale;
-      const Groups own{design.varying()[i].is_correlated, scale, zeros_of({groups, q, q}),
+      const Tensor back = standardize_varying(columns, design.varying()[i]);
+      const Groups own{design.varying()[i].is_correlated, back, zeros_of({groups, q, q}),
                        zeros_of({groups, q, 1 + x.size(1)}), zeros_of({groups, q})};
       for (std::int64_t a = 0; a < q; ++a) {
         const Tensor weighted = columns.defined() ? each * columns.select(1, a) : each;
@@ -242,17 +269,18 @@ class Multilevel {
                                       std::vector<Tensor>& reported) const {
     std::vector<Tensor> factors, information, pulls;
     for (const Groups& own : varying_) {
-      const std::int64_t q = own.scale.numel();
+      const std::int64_t q = own.back.size(0);
       const std::string name = fmt::format("varying {}", factors.size());
-      const Tensor deviations =
-          bn.stochastic(name + " deviations", HalfStudentT{3, at::ones_like(own.scale)});
-      reported.push_back(unit_ * deviations / own.scale);
+      const Tensor deviations = bn.stochastic(name + " deviations", HalfStudentT{3, zeros_of({q}) + 1});
       const bool is_correlated = own.is_correlated && q > 1;
       const Tensor root =
           is_correlated ? bn.stochastic(name + " correlations", LkjCholesky{q, 2}) : at::eye(q, at::kDouble);
-      if (is_correlated)
-        reported.push_back(root.mm(root.t()).masked_select(at::ones({q, q}, at::kBool).tril(-1)));
       factors.push_back(deviations.unsqueeze(1) * root);
+      const Tensor given = own.back.mm(factors.back()), spreads = given.square().sum(1).sqrt(),
+                   rows = given / spreads.unsqueeze(1);
+      reported.push_back(unit_ * spreads);
+      if (is_correlated)
+        reported.push_back(rows.mm(rows.t()).masked_select(at::ones({q, q}, at::kBool).tril(-1)));
       information.push_back(precision * own.information);
       pulls.push_back(precision * (own.response - own.overlap.matmul(movement)));
     }
@@ -337,7 +365,7 @@ class Multilevel {
   std::int64_t cutpoints_ = 0;
   // The linear predictor is `origin_` plus `unit_` times the model's own. `mean_` is that of the target.
   double origin_ = 0, unit_ = 1, mean_ = 0;
-  Tensor center_, scale_, pilot_;
+  Tensor center_, whitening_, pilot_;
   std::vector<Groups> varying_;
   std::vector<std::size_t> coarsest_first_;
   std::vector<Tensor> smooth_information_;

@@ -30,8 +30,7 @@ FitOptions name_formula_columns(FitOptions options) {
       "--bounds, --text or --horizon");
   const TrainChoices& training = options.training;
   refuse_unless(!training.epochs && !training.batch_size && !training.learning_rate &&
-                    !training.weight_decay && !training.schedule && training.validation.value_or(0) == 0 &&
-                    !options.resume,
+                    !training.weight_decay && !training.schedule && training.validation.value_or(0) == 0,
                 "a regression is sampled on all its rows, so it takes --draws and --warmup, and not the "
                 "options of a network's training");
   options.targets = {formula.target};
@@ -47,6 +46,7 @@ FitOptions name_formula_columns(FitOptions options) {
   std::ranges::copy(formula.categories(), std::back_inserter(options.categorical));
   // A checkpoint would hold nothing that a chain could go on from.
   options.checkpoint.clear();
+  options.resume = false;
   return options;
 }
 

@@ -43,6 +43,11 @@ class Regression : public torch::nn::Module {
   }
 
   TrainSummary fit(const TrainingRun& run, Description& description) {
+    constexpr std::size_t kMostCells = 250'000'000;
+    if (run.split.training.size() * design_.fixed().size() > kMostCells)
+      throw std::invalid_argument(
+          "rows times fixed coefficients is limited to 250 million; let a category's coefficients vary, as "
+          "in (1 | group)");
     alone([&] { inputs_->fit(run.table, run.split.training, run.responses); });
     const Problem problem =
         multilevel_problem(design_, family(), layout_, data_of(run, description), run.options.seed);
@@ -70,6 +75,8 @@ class Regression : public torch::nn::Module {
                            ? imputed.raw
                            : imputed.x.to(at::kDouble);
     Tensor predictor = predictor_of(design_(raw));
+    // A row with a gap is answered again by imputation, and until then must only do no harm.
+    predictor = at::where(raw.isnan().any(1, true), predictor.nan_to_num(0), predictor);
     // Each imputation takes its own share of the draws.
     if (imputed.draws > 1)
       predictor = predictor.unflatten(0, {-1, imputed.draws})
@@ -169,7 +176,7 @@ class Regression : public torch::nn::Module {
     }
     // Evenly spread normal scores have less noise than draws, and give a row the same answer every time.
     const Tensor scores =
-        at::special_ndtri((at::arange(kKeptDraws, at::kDouble) * 197 % kKeptDraws + 0.5) / kKeptDraws);
+        at::special_ndtri((count_like(sum, kKeptDraws) * 197 % kKeptDraws + 0.5) / kKeptDraws);
     return sum + variance.clamp_min(0).sqrt() * scores;
   }
 

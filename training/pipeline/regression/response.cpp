@@ -41,7 +41,7 @@ CoefficientLayout::CoefficientLayout(const Design& design, Response family,
   }
   if (has_sigma(family) || has_shape(family)) spread = add(has_sigma(family) ? "sigma" : "shape");
   if (family == Response::student_t) degrees = add("nu");
-  for (const auto& [name, columns, groups, is_correlated] : design.varying()) {
+  for (const auto& [name, columns, groups, is_correlated, has_intercept] : design.varying()) {
     deviations.push_back(std::ssize(reported));
     for (const Design::Column& column : columns) add(fmt::format("sd({} | {})", column.name, name));
     for (std::size_t i = 0; is_correlated && i < columns.size(); ++i) {
