@@ -155,7 +155,7 @@ class Ordered {
   /// Draws that are alike need only be sorted. Others are drawn again until they are in order.
   [[nodiscard]] Tensor sample(Rng& rng, at::IntArrayRef sample_shape = {}) const {
     Tensor draws = base_.sample(rng, sample_shape);
-    const Tensor sorted = std::get<0>(draws.sort(-1));
+    Tensor sorted = std::get<0>(draws.sort(-1));
     if (base_.log_prob(sorted).sum(-1).allclose(base_.log_prob(sorted.roll(1, -1)).sum(-1))) return sorted;
     for (int attempt = 0; attempt < 10'000; ++attempt) {
       const Tensor kept = increases(draws);

@@ -47,7 +47,8 @@ TEST(Formula, PointsAtItsMistake) {
     std::string text = marked;
     text.erase(marked.find('@'), 1);
     const std::string caret = std::string(2 + marked.find('@') - (marked.contains("é") ? 1 : 0), ' ') + "^";
-    EXPECT_THAT(refusal([&] { return Formula(text); }), ::testing::EndsWith("\n  " + text + "\n" + caret));
+    EXPECT_THAT(refusal([&] { return Formula(text); }),
+                ::testing::EndsWith(c10::str("\n  ", text, "\n", caret)));
   }
   EXPECT_THAT(refusal([] { return Formula("y ~ " + std::string(5000, '(')); }), HasSubstr("too deep"));
 }

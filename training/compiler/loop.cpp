@@ -4,6 +4,7 @@
 #include <bit>
 #include <map>
 #include <numeric>
+#include <ranges>
 
 #include "credence/models/kernels/random.h"
 #include "credence/training/compiler/executable.h"
@@ -30,6 +31,7 @@ DistinctRows find_distinct_rows(const Graph& graph, const Schedule& order, const
   constexpr int kFewRows = 64;
   if (group.sinks.empty() || group.rows < kFewRows) return {};
   std::vector<Value> read;
+  read.reserve(group.sinks.size());
   std::vector<const Node*> keys;
   for (const auto& sink : group.sinks) read.push_back(sink.second);
   for (const int id : group.nodes) {
@@ -89,7 +91,7 @@ class LoopBuilder {
       emit(loop_.forward, Op::dots, value(column), {weights, {Space::scalar_gradient, made.total}});
       pass_back(column, weights, std::nullopt);
     }
-    for (auto id = group.nodes.rbegin(); id != group.nodes.rend(); ++id) backward(*id);
+    for (const int id : group.nodes | std::views::reverse) backward(id);
   }
 
   Loop finish() {

@@ -84,7 +84,7 @@ Term rearrange(const c10::OperatorHandle& operation, std::string_view name, cons
           }};
 }
 
-LibraryCall::LibraryCall(const c10::OperatorHandle& operation, const Call& call) : operation_(operation) {
+LibraryCall::LibraryCall(c10::OperatorHandle operation, const Call& call) : operation_(std::move(operation)) {
   for (const c10::IValue& argument : call.arguments) {
     arguments_.push_back(with_tensors(argument, [&](const Tensor& tensor) {
       varies_.push_back(call.depends(tensor));

@@ -17,7 +17,7 @@ bool only_moves(std::string_view name);
 class LibraryCall {
  public:
   /// Takes in the arguments, before the operation can change them.
-  LibraryCall(const c10::OperatorHandle& operation, const Call& call);
+  LibraryCall(c10::OperatorHandle operation, const Call& call);
 
   /// Adds the node, and returns a term for each of the tensors that the operation gave.
   [[nodiscard]] std::vector<Term> finish(const std::vector<at::Tensor>& outputs) const;

@@ -207,8 +207,8 @@ class Recorder {
     const Call call = call_of(observed.inputs(), !operation.writes);
     if (operation.translation != nullptr || operation.moves) {
       try {
-        result_ = operation.moves ? rearrange(*operation.handle, operation.name, call)
-                                  : (*operation.translation)(call);
+        result_ = operation.moves && operation.handle ? rearrange(*operation.handle, operation.name, call)
+                                                      : (*operation.translation)(call);
         return true;
       } catch (const Untranslated&) {
         if (!operation.handle) return false;
@@ -225,7 +225,8 @@ class Recorder {
     takes_shape_ = operation.sizes_by_values &&
                    (operation.name != "index" || std::ranges::any_of(tensors_in(call.plain(1)), is_mask));
     if (takes_shape_) throw NotRecordable("its shape depends on a latent");
-    if (!operation.can_be_called) throw NotRecordable("it reads a number, as a branch would");
+    if (!operation.can_be_called || !operation.handle)
+      throw NotRecordable("it reads a number, as a branch would");
     kept_.emplace(*operation.handle, call);
     return true;
   }

@@ -61,7 +61,7 @@ Term Term::of(Graph& graph, const at::Tensor& tensor, bool may_share) {
   Term term(graph, tensor.sizes());
   const at::Tensor firsts = term.axis_ < 0 ? own : own.select(term.axis_, 0);
   for (std::int64_t number = 0; Value& column : term.columns_) {
-    const double* first = own.const_data_ptr<double>();
+    const auto* first = own.const_data_ptr<double>();
     for (std::int64_t axis = firsts.dim(), rest = number++; axis-- > 0; rest /= firsts.size(axis))
       first += rest % firsts.size(axis) * firsts.stride(axis);
     column = graph.constants({owner, first, term.axis_ < 0 ? 0 : own.stride(term.axis_)}, term.rows_);

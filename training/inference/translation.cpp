@@ -108,7 +108,7 @@ Term over_axes(const Call& in, Term (*reduce)(const Term&, std::int64_t)) {
 
 Term power(const Term& x, const Term& exponent) {
   const double number = exponent.number().value_or(NAN);
-  const Term base = Term::map({x, exponent}, [](Values v) { return v[0]; });
+  Term base = Term::map({x, exponent}, [](Values v) { return v[0]; });
   if (number == 1) return base;
   if (number == 0.5) return apply(Op::sqrt, base);
   if (number == 2 || number == 3) return number == 2 ? base * base : base * base * base;

@@ -24,9 +24,11 @@ CREDENCE_VECTORIZED double lagged_products(const Vector& values, std::size_t len
 /// Returns the point past which the standard normal has that probability, by Newton's method from `z`. The
 /// log of the probability is concave, so it converges from any start.
 double upper_quantile(double tail, double z) {
-  for (double change = 1; std::abs(change) > 1e-5; z += change) {
+  double change = 1;
+  while (std::abs(change) > 1e-5) {
     const double mass = 0.5 * std::erfc(z / M_SQRT2);
     change = std::log(mass / tail) * mass * std::sqrt(2 * M_PI) * std::exp(0.5 * z * z);
+    z += change;
   }
   return z;
 }

@@ -243,7 +243,6 @@ void run_rows(const RowPass& pass, const Memory& memory, std::int64_t begin, std
 
 }  // namespace
 
-extern const Kernels kKernels;
-const Kernels kKernels{run_scalars, run_edges, run_rows};
+extern const Kernels kKernels{run_scalars, run_edges, run_rows};
 
 }  // namespace credence::kernels::density::CREDENCE_ISA

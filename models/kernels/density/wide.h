@@ -84,7 +84,7 @@ CREDENCE_INLINE Wide log(Wide x) {
   const auto mantissa = __builtin_bit_cast(Wide, (bits & 0xfffffffffffffU) + kSqrtHalf);
   const Wide usual = exponent * kLog2 + twice_atanh((mantissa - 1.0) / (mantissa + 1.0));
   const Wide edge = x == 0.0 ? all<Wide>(-HUGE_VAL) : x > 0.0 ? x : all<Wide>(NAN);
-  return (x > 0.0) & (x < HUGE_VAL) ? usual : edge;
+  return ((x > 0.0) & (x < HUGE_VAL)) ? usual : edge;
 }
 
 CREDENCE_INLINE double log1p(double x) { return __builtin_log1p(x); }

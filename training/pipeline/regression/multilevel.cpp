@@ -1,5 +1,6 @@
 #include "credence/training/pipeline/regression/multilevel.h"
 
+#include <ranges>
 #include <set>
 
 #include "credence/models/distributions/all.h"
@@ -285,14 +286,13 @@ class Multilevel {
       pulls.push_back(precision * (own.response - own.overlap.matmul(movement)));
     }
     // A group of groups is known only as well as their own effects allow.
-    for (auto i = coarsest_first_.rbegin(); i != coarsest_first_.rend(); ++i) {
-      const std::optional<std::size_t>& parent = varying_[*i].parent;
-      const Tensor& place = varying_[*i].parent_group;
+    for (const std::size_t i : coarsest_first_ | std::views::reverse) {
+      const std::optional<std::size_t>& parent = varying_[i].parent;
+      const Tensor& place = varying_[i].parent_group;
       if (!parent) continue;
-      const Tensor share = (1 + factors[*i].square() * information[*i]).reciprocal();
-      information[*parent] =
-          at::zeros_like(information[*parent]).index_add(0, place, share * information[*i]);
-      pulls[*parent] = at::zeros_like(pulls[*parent]).index_add(0, place, share.squeeze(2) * pulls[*i]);
+      const Tensor share = (1 + factors[i].square() * information[i]).reciprocal();
+      information[*parent] = at::zeros_like(information[*parent]).index_add(0, place, share * information[i]);
+      pulls[*parent] = at::zeros_like(pulls[*parent]).index_add(0, place, share.squeeze(2) * pulls[i]);
     }
     std::vector<Tensor> effects(varying_.size()), inherited(varying_.size());
     for (const std::size_t i : coarsest_first_) {

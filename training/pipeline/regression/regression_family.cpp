@@ -176,6 +176,9 @@ std::vector<std::int64_t> describe_regression(Description& description, const Ta
   if (formula.has_dot) description.skipped = roles.skipped;
   description.schema = Schema::of(table, roles.used());
 
+  for (const Column* column : roles.used())
+    refuse_unless(!complete_rows({column}, table.rows()).empty(),
+                  fmt::format("the column '{}' is empty", column->name));
   const std::int64_t with_target = std::ssize(complete_rows(roles.targets, table.rows()));
   RowRoles& row_roles = description.row_roles;
   std::vector<std::int64_t> rows = row_roles.usable(table, complete_rows(roles.used(), table.rows()));
