@@ -25,7 +25,7 @@ import pandas as pd
 from harness import ENVIRONMENT, parser_of
 
 CHAINS = 4
-PATIENCE = 45  # A run of nutpie is given up after so many seconds.
+PATIENCE = 30  # A run of nutpie is given up after so many seconds.
 PROGRAMS = Path(__file__).parent / "stan"
 QUIET: dict[str, Any] = {"env": ENVIRONMENT, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 Draws = dict[str, np.ndarray]
