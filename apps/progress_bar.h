@@ -24,6 +24,7 @@ class ProgressBar {
   void draw(const Check& check, double done);
 
   std::chrono::steady_clock::time_point drawn_at_ = std::chrono::steady_clock::now();
+  std::optional<std::chrono::steady_clock::time_point> started_at_;
   bool visible_ = false;
 };
 

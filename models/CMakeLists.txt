@@ -1,4 +1,5 @@
-add_library(credence_kernels STATIC kernels/cpu/cpu_executor.cpp kernels/cpu/dispatch.cpp)
+add_library(credence_kernels STATIC kernels/cpu/cpu_executor.cpp kernels/cpu/dispatch.cpp kernels/trees/boosting.cpp)
+set_source_files_properties(kernels/trees/boosting.cpp PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
 credence_defaults(credence_kernels)
 set_property(GLOBAL APPEND PROPERTY CREDENCE_LIBRARIES credence_kernels)
 target_link_libraries(credence_kernels PRIVATE OpenMP::OpenMP_CXX)

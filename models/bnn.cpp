@@ -69,6 +69,13 @@ std::unique_ptr<Predictive> BnnImpl::predictive(const Tensor& x, at::ScalarType 
   return std::make_unique<MixturePredictive>(mixture, std::vector<std::int64_t>(posterior_->count(), 1));
 }
 
+std::optional<NormalNetwork> BnnImpl::as_network() const {
+  const Likelihood& likelihood = posterior_->likelihood();
+  if (posterior_->point() == nullptr || !likelihood.varies()) return std::nullopt;
+  const int d = static_cast<int>(likelihood.outputs()) / 2;
+  return NormalNetwork{posterior_->point(), {{}, {0, d}, {d, d}}};
+}
+
 LogitCases BnnClassifierImpl::forward(const Tensor& x) const {
   const Tensor logits = posterior_->cases(x).transpose(0, 1).to(at::kDouble);
   return {logits, logits.new_full({posterior_->count()}, -std::log(posterior_->count()))};

@@ -75,6 +75,7 @@ class BnnImpl final : public BnnOf<DensityModel> {
   BnnImpl(const BnnOptions& options, Rng rng) : BnnOf(options, rng) {}
 
   std::unique_ptr<Predictive> predictive(const Tensor& x, at::ScalarType dtype) const override;
+  std::optional<NormalNetwork> as_network() const override;
 };
 TORCH_MODULE(Bnn);
 
@@ -84,6 +85,7 @@ class BnnClassifierImpl final : public BnnOf<ClassModel> {
   BnnClassifierImpl(const BnnOptions& options, Rng rng) : BnnOf(options, rng) {}
 
   LogitCases forward(const Tensor& x) const override;
+  const DenseStackImpl* as_network() const override { return posterior_->point(); }
 };
 TORCH_MODULE(BnnClassifier);
 

@@ -1,6 +1,7 @@
 #include "credence/models/ensemble.h"
 
 #include "credence/models/predictives/mixture_predictive.h"
+#include "credence/models/predictives/planned_normals.h"
 #include "credence/models/predictives/pooled_predictive.h"
 #include "credence/models/predictives/widening.h"
 
@@ -57,6 +58,8 @@ void EnsembleOf<Model>::add(Member member) {
   const std::string number = std::to_string(members_.size());
   this->register_module("member" + number, member.model);
   if (member.view) this->register_module("view" + number, member.view);
+  std::ranges::copy(member.model->parameters(), std::back_inserter(tensors_));
+  if (member.view) std::ranges::copy(member.view->buffers(), std::back_inserter(tensors_));
   members_.push_back(std::move(member));
 }
 
@@ -65,6 +68,16 @@ void EnsembleOf<Model>::set_tail(double weight) {
   if (!(weight >= 0 && weight < 1))
     throw std::invalid_argument("a tail's weight must be at least 0 and below 1");
   tail_ = weight;
+  tensors_.push_back(at::empty({0}));
+}
+
+template <class Model>
+template <class Value>
+std::shared_ptr<Value> EnsembleOf<Model>::kept(const Cached<Value>& cache, const auto& make) const {
+  if (members_.empty())
+    throw std::invalid_argument("the ensemble has no member yet; if this is a checkpoint, resume its training");
+  // Weights that are still being trained may change in ways that no version shows.
+  return std::ranges::any_of(tensors_, &Tensor::requires_grad) ? make() : cache.get(tensors_, make);
 }
 
 template <class Model>
@@ -109,7 +122,26 @@ template class EnsembleOf<DensityModel>;
 template class EnsembleOf<ClassModel>;
 template class EnsembleOf<ImageModel>;
 
+std::shared_ptr<PlannedNormals> Ensemble<DensityModel>::planned() const {
+  return kept(planned_, [this]() -> std::shared_ptr<PlannedNormals> {
+    std::vector<PlannedNormals::Part> parts;
+    for (const double weight : weights(1 - tail_)) {
+      const Member& member = members_[parts.size()];
+      const std::optional<NormalNetwork> network = member.model->as_network();
+      if (!network) return nullptr;
+      parts.push_back({*network, member.view.get(), weight, member.log_scale});
+    }
+    return std::make_shared<PlannedNormals>(parts, PlannedNormals::Tail{tail_, kTailWidth});
+  });
+}
+
+RowPath Ensemble<DensityModel>::row_path(const std::vector<double>& levels) const {
+  const auto plan = planned();
+  return plan ? plan->row_path(levels) : RowPath{};
+}
+
 std::unique_ptr<Predictive> Ensemble<DensityModel>::predictive(const Tensor& x, at::ScalarType dtype) const {
+  if (const auto plan = members_.empty() || runs_fused(x) ? planned() : nullptr) return plan->predictive(x, dtype);
   std::vector<std::shared_ptr<const Predictive>> answers(members_.size());
   for (std::int64_t i = 0; const Member& member : members_) {
     std::unique_ptr<Predictive> own = member.model->predictive(member.shown(x), dtype);
@@ -144,10 +176,37 @@ std::unique_ptr<Predictive> Ensemble<DensityModel>::predictive(const Tensor& x, 
 
 std::int64_t Ensemble<DensityModel>::rows_at_once() const { return rows_for(members_); }
 
+std::shared_ptr<PredictionPlan> Ensemble<ClassModel>::planned() const {
+  return kept(planned_, [this]() -> std::shared_ptr<PredictionPlan> {
+    if (!std::ranges::all_of(members_, [](const Member& own) { return own.model->as_network() != nullptr; }))
+      return nullptr;
+    const Member& first = members_[0];
+    const auto units = static_cast<int>(first.model->as_network()->layers().back().bias.size(0));
+    PlanBuilder builder;
+    const kernels::Slot x = builder.input(first.view ? first.view->inputs() : first.model->as_network()->inputs());
+    const kernels::Slot all = builder.slot(units * std::ssize(members_));
+    for (int done = 0; const Member& member : members_) {
+      builder.with_scratch([&] {
+        const kernels::Slot shown = member.view ? member.view->plan(builder, x) : x;
+        builder.copy(member.model->as_network()->plan(builder, shown), all.part(units * done++, units));
+      });
+    }
+    return std::make_shared<PredictionPlan>(std::move(builder), all);
+  });
+}
+
 LogitCases Ensemble<ClassModel>::forward(const Tensor& x) const {
   const std::vector<double> weight = weights(1 - tail_);
   std::vector<Tensor> all_logits, log_weights;
-  for (std::size_t i = 0; i < members_.size(); ++i) {
+  const auto plan = members_.empty() || runs_fused(x) ? planned() : nullptr;
+  if (plan) {
+    std::vector<double> log_scales(members_.size());
+    std::ranges::transform(members_, log_scales.begin(), &Member::log_scale);
+    all_logits.push_back((*plan)(x).unflatten(1, {std::ssize(members_), -1}) /
+                         at::tensor(log_scales, at::kDouble).exp().unsqueeze(1));
+    log_weights.push_back(at::tensor(weight, at::kDouble).log());
+  }
+  for (std::size_t i = 0; !plan && i < members_.size(); ++i) {
     const LogitCases own = members_[i].model->forward(members_[i].shown(x));
     all_logits.push_back(own.logits * std::exp(-members_[i].log_scale));
     log_weights.push_back(own.log_weight + std::log(weight[i]));

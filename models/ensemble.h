@@ -9,6 +9,8 @@
 
 namespace credence {
 
+class PlannedNormals;
+
 /// What all ensembles share. The trainer fits each member apart, with a seed of its own, and several at once.
 template <class Model>
 class EnsembleOf : public Model {
@@ -18,7 +20,7 @@ class EnsembleOf : public Model {
   /// One model of the mixture.
   struct Member {
     std::shared_ptr<Model> model;
-    std::shared_ptr<InputView> view{};  ///< If set, the model takes this map of the inputs.
+    std::shared_ptr<InputMap> view{};  ///< If set, the model takes this map of the inputs.
     double weight = 1;                  ///< It counts relative to the others.
     /// The log of a factor on its spread, or of a classifier's temperature.
     double log_scale = 0;
@@ -41,9 +43,15 @@ class EnsembleOf : public Model {
  protected:
   /// The members' weights, scaled to add up to `total`.
   [[nodiscard]] std::vector<double> weights(double total = 1) const;
+  /// Returns what `make` gives, which is kept for as long as the members do not change.
+  template <class Value>
+  [[nodiscard]] std::shared_ptr<Value> kept(const Cached<Value>& cache, const auto& make) const;
 
   std::vector<Member> members_;
   double tail_ = 0;
+
+ private:
+  std::vector<Tensor> tensors_;  // all that the members have, and one for each change of the tail
 };
 
 /// An ensemble of `DensityModel`s, `ClassModel`s or `ImageModel`s, which is such a model itself.
@@ -55,6 +63,13 @@ class Ensemble<DensityModel> final : public EnsembleOf<DensityModel> {
  public:
   std::unique_ptr<Predictive> predictive(const Tensor& x, at::ScalarType dtype) const override;
   std::int64_t rows_at_once() const override;
+  RowPath row_path(const std::vector<double>& levels) const override;
+
+ private:
+  /// It is null unless all the members are networks of independent normals.
+  [[nodiscard]] std::shared_ptr<PlannedNormals> planned() const;
+
+  Cached<PlannedNormals> planned_;
 };
 
 template <>
@@ -62,6 +77,12 @@ class Ensemble<ClassModel> final : public EnsembleOf<ClassModel> {
  public:
   LogitCases forward(const Tensor& x) const override;
   std::int64_t rows_at_once() const override;
+
+ private:
+  /// Gives all the members' logits, side by side. It is null unless they are all plain networks.
+  [[nodiscard]] std::shared_ptr<PredictionPlan> planned() const;
+
+  Cached<PredictionPlan> planned_;
 };
 
 /// Members' latents have nothing in common, so those of the ensemble are the first one's.

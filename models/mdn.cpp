@@ -2,8 +2,6 @@
 
 #include <stdexcept>
 
-#include "credence/models/kernels/cpu/kernels.h"
-#include "credence/models/kernels/special.h"
 #include "credence/models/predictives/mixture_predictive.h"
 #include "credence/models/predictives/rate_likelihood.h"
 
@@ -75,63 +73,33 @@ Tensor MdnImpl::loss(const Batch& batch, Rng& rng) {
   return -(has_rates(batch) ? rate_log_prob(mixture, batch) : log_prob_of_batch(mixture, batch, rng));
 }
 
-kernels::Slot MdnImpl::add_blocks(PlanBuilder& builder, bool has_intervals) const {
-  const kernels::Slot x = builder.input(options_.inputs);
-  const kernels::Slot y = builder.input(options_.targets);
-  const kernels::Slot side = has_intervals ? builder.input(options_.targets) : kernels::Slot{};
-  if (side.width > 0) builder.add(kernels::DrawInInterval{y, side, 0, builder.draws(y.width)});
-  const kernels::Slot outputs = network_->plan(builder, x);
-  builder.add(kernels::MixtureComponents{outputs, y, side, layout_});
-  builder.add(kernels::MixtureHead{outputs.part(0, layout_.components)});
-  return outputs;
-}
-
 std::optional<kernels::Plan> MdnImpl::plan(const Batch& data) const {
   check_batch(data, options_.inputs, options_.targets, /*takes_rates=*/true);
   if (layout_.pairs() > 0 && has_open_intervals(data)) return std::nullopt;
   PlanBuilder builder(*this);
+  const int k = layout_.components;
+  const kernels::Slot x = builder.input(options_.inputs);
+  kernels::Slot outputs;
   if (has_rates(data)) {
-    const int k = layout_.components;
-    const kernels::Slot outputs = network_->plan(builder, builder.input(options_.inputs)),
-                        logits = outputs.part(0, k);
-    plan_rates(builder, logits, outputs.part(layout_.mean(0), k), outputs.part(layout_.log_scale(0), k),
-               data);
-    builder.add(kernels::MixtureHead{logits});
+    outputs = network_->plan(builder, x);
+    plan_rates(builder, outputs.part(0, k), outputs.part(layout_.mean(0), k),
+               outputs.part(layout_.log_scale(0), k), data);
   } else {
-    add_blocks(builder, data.size() == 3);
+    const kernels::Slot y = builder.input(options_.targets);
+    const kernels::Slot side = data.size() == 3 ? builder.input(options_.targets) : kernels::Slot{};
+    if (side.width > 0) builder.add(kernels::DrawInInterval{y, side, 0, builder.draws(y.width)});
+    outputs = network_->plan(builder, x);
+    builder.add(kernels::MixtureComponents{outputs, y, side, layout_});
   }
+  builder.add(kernels::MixtureHead{outputs.part(0, k)});
   return builder.plan();
 }
 
-RowPath MdnImpl::row_path(const std::vector<double>& levels) const {
-  if (layout_.pairs() > 0) return {};
-  // The plan of training, for any target, leaves the components' weights in place of their logits.
-  PlanBuilder builder(*this);
-  const kernels::Slot slot = add_blocks(builder, /*has_intervals=*/false);
-  const std::shared_ptr executor = kernels::make_cpu_executor(builder.plan(), 1);
-  executor->write(kernels::Buffer::weights,
-                  flatten(parameters()).to(at::kCPU, at::kFloat).const_data_ptr<float>());
-  const Tensor scores = at::special_ndtri(at::tensor(levels, at::kDouble));
-  const int k = layout_.components, d = layout_.targets;
-  using Floats = std::vector<float>;
-  return [=, layout = layout_, solve = kernels::cpu::select_kernels().quantiles, zeros = Floats(d),
-          outputs = Floats(slot.width), log_height = Floats(k), mean = Floats(k), precision = Floats(k),
-          quantiles = Floats(d * levels.size())](std::span<const float> inputs, float log_scale,
-                                                 float variance) mutable {
-    executor->forward({1, {inputs.data(), zeros.data()}}, {.output = slot, .to = outputs.data()});
-    for (int j = 0; j < d; ++j) {
-      for (int i = 0; i < k; ++i) {
-        const float log_std =
-            kernels::bounded(outputs[layout.log_scale(i) + j % layout.scales()], kLogScaleBound).value;
-        precision[i] = 1 / (std::exp(2 * (log_std + log_scale)) + variance);
-        log_height[i] = std::log(outputs[i] * std::sqrt(precision[i])) - kernels::kHalfLog2Pi;
-        mean[i] = outputs[layout.mean(i) + j];
-      }
-      solve({1, k, 1, false, log_height.data(), mean.data(), precision.data()}, levels,
-            scores.const_data_ptr<double>(), quantiles.data() + j * levels.size());
-    }
-    return std::span<const float>(quantiles);
-  };
+std::optional<NormalNetwork> MdnImpl::as_network() const {
+  if (layout_.pairs() > 0) return std::nullopt;
+  const int k = layout_.components;
+  return NormalNetwork{network_.get(),
+                       {{0, k}, {layout_.mean(0), k * layout_.targets}, {layout_.log_scale(0), k * layout_.scales()}}};
 }
 
 std::unique_ptr<Predictive> MdnImpl::predictive(const Tensor& x, at::ScalarType dtype) const {

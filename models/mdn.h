@@ -52,14 +52,12 @@ class MdnImpl final : public DensityModel {
   std::optional<kernels::Plan> plan(const Batch& data) const override;
   bool capturable(const Batch& /*data*/) const override { return true; }
   std::unique_ptr<Predictive> predictive(const Tensor& x, at::ScalarType dtype) const override;
-  /// There is one if the targets are independent in each component, as a single one is.
-  RowPath row_path(const std::vector<double>& levels) const override;
+  /// It is one if the targets are independent in each component, as a single one is.
+  std::optional<NormalNetwork> as_network() const override;
 
   [[nodiscard]] const MdnOptions& options() const { return options_; }
 
  private:
-  /// Adds the whole model to a plan, and returns the slot of the network's outputs.
-  kernels::Slot add_blocks(PlanBuilder& builder, bool has_intervals) const;
   /// Reads the network's outputs as the parameters of a mixture.
   [[nodiscard]] GaussianMixture head(const Tensor& outputs) const;
 

@@ -50,9 +50,10 @@ class Likelihood : public torch::nn::Module {
   [[nodiscard]] Tensor noise_penalty(bool informed) const;
   /// Centres the noise's prior on its present value, with the precision that `rows` rows would give.
   void become_prior(double rows);
+  /// Whether the network gives the noise's scale.
+  [[nodiscard]] bool varies() const { return options_.classes == 0 && options_.noise == Noise::varying; }
 
  private:
-  [[nodiscard]] bool varies() const { return options_.classes == 0 && options_.noise == Noise::varying; }
 
   Options options_;
   // The log scale of a constant noise is [networks..., 1, targets].

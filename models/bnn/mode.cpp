@@ -49,6 +49,7 @@ class PosteriorMode final : public NetworkPosterior {
     return trace.sums.back() + at::cat({change, -change});
   }
   std::int64_t count() const override { return draws_.empty() ? 1 : kDraws; }
+  const DenseStackImpl* point() const override { return draws_.empty() ? network_.get() : nullptr; }
 
   Tensor loss(const Batch& batch, Rng& rng) override {
     return likelihood().loss(network_->forward(batch[0]), batch, rng);

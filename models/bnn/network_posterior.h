@@ -25,6 +25,9 @@ class NetworkPosterior : public torch::nn::Module {
   /// The number of cases.
   [[nodiscard]] virtual std::int64_t count() const = 0;
 
+  /// The network, if the one case is just its outputs.
+  [[nodiscard]] virtual const DenseStackImpl* point() const { return nullptr; }
+
   /// These do what those of `Trainable` and `Updatable` do. `plan` returns whether it added the network and
   /// its likelihood.
   virtual Tensor loss(const Batch& batch, Rng& rng) = 0;

@@ -31,6 +31,8 @@ struct LogitCases {
   }
 };
 
+class DenseStackImpl;
+
 /// A model of P(class | x), for inputs of about unit scale. It trains on {x, y}, with class indices y [rows,
 /// 1].
 class ClassModel : public Trainable {
@@ -39,6 +41,9 @@ class ClassModel : public Trainable {
   [[nodiscard]] virtual LogitCases forward(const Tensor& x) const = 0;
   /// How many rows `forward` takes at a time with its tensors still in the cache.
   [[nodiscard]] virtual std::int64_t rows_at_once() const { return 4096; }
+  /// The network whose outputs are the logits, if the model is no more than that. It can then be part of a plan
+  /// of prediction.
+  [[nodiscard]] virtual const DenseStackImpl* as_network() const { return nullptr; }
 };
 
 }  // namespace credence

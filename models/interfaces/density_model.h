@@ -7,6 +7,7 @@
 
 #include "credence/models/distributions/modes.h"
 #include "credence/models/interfaces/trainable.h"
+#include "credence/models/kernels/plan.h"
 
 namespace credence {
 
@@ -61,6 +62,17 @@ class Predictive {
   [[nodiscard]] virtual const MixturePredictive* as_normals() const { return nullptr; }
 };
 
+class DenseStackImpl;
+
+/// A dense network whose outputs are a mixture of independent normals, at these places among them.
+struct NormalNetwork {
+  const DenseStackImpl* stack;
+  kernels::NormalSlots outputs;
+
+  [[nodiscard]] int components() const { return std::max(outputs.log_weights.width, 1); }
+  [[nodiscard]] int targets() const { return outputs.means.width / components(); }
+};
+
 /// A function from one row's inputs to its quantiles [d, levels], after a `Widening` by these two numbers.
 /// The result lasts until the next call.
 using RowPath =
@@ -97,9 +109,11 @@ class DensityModel : public Trainable {
                                                                at::ScalarType dtype) const = 0;
   /// How many rows `predictive` takes at a time with its tensors still in the cache.
   [[nodiscard]] virtual std::int64_t rows_at_once() const { return 4096; }
-  /// Gives a way to answer for one row with no tensor operation, if the model has one. It keeps a copy of the
-  /// weights, and working memory, so each thread needs its own.
-  [[nodiscard]] virtual RowPath row_path(const std::vector<double>& /*levels*/) const { return {}; }
+  /// Says so if the model is such a network and no more. It can then be part of a plan of prediction.
+  [[nodiscard]] virtual std::optional<NormalNetwork> as_network() const { return std::nullopt; }
+  /// Gives a way to answer for one row with no tensor operation, if the model has one, as those do that are
+  /// `as_network`. It keeps a copy of the weights, and working memory, so each thread needs its own.
+  [[nodiscard]] virtual RowPath row_path(const std::vector<double>& levels) const;
 
  protected:
   /// Throws `std::invalid_argument` unless the batch has one of the two forms, or that of rates if it

@@ -62,6 +62,8 @@ CREDENCE_INLINE float log(float x) { return ::logf(x); }
 CREDENCE_INLINE float sqrt(float x) { return ::sqrtf(x); }
 CREDENCE_INLINE float to_float(std::uint32_t bits) { return static_cast<float>(bits); }
 CREDENCE_INLINE std::uint32_t quotient(std::uint32_t x, std::uint32_t divisor) { return x / divisor; }
+CREDENCE_INLINE float look_up(const float* table, std::uint32_t index) { return table[index]; }
+CREDENCE_INLINE std::uint32_t to_bit(bool mask) { return mask ? 1 : 0; }
 CREDENCE_INLINE bool any(bool mask) { return mask; }
 
 }  // namespace credence::kernels

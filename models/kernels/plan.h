@@ -63,7 +63,7 @@ struct WeightPrior {
 
 /// Computes out = activation(W in + b), where W is [out.width, in.width] and b is [out.width]. With no inputs
 /// it gives every row the parameters b. The backward pass sees only `out`, from which the slope of SiLU
-/// cannot be found, so SiLU needs a `Units` block.
+/// cannot be found, so in training SiLU needs a `Units` block.
 struct Dense {
   /// The `bias` of a layer that has none. Such a layer must have inputs, and no activation.
   static constexpr std::int64_t kNoBias = -1;
@@ -307,14 +307,71 @@ struct RateComponents {
   [[nodiscard]] constexpr int items() const { return log_rate.width; }
 };
 
+// The next three blocks are for prediction alone. They have no backward pass, and their tables are in the
+// host's memory, where whoever made the plan keeps them.
+
+/// Computes out[j] = clamp((in[sources[j]] - origins[j]) slopes[j], low, high) + shift.
+struct Hinges {
+  Slot in, out;
+  const std::int64_t* sources = nullptr;
+  const float *origins = nullptr, *slopes = nullptr;
+  float low = 0, high = 1, shift = 0;
+
+  [[nodiscard]] static constexpr int items() { return 1; }
+};
+
+/// The questions in an oblivious tree. The answer to the first is the lowest bit of the leaf's number.
+inline constexpr int kTreeDepth = 6;
+inline constexpr int kTreeLeaves = 1 << kTreeDepth;
+
+/// Adds up the leaves of oblivious trees. They ask about the sums of `in[j] factors[j]` by `groups[j]`, which
+/// the block leaves in `sums`.
+struct TreeSums {
+  Slot in, sums, out;
+  const std::int64_t* groups = nullptr;
+  const float* factors = nullptr;
+  int trees = 0;
+  const std::int64_t* columns = nullptr;  ///< [trees, depth]
+  const float* thresholds = nullptr;      ///< [trees, depth]
+  const float* leaves = nullptr;          ///< [trees, leaves, out.width]
+
+  [[nodiscard]] static constexpr int items() { return 1; }
+};
+
+/// A mixture of K independent normals in d dimensions: [K], [K, d] and [K, d].
+struct NormalSlots {
+  Slot log_weights, means, log_stds;
+};
+
+/// Copies a network's mixture into a larger one, in which it has the weight exp(`log_weight`) and is wider by
+/// exp(`log_scale`). The network's weights are logits, which may be empty, and its log scales are not yet
+/// bounded, and may be [K]. If `is_tail` is set, `from` is a finished mixture instead, and `to` becomes one normal with its mean
+/// and its variance, widened likewise.
+struct PoolNormals {
+  NormalSlots from, to;
+  float log_weight = 0, log_scale = 0;
+  bool is_tail = false;
+
+  [[nodiscard]] static constexpr int items() { return 1; }
+};
+
 /// One operation of a plan.
 using Block = std::variant<Dense, Units, NormalDraws, Constant, Square, Ramps, Copy, DrawInInterval, Binarize,
                            Dequantize, GaussianDraw, Affine, Spline, BaseDensity, BernoulliHead,
-                           CategoricalHead, NormalHead, MixtureComponents, RateComponents, MixtureHead>;
+                           CategoricalHead, NormalHead, MixtureComponents, RateComponents, MixtureHead, Hinges,
+                           TreeSums, PoolNormals>;
+
+/// The first so many kinds of block are those that a GPU runs.
+inline constexpr std::size_t kBlocksOfTraining = Block(Hinges{}).index();
 
 /// Holds for every block but `Dense`.
 template <class B>
 concept ElementWise = requires(B block) { block.items(); };
+
+/// Holds for the blocks that a pass across units can run.
+template <class B>
+concept Predicts = std::is_same_v<B, Dense> || std::is_same_v<B, Ramps> || std::is_same_v<B, Copy> ||
+                   std::is_same_v<B, Hinges> || std::is_same_v<B, TreeSums> || std::is_same_v<B, PoolNormals>;
 
 /// The slot in which a row's loss adds up.
 inline constexpr Slot kLoss{0, 1};

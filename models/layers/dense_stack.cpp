@@ -1,9 +1,6 @@
 #include "credence/models/layers/dense_stack.h"
 
-#include <map>
 #include <stdexcept>
-
-#include <ATen/Parallel.h>
 
 namespace credence {
 namespace {
@@ -80,43 +77,24 @@ Tensor DenseStackImpl::expand(const Tensor& x) const {
                  -1);
 }
 
-/// Executors that hold the weights already, by their threads. Each serves one caller at a time.
-struct DenseStackImpl::Kernels {
-  kernels::Plan plan;
-  kernels::Slot out{};
-  std::mutex mutex;
-  std::multimap<int, FusedForward> idle;
-};
-
 Tensor DenseStackImpl::fused_forward(const Tensor& x) const {
   const auto make = [this] {
-    PlanBuilder builder(*this);
-    auto made = std::make_shared<Kernels>();
-    made->out = plan(builder, builder.input(inputs_));
-    made->plan = builder.plan();
-    return made;
+    PlanBuilder builder;
+    const kernels::Slot out = plan(builder, builder.input(inputs_));
+    return std::make_shared<PredictionPlan>(std::move(builder), out);
   };
   // Weights that are still being trained may change in ways that no version shows.
-  const auto kept =
-      layers_.front().weight.requires_grad() ? make() : kernels_.get(parameters(/*recurse=*/false), make);
-  const int threads = at::in_parallel_region() ? 1 : at::get_num_threads();
-  std::unique_lock lock(kept->mutex);
-  const auto found = kept->idle.find(threads);
-  auto own = kept->idle.extract(
-      found != kept->idle.end() ? found : kept->idle.emplace(threads, FusedForward(*this, kept->plan)));
-  lock.unlock();
+  const auto predictor =
+      layers_.front().weight.requires_grad() ? make() : predictor_.get(parameters(/*recurse=*/false), make);
+  if (x.dim() == 2) return (*predictor)(x);
   std::vector<std::int64_t> shape = x.sizes().vec();
-  shape.back() = kept->out.width;
-  const Tensor result = x.dim() == 2 ? own.mapped()({x}, kept->out)
-                                     : own.mapped()({x.reshape({-1, inputs_})}, kept->out).view(shape);
-  lock.lock();
-  kept->idle.insert(std::move(own));
-  return result;
+  shape.back() = layers_.back().bias.size(0);
+  return (*predictor)(x.reshape({-1, inputs_})).view(shape);
 }
 
 kernels::Slot DenseStackImpl::plan(PlanBuilder& builder, kernels::Slot in,
                                    const std::function<kernels::WeightPrior(const Layer&)>& prior) const {
-  if (ramps_.inputs > 0) {
+  if (ramps_.inputs > 0 && in.width == inputs_) {
     const kernels::Slot wide = builder.data_slot(layers_.front().weight.size(1));
     builder.add(kernels::Ramps{std::exchange(in, wide), wide, static_cast<int>(inputs_ - ramps_.inputs),
                                static_cast<int>(ramps_.bins)});

@@ -3,7 +3,7 @@
 #include <torch/nn/pimpl.h>
 
 #include "credence/models/layers/cached.h"
-#include "credence/models/layers/fused.h"
+#include "credence/models/layers/prediction_plan.h"
 
 namespace credence {
 
@@ -40,8 +40,10 @@ class DenseStackImpl final : public torch::nn::Module {
     Activation activation;
   };
   [[nodiscard]] const std::vector<Layer>& layers() const { return layers_; }
+  [[nodiscard]] std::int64_t inputs() const { return inputs_; }
 
-  /// Adds the layers to a plan and returns their output. With ramps, `in` must be data.
+  /// Adds the layers to a plan and returns their output. With ramps, `in` must be data, or else hold the
+  /// ramps already.
   kernels::Slot plan(PlanBuilder& builder, kernels::Slot in,
                      const std::function<kernels::WeightPrior(const Layer&)>& prior = {}) const;
 
@@ -51,8 +53,7 @@ class DenseStackImpl final : public torch::nn::Module {
   std::int64_t inputs_;
   Ramps ramps_;
   std::vector<Layer> layers_;
-  struct Kernels;
-  Cached<Kernels> kernels_;
+  Cached<PredictionPlan> predictor_;
 };
 TORCH_MODULE(DenseStack);
 

@@ -22,8 +22,9 @@ Slot PlanBuilder::fill_from_batch(Slot data) {
 
 Slot PlanBuilder::slot(std::int64_t width) {
   constexpr int kAlignment = 4;  // for a GPU's 16-byte loads
-  const Slot fresh{(plan_.features + kAlignment - 1) / kAlignment * kAlignment, static_cast<int>(width)};
-  plan_.features = fresh.first + fresh.width;
+  const Slot fresh{(next_feature_ + kAlignment - 1) / kAlignment * kAlignment, static_cast<int>(width)};
+  next_feature_ = fresh.first + fresh.width;
+  plan_.features = std::max(plan_.features, next_feature_);
   is_data_.resize(plan_.features);
   return fresh;
 }
@@ -36,10 +37,14 @@ Slot PlanBuilder::data_slot(std::int64_t width) {
 
 Slot PlanBuilder::dense(Slot in, const Tensor& weight, const Tensor& bias, Activation activation,
                         kernels::WeightPrior prior) {
-  const bool apart = activation == Activation::silu;
+  const bool apart = activation == Activation::silu && !predicts_;
+  const auto place = [&](const Tensor& parameter) {
+    if (!predicts_) return offset_of(parameter);
+    return std::exchange(plan_.parameters, plan_.parameters + parameters_.emplace_back(parameter).numel());
+  };
   const Slot out = slot(bias.defined() ? bias.numel() : weight.size(0));
-  add(kernels::Dense{in, out, in.width > 0 ? offset_of(weight) : 0,
-                     bias.defined() ? offset_of(bias) : kernels::Dense::kNoBias,
+  add(kernels::Dense{in, out, in.width > 0 ? place(weight) : 0,
+                     bias.defined() ? place(bias) : kernels::Dense::kNoBias,
                      apart ? Activation::identity : activation, !is_data(in), prior});
   if (!apart) return out;
   const Slot activated = slot(out.width);
@@ -51,6 +56,27 @@ void PlanBuilder::copy(Slot from, Slot to, int step, bool is_last_use) {
   if (to.width == 0) return;
   add(kernels::Copy{from.first, step, to, !is_data(from), is_last_use});
   std::fill_n(is_data_.begin() + to.first, to.width, is_data(from));
+}
+
+const float* PlanBuilder::table(const Tensor& values) {
+  return tables_.emplace_back(values.to(at::kCPU, at::kFloat).clone(at::MemoryFormat::Contiguous))
+      .const_data_ptr<float>();
+}
+
+const std::int64_t* PlanBuilder::indices(const Tensor& values, std::int64_t count) {
+  if ((values < 0).logical_or(values >= count).any().item<bool>())
+    throw std::invalid_argument("the model refers to an input that it does not have");
+  return tables_.emplace_back(values.cpu().clone(at::MemoryFormat::Contiguous)).const_data_ptr<std::int64_t>();
+}
+
+void PlanBuilder::with_scratch(const std::function<void()>& add_blocks) {
+  const int before = next_feature_;
+  add_blocks();
+  next_feature_ = before;
+}
+
+Tensor PlanBuilder::weights() const {
+  return parameters_.empty() ? at::empty({0}, at::kFloat) : flatten(parameters_).to(at::kCPU, at::kFloat);
 }
 
 bool PlanBuilder::is_data(Slot slot) const {

@@ -1,6 +1,8 @@
 #pragma once
 // The bridge from modules and tensors to plans and executors.
 
+#include <functional>
+
 #include <torch/nn/module.h>
 
 #include "credence/models/interfaces/trainable.h"
@@ -13,6 +15,8 @@ namespace credence {
 class PlanBuilder {
  public:
   explicit PlanBuilder(const torch::nn::Module& module);
+  /// Starts a plan of prediction, for a `PredictionPlan`. It has no backward pass, and takes any tensor as a weight.
+  PlanBuilder() : predicts_(true) {}
 
   /// Returns a fresh slot, which the executor fills from the next tensor of a batch, [rows, width].
   kernels::Slot input(std::int64_t width) { return fill_from_batch(slot(width)); }
@@ -38,16 +42,27 @@ class PlanBuilder {
   /// tensor.
   [[nodiscard]] std::int64_t offset_of(const Tensor& parameter) const;
 
+  /// For a plan of prediction: keeps a copy of a tensor, for a block to point to. Indices must be below `count`,
+  /// or this throws `std::invalid_argument`.
+  const float* table(const Tensor& values);
+  const std::int64_t* indices(const Tensor& values, std::int64_t count);
+  /// For a plan of prediction: calls `add_blocks`, and then frees the slots that it took for later blocks.
+  void with_scratch(const std::function<void()>& add_blocks);
+
+  /// All the weights, in the order of the plan's offsets, as float32 on the CPU.
+  [[nodiscard]] Tensor weights() const;
   /// The plan so far.
   [[nodiscard]] const kernels::Plan& plan() const { return plan_; }
 
  private:
   [[nodiscard]] bool is_data(kernels::Slot slot) const;
 
-  std::vector<Tensor> parameters_;
+  bool predicts_ = false;
+  std::vector<Tensor> parameters_, tables_;
   std::vector<bool> is_data_;  // for each feature: whether it depends on no parameter
   kernels::Plan plan_;
   int draws_ = 0;
+  int next_feature_ = plan_.features;
 };
 
 /// Runs a module's plan forward on the CPU, as often as needed.

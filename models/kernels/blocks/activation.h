@@ -5,7 +5,12 @@
 
 namespace credence::kernels {
 
-/// Applies any activation but SiLU, which `Units` handles itself.
+/// The factor by which SiLU multiplies its input.
+template <class T>
+CREDENCE_INLINE T silu_gate(T x) {
+  return 1.0F / (1.0F + exp(min(-x, splat<T>(80))));
+}
+
 template <class T>
 CREDENCE_INLINE T activate(Activation activation, T x) {
   switch (activation) {
@@ -15,12 +20,14 @@ CREDENCE_INLINE T activate(Activation activation, T x) {
       return tanh(x);
     case Activation::elu:
       return x > 0.0F ? x : exp(x) - 1.0F;
+    case Activation::silu:
+      return x * silu_gate(x);
     default:
       return x;
   }
 }
 
-/// The gradient before an activation, from the gradient after it and its output `y`.
+/// The gradient before an activation, from the gradient after it and its output `y`. It is not for SiLU.
 template <class T>
 CREDENCE_INLINE T activation_backward(Activation activation, T gradient, T y) {
   switch (activation) {

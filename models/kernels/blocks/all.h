@@ -8,6 +8,7 @@
 #include "credence/models/kernels/blocks/gaussian.h"
 #include "credence/models/kernels/blocks/heads.h"
 #include "credence/models/kernels/blocks/mixture_head.h"
+#include "credence/models/kernels/blocks/prediction.h"
 #include "credence/models/kernels/blocks/rates.h"
 #include "credence/models/kernels/blocks/units.h"
 

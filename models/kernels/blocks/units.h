@@ -37,7 +37,7 @@ CREDENCE_INLINE void forward(const Units& block, const Lanes<T>& row, int j) {
   }
   T y, slope;
   if (block.activation == Activation::silu) {
-    const T gate = 1.0F / (1.0F + exp(min(-x, splat<T>(80))));
+    const T gate = silu_gate(x);
     y = x * gate;
     slope = gate + y * (1.0F - gate);
   } else {

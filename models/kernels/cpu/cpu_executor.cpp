@@ -90,6 +90,11 @@ class CpuExecutor final : public Executor {
   }
 
   double forward(const Rows& rows, const Pass& pass) override {
+    if (pass.across_units) {
+      kernels_.forward_row(program(), row_.at_least(plan_.features + kernels_.panel), rows.inputs[0],
+                           data(pass.weights), pass);
+      return 0;
+    }
     const int threads = threads_for(rows.count);
     const int tile = tile_for(divide_up(divide_up(rows.count, kernels_.panel), threads));
     return kernels_.forward(program(), partition(threads, tile), rows, data(pass.weights), pass);
@@ -106,6 +111,7 @@ class CpuExecutor final : public Executor {
   [[nodiscard]] std::int64_t scratch() const { return has_variances_ ? size_ : 0; }
   /// A buffer's memory, with room for as many replicas as a call may use.
   float* data(Buffer buffer) {
+    if (size_ == 0) return nullptr;  // Trees have no weights.
     const std::int64_t copies = std::clamp<std::int64_t>(kMostReplicated / size_, 1, threads_);
     return buffers_.at(static_cast<int>(buffer)).at_least(size_ + (copies - 1) * stride());
   }
@@ -190,7 +196,7 @@ class CpuExecutor final : public Executor {
   const cpu::Kernels& kernels_;
   int threads_;
   std::array<Memory, kBuffers.size() + 1> buffers_;
-  Memory gradients_, workspace_;
+  Memory gradients_, workspace_, row_;
 };
 
 }  // namespace

@@ -121,6 +121,8 @@ struct Kernels {
   /// `train` and `forward` do the work of the `Executor`'s functions, and return the mean loss.
   double (*train)(const Program&, const Partition&, const Rows&, const Steps&, const Training&);
   double (*forward)(const Program&, const Partition&, const Rows&, const float* weights, const Pass&);
+  /// Does the work of a pass `across_units`, in a workspace of the features and one more panel.
+  void (*forward_row)(const Program&, float* workspace, const float* row, const float* weights, const Pass&);
   /// Finds the quantiles of mixtures of one target. `scores` are the standard normal's quantiles at `levels`,
   /// and `to` is [rows, levels].
   void (*quantiles)(const Mixtures&, std::span<const double> levels, const double* scores, float* to);

@@ -47,7 +47,7 @@ struct MixtureLanes {
 /// components' own quantiles, `score` standard deviations from their means, give the first bracket. `sign` is
 /// -1 to solve the mirror image, so that an upper tail's `mass` keeps its digits.
 inline Vec solve_quantile(const MixtureLanes& m, const Scratch& weight, const Scratch& inverse_std,
-                          float sign, float mass, float score) {
+                          Vec sign, Vec mass, Vec score) {
   Vec low = splat<Vec>(kInfinity);
   Vec high = -low;
   Vec x{};
@@ -60,7 +60,7 @@ inline Vec solve_quantile(const MixtureLanes& m, const Scratch& weight, const Sc
   Vec last_step = high - low;
   IntVec active = last_step > 0.0F;
   for (int iteration = 0; iteration < 64 && any(active); ++iteration) {
-    Vec excess = splat<Vec>(-mass);
+    Vec excess = -mass;
     Vec density{};
     for (int k = 0; k < m.all.components; ++k) {
       const Vec z = (x - sign * m.mean[k]) * inverse_std[k];
@@ -95,11 +95,19 @@ inline void quantiles(const Mixtures& mixtures, std::span<const double> levels, 
       inverse_std[k] = sqrt(m.precision[k]);
       weight[k] = exp(m.log_height[k] + kHalfLog2Pi) / inverse_std[k];
     }
-    for (std::int64_t q = 0; q < count; ++q) {
-      const auto mass = static_cast<float>(min(levels[q], 1 - levels[q]));
-      const float sign = levels[q] > 0.5 ? -1 : 1;
-      m.store(solve_quantile(m, weight, inverse_std, sign, mass, static_cast<float>(scores[q])), to, count,
-              q);
+    // A single row fills all the lanes, so they can take a level each.
+    const bool is_alone = mixtures.rows == 1;
+    for (std::int64_t q = 0; q < count; q += is_alone ? kLanes : 1) {
+      Vec sign{}, mass{}, score{};
+      for (int i = 0; i < kLanes; ++i) {
+        const std::int64_t own = is_alone ? min(q + i, count - 1) : q;
+        sign[i] = levels[own] > 0.5 ? -1 : 1;
+        mass[i] = static_cast<float>(min(levels[own], 1 - levels[own]));
+        score[i] = static_cast<float>(scores[own]);
+      }
+      const Vec found = solve_quantile(m, weight, inverse_std, sign, mass, score);
+      m.store(found, to, count, q);
+      for (int i = 1; is_alone && i < kLanes && q + i < count; ++i) to[q + i] = found[i];
     }
   }
 }

@@ -47,6 +47,12 @@ CREDENCE_INLINE BitsVec quotient(BitsVec x, std::uint32_t divisor) {
   return whole;
 }
 
+CREDENCE_INLINE Vec look_up(const float* table, BitsVec index) {
+  Vec found;
+  for (int i = 0; i < kLanes; ++i) found[i] = table[index[i]];
+  return found;
+}
+
 /// Gives first, first + 1, ... in the lanes.
 CREDENCE_INLINE BitsVec count_from(int first) {
   BitsVec lane;
@@ -112,6 +118,8 @@ CREDENCE_INLINE auto sum_lanes(V v) {
 }
 
 CREDENCE_INLINE bool any(IntVec mask) { return sum_lanes(mask) != 0; }
+/// Gives 1 where a comparison held, and 0 elsewhere.
+CREDENCE_INLINE BitsVec to_bit(IntVec mask) { return __builtin_bit_cast(BitsVec, -mask); }
 
 /// Transposes the square matrix held in `kLanes` vectors.
 template <int Size = kLanes / 2>

@@ -62,7 +62,7 @@ struct Inputs {
 };
 
 /// `std::visit`, which the device lacks. It bisects, since each branch taken stalls a warp.
-template <std::size_t First = 0, std::size_t Last = std::variant_size_v<Block>, class Visitor>
+template <std::size_t First = 0, std::size_t Last = kBlocksOfTraining, class Visitor>
 __device__ __forceinline__ void visit_block(const Block& block, const Visitor& visitor) {
   constexpr std::size_t kMiddle = (First + Last) / 2;
   if constexpr (First + 1 == Last) {

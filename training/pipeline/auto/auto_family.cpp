@@ -56,20 +56,21 @@ class AutoModel final : public TableModel<Model> {
     this->set_model(ensemble_);
     if (!description.ensemble.empty()) ensemble_->set_tail(description.tail);
     for (const ChosenRecipe& chosen : description.ensemble) {
-      Candidate<Model> candidate{
-          options_from_json<Recipe>(chosen.recipe), {}, chosen.weight, chosen.log_scale};
-      for (std::int64_t i = 0; i < std::min(chosen.members, Ensemble<Model>::kMaxMembers + 1); ++i)
-        candidate.members.push_back(make_member<Model>(candidate.recipe, sizes_, rng));
-      add(candidate);
+      const auto recipe = options_from_json<Recipe>(chosen.recipe);
+      Members members(std::clamp<std::int64_t>(chosen.members, 0, Ensemble<Model>::kMaxMembers + 1));
+      std::ranges::generate(members, [&] { return make_member<Model>(recipe, sizes_, rng); });
+      add(members, chosen);
     }
   }
 
  private:
+  using Members = std::vector<typename Ensemble<Model>::Member>;
+
   TrainSummary train_model(const TrainingRun& given, const BatchEncoder& encoder,
                            std::vector<FoldModel<Model>>& fold_models, Description& description) override {
     const Folds& all = given.features.folds();
     const RowSource data = encoder.encode(all.rows());
-    const double informative = sizes_.of_rates ? informative_share(data) : 1;
+    const double informative = sizes_.informative = sizes_.of_rates ? informative_share(data) : 1;
     const std::vector<Split> splits = given.split.validation.empty()
                                           ? splits_for(all, informative, given.options.seed)
                                           : std::vector{given.split};
@@ -88,30 +89,32 @@ class AutoModel final : public TableModel<Model> {
                           (description.forecast ? 0.4 : std::sqrt(informative));
     sizes_.has_caps =
         has_open_intervals({data.held.begin(), data.held.end() - (run.options.weighted ? 1 : 0)});
-    const Found<Model> found = search<Model>(data, sizes_, std::move(folds), effort, run);
+    const Found<Model> found =
+        search<Model>(data, sizes_, groups_of_inputs(this->inputs()), std::move(folds), effort, run);
     if (found.chosen.empty()) return found.summary;
-    for (std::size_t i = 0; i < splits.size(); ++i)
-      fold_models.push_back(
-          {ensemble_of_fold<Model>(found.chosen, i, splits.size(), {.tail = found.tail}), splits[i]});
+    this->last_state_ = found.state;
+    for (std::size_t i = 0; i < found.folds; ++i)
+      fold_models.push_back({ensemble_of_fold<Model>(found.chosen, i, {.tail = found.tail}), splits[i]});
     ensemble_->set_tail(description.tail = found.tail);
-    description.search = found.record;
-    for (const Candidate<Model>& candidate : found.chosen) {
-      add(candidate);
+    if (!found.record.recipes.empty()) description.search = found.record;
+    for (std::size_t c = 0; const Candidate<Model>& candidate : found.chosen) {
       Json recipe = options_to_json(candidate.recipe);
       // Earlier versions would refuse these keys.
       if (candidate.recipe.family.empty()) recipe.erase("family");
       if (candidate.recipe.couplings == 0) recipe.erase("couplings");
       if (candidate.recipe.summary.empty()) recipe.erase("summary");
-      description.ensemble.push_back({candidate.recipe.name, recipe, std::ssize(candidate.members),
-                                      candidate.weight, candidate.log_scale});
+      if (candidate.recipe.trees == 0) recipe.erase("trees");
+      const Members& members = found.kept[c++];
+      description.ensemble.push_back(
+          {candidate.recipe.name, recipe, std::ssize(members), candidate.weight, candidate.log_scale});
+      add(members, description.ensemble.back());
     }
     return found.summary;
   }
 
-  void add(const Candidate<Model>& candidate) {
-    const double each = candidate.weight / static_cast<double>(candidate.members.size());
-    for (const auto& member : candidate.members)
-      ensemble_->add({member.model, member.view, each, candidate.log_scale});
+  void add(const Members& members, const ChosenRecipe& chosen) {
+    const double each = chosen.weight / static_cast<double>(members.size());
+    for (const auto& member : members) ensemble_->add({member.model, member.view, each, chosen.log_scale});
   }
 
   std::shared_ptr<Ensemble<Model>> ensemble_ = std::make_shared<Ensemble<Model>>();
@@ -149,7 +152,7 @@ std::shared_ptr<Task> build_auto(const Description& description, const Rng& rng)
 Family auto_family() {
   using namespace automatic;
   return {.name = "auto",
-          .summary = "Chooses, combines and calibrates networks by cross-validation, for any target or none",
+          .summary = "Chooses, combines and calibrates networks and trees by cross-validation, for any target or none",
           .takes = Takes::anything,
           .options = describe_options<AutoOptions>(),
           .training = auto_training,

@@ -2,13 +2,14 @@
 
 #include "credence/models/bnn.h"
 #include "credence/models/flow.h"
+#include "credence/models/layers/forest.h"
 #include "credence/models/mdn.h"
 #include "credence/training/pipeline/families.h"
 
 namespace credence::automatic {
 namespace {
 
-constexpr std::int64_t kMostRamps = 512;
+constexpr std::int64_t kMostRanked = 16;
 constexpr std::int64_t kMostWhitened = 500;
 
 /// With no inputs there is only the number of components to choose.
@@ -20,6 +21,7 @@ std::vector<Recipe> mixtures_for(const Sizes& sizes) {
                    .hidden = {},
                    .components = count,
                    .view = View::nothing,
+                   .length = 1,
                    .learning_rate = 0.03,
                    .weight_decay = 0});
   }
@@ -28,23 +30,21 @@ std::vector<Recipe> mixtures_for(const Sizes& sizes) {
 
 std::vector<Recipe> networks_for(const Sizes& sizes, std::int64_t continuous) {
   const std::int64_t rows = sizes.rows;
-  const std::int64_t wanted = rows < 500 ? 8 : rows < 3000 ? 16 : rows < 10'000 ? 32 : 48;
-  const Ramps ramps{continuous, std::min(wanted, kMostRamps / std::max<std::int64_t>(continuous, 1))};
+  const std::int64_t ranked = std::min(continuous, kMostRanked);
+  const std::int64_t bins = rows < 500 ? 8 : rows < 3000 ? 12 : rows < 20'000 ? 24 : 48;
+  const Ramps ramps{ranked, std::min(bins, 8 * bins / std::max<std::int64_t>(ranked, 1))};
   const View whitened = continuous > 1 && sizes.inputs <= kMostWhitened && rows > 10 * continuous
                             ? View::whitened
                             : View::plain;
   std::vector<Recipe> all{
-      {.name = "constant", .hidden = {}, .view = View::nothing, .learning_rate = 0.03, .weight_decay = 0},
+      {.name = "constant", .hidden = {}, .view = View::nothing, .length = 0.1, .learning_rate = 0.03, .weight_decay = 0},
       {.name = "linear", .hidden = {}, .components = 1, .weight_decay = 0},
-      {.name = "smooth", .components = 1, .learning_rate = 5e-3, .weight_decay = rows < 5000 ? 1 : 0.2},
       {.name = "shallow", .components = rows < 1000 ? 3 : 5, .view = whitened, .weight_decay = 0},
-      {.name = "deep",
-       .hidden = {96, 96, 96},
-       .view = rows < 5000 ? View::plain : whitened,
-       .learning_rate = 5e-3,
-       .weight_decay = 0.1},
-      {.name = "long", .activation = Activation::relu, .weight_decay = 0.1, .stops_early = false},
+      {.name = "deep", .hidden = {96, 96, 96}, .view = View::selected, .emphasis = 0.15, .weight_decay = 0.1},
+      {.name = "long", .activation = Activation::relu, .length = 0.6, .weight_decay = 0.1, .stops_early = false},
   };
+  if (rows < 5000 || sizes.of_rates)
+    all.push_back({.name = "smooth", .components = 1, .learning_rate = 5e-3, .weight_decay = rows < 5000 ? 1 : 0.2});
   for (const Family& family : families()) {
     if (family.candidate && !sizes.of_classes && !sizes.of_rates)
       all.push_back({.name = family.name, .family = family.name});
@@ -57,15 +57,20 @@ std::vector<Recipe> networks_for(const Sizes& sizes, std::int64_t continuous) {
                    .activation = Activation::relu,
                    .couplings = 6,
                    .summary = {64, 64, 64, 16},
+                   .length = 1,
                    .learning_rate = 5e-3,
                    .weight_decay = 0.07});
-  if (sizes.inputs > 2) all.push_back({.name = "selective", .view = View::selected, .weight_decay = 0.05});
-  if (continuous == 0 || ramps.bins < 4) return all;
-  all.push_back({.name = "additive", .hidden = {}, .components = 1, .ramps = ramps, .weight_decay = 0.05});
-  all.push_back({.name = "binned", .ramps = ramps, .weight_decay = rows < 5000 ? 0.02 : 0.1});
-  if (rows < 5000) {
-    all.push_back({.name = "binned-long", .ramps = ramps, .weight_decay = 0.5, .stops_early = false});
-  }
+  if (sizes.inputs > 2)
+    all.push_back({.name = "selective", .view = View::selected, .emphasis = 1, .weight_decay = 0.05});
+  if (continuous == 0) return all;
+  all.push_back({.name = "additive", .hidden = {}, .components = 1, .ramps = ramps, .length = 0.2, .weight_decay = 0.05});
+  all.push_back({.name = "binned", .view = View::selected, .ramps = ramps, .emphasis = 0.3, .weight_decay = 0.1});
+  all.push_back({.name = "binned-long",
+                 .activation = Activation::relu,
+                 .ramps = ramps,
+                 .length = 0.6,
+                 .weight_decay = 0.3,
+                 .stops_early = false});
   return all;
 }
 
@@ -84,6 +89,19 @@ std::vector<Recipe> recipes_for(const RowSource& data, const Sizes& sizes, std::
   return all;
 }
 
+Recipe recipe_of_trees(const Sizes& sizes, std::int64_t trees, std::int64_t rows) {
+  // It learns from the held-out rows, which also score it, so it must be too small to remember them.
+  const std::int64_t each = rows / sizes.outputs;
+  return {.name = "trees",
+          .hidden = each >= 1000 && !sizes.of_classes ? std::vector<std::int64_t>{16} : std::vector<std::int64_t>{},
+          .components = std::min<std::int64_t>(3, 1 + each / 300),
+          .covariance = sizes.has_caps ? Covariance::diagonal : Covariance::full,
+          .view = View::trees,
+          .trees = trees,
+          .weight_decay = 0,
+          .stops_early = false};
+}
+
 double cost_of(const Recipe& recipe, const Sizes& sizes) {
   constexpr double kForEachRow = 700;  // Gathering it, and the likelihood.
   const auto layers = [](std::int64_t before, std::vector<std::int64_t> widths, std::int64_t outputs) {
@@ -93,6 +111,8 @@ double cost_of(const Recipe& recipe, const Sizes& sizes) {
       cost += static_cast<double>((std::exchange(before, width) + 8) * (width + 8));
     return cost;
   };
+  constexpr double kForEachTree = 20;
+  if (recipe.view == View::trees) return kForEachTree * static_cast<double>(recipe.trees * sizes.sums());
   if (recipe.couplings > 0) {
     constexpr std::int64_t kForHalfASpline = 20;  // A coupling moves half the targets.
     return kForEachRow + layers(sizes.inputs, recipe.summary, 0) +
@@ -108,7 +128,7 @@ double cost_of(const Recipe& recipe, const Sizes& sizes) {
 template <class Model>
 Ensemble<Model>::Member make_member(const Recipe& recipe, const Sizes& sizes, Rng rng) {
   typename Ensemble<Model>::Member member;
-  const std::int64_t inputs = sizes.inputs + recipe.ramps.inputs;
+  const std::int64_t inputs = recipe.view == View::trees ? sizes.sums() : sizes.inputs + recipe.ramps.inputs;
   if constexpr (std::is_same_v<Model, ClassModel>) {
     member.model = std::make_shared<BnnClassifierImpl>(BnnOptions{.inputs = inputs,
                                                                   .targets = sizes.outputs,
@@ -138,7 +158,9 @@ Ensemble<Model>::Member make_member(const Recipe& recipe, const Sizes& sizes, Rn
                                              recipe.activation, recipe.covariance, recipe.ramps},
                                   rng);
   }
-  if (recipe.view != View::plain || recipe.ramps.inputs > 0)
+  if (recipe.view == View::trees)
+    member.view = std::make_shared<Forest>(sizes.inputs, recipe.trees, sizes.sums(), rng);
+  else if (recipe.view != View::plain || recipe.ramps.inputs > 0)
     member.view = std::make_shared<InputView>(sizes.inputs, recipe.view == View::whitened, recipe.ramps, rng);
   return member;
 }

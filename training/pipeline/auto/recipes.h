@@ -1,5 +1,5 @@
 #pragma once
-// The kinds of network among which `auto` chooses.
+// The kinds of member among which `auto` chooses.
 
 #include "credence/datasets/encoding/columns.h"
 #include "credence/models/ensemble.h"
@@ -12,9 +12,10 @@ enum class View : std::uint8_t {
   plain,
   nothing,
   whitened,
-  selected,  ///< Each scaled by how much a first network's loss depends on it.
+  selected,  ///< Each scaled by how much boosted trees gain from it.
+  trees,     ///< The network sees only the sums of boosted trees.
 };
-constexpr auto option_names(View /*kind*/) { return std::array{"plain", "nothing", "whitened", "selected"}; }
+constexpr auto option_names(View /*kind*/) { return std::array{"plain", "nothing", "whitened", "selected", "trees"}; }
 
 /// A kind of network, and how it is trained.
 struct Recipe {
@@ -30,7 +31,10 @@ struct Recipe {
       summary{};  ///< The widths of the network that such a flow reads its inputs through.
   /// If not empty, the network is the `candidate` of the family of that name, and not one of the sizes above.
   std::string family{};
+  std::int64_t trees = 0;  ///< For the view `trees`, once they are grown.
 
+  double emphasis = 0;  ///< For the view `selected`: the power of its share of the gain that scales an input.
+  double length = 0.4;  ///< A factor on the search's usual number of epochs.
   double learning_rate = 0.01;
   double weight_decay = 0.02;
   /// False trains to the end. Such networks are overconfident alone, and often the best in an ensemble.
@@ -49,6 +53,7 @@ struct Recipe {
     option("family", family, "");
     option("couplings", couplings, "");
     option("summary", summary, "");
+    option("trees", trees, "");
   }
 };
 
@@ -60,11 +65,18 @@ struct Sizes {
   bool of_classes = false;
   bool of_rates = false;
   bool has_caps = false;  ///< Whether some target is only known to lie past a value.
+  double informative = 1;  ///< The share of the rows that teach something, which is low where events are rare.
+
+  /// The numbers that a forest gives for a row. Two classes have one logit.
+  [[nodiscard]] std::int64_t sums() const { return of_classes && outputs == 2 ? 1 : outputs; }
 };
 
 /// The recipes that suit the data, of whose inputs `continuous` take many values. The first ignores the
 /// inputs.
 std::vector<Recipe> recipes_for(const RowSource& data, const Sizes& sizes, std::int64_t continuous);
+
+/// The network that turns the sums of trees into an answer, given so many rows to learn that from.
+Recipe recipe_of_trees(const Sizes& sizes, std::int64_t trees, std::int64_t rows);
 
 /// About the multiply-adds of one row's way through the network.
 double cost_of(const Recipe& recipe, const Sizes& sizes);

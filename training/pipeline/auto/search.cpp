@@ -1,19 +1,19 @@
 #include "credence/training/pipeline/auto/search.h"
 
-#include <mutex>
+#include <set>
 
 #include <ATen/Parallel.h>
 
-#include "credence/models/kernels/random.h"
-#include "credence/training/loop/parallel.h"
+#include "credence/training/pipeline/auto/runner.h"
 
 namespace credence::automatic {
 namespace {
-
-// For 1,000 rows at an effort of 1: the work of the whole search, and the rows that one run may see.
-constexpr double kWork = 2.2e11;
+inline double knob(const char* n, double d) { const char* v = std::getenv(n); return v ? std::atof(v) : d; } //LAB
+// For 1,000 rows at an effort of 1: the work of all the networks, and the rows that a run of length 1 sees.
+const double kWork = knob("WORK", 8e10);
 constexpr double kRowsSeen = 256'000;
-constexpr double kMembers = 36;  // More would gain little, and slow each prediction.
+const double kShareOfTheRace = knob("RACE", 0.4);
+const double kWorkOfAnAnswer = knob("ANSWER", 170'000);  // for one row, over all the members
 constexpr std::size_t kMostChosen = 5;
 constexpr double kLeastWeight = 0.04;
 
@@ -22,164 +22,224 @@ Gain lead_of(const Tensor& ahead, const Tensor& behind) {
   return mean_gain(ahead - behind, static_cast<double>(ahead.size(0)));
 }
 
+/// The race takes the first folds that hold out enough rows to tell a poor recipe from a good one.
+std::size_t folds_to_race(std::span<const Fold> folds, double informative) {
+  const double enough = std::clamp(informative * rows_in(folds) / 3.1, 150.0, 700.0) / informative;
+  std::size_t count = 1;
+  while (count < folds.size() && rows_in(folds.first(count)) < enough) ++count;
+  return count;
+}
+
 template <class Model>
 class Search {
  public:
   Search(const RowSource& data, const Sizes& sizes, std::vector<Fold> folds, double effort,
          const TrainingRun& run)
       : effort_(effort),
-        budget_(effort * kWork * std::pow(static_cast<double>(sizes.rows) / 1000, 0.65)),
+        budget_(effort * kWork * std::pow(std::max(0.5, static_cast<double>(sizes.rows) / 1000), 0.65)),
         folds_(std::move(folds)),
+        raced_(folds_to_race(folds_, sizes.informative)),
         // Tables of rates often number their few classes of risk, whose effects need not lie on a line.
         trainer_{data, sizes, InputView::continuous_inputs(data.thinned(2000)[0], sizes.of_rates ? 4 : 8), 1,
-                 run} {
+                 run},
+        runner_(trainer_, folds_, threads_) {
+    const auto rows = static_cast<double>(sizes.rows);
     double work_of_an_epoch = 0;
     for (Recipe& recipe : recipes_for(data, sizes, trainer_.continuous.size(0))) {
-      work_of_an_epoch += static_cast<double>(folds_.size()) * trainer_.most_work(recipe);
-      candidates_.push_back({std::move(recipe)});
+      work_of_an_epoch += static_cast<double>(raced_) * recipe.length * rows * cost_of(recipe, sizes);
+      candidates_.emplace_back(std::move(recipe), folds_.size());
     }
-    const auto rows = static_cast<double>(sizes.rows);
     const double wanted = std::sqrt(effort) * kRowsSeen * std::max(0.5, std::pow(rows / 1000, 0.8)) / rows;
-    const double least = std::min(10.0, wanted);
-    trainer_.epochs = std::llround(std::ceil(std::clamp(0.8 * budget_ / work_of_an_epoch, least, wanted)));
+    const double share = raced_ == folds_.size() ? 2 * kShareOfTheRace : kShareOfTheRace;
+    trainer_.epochs = std::clamp(share * budget_ / work_of_an_epoch, std::min(15.0, wanted), wanted);
   }
 
-  Found<Model> find() {
+  Found<Model> find(const Tensor& groups) {
     const auto start = std::chrono::steady_clock::now();
     Found<Model> found;
-    if (train(std::vector<std::int64_t>(candidates_.size(), 1))) {
-      found.record = compare();
-      const Tensor baseline = candidates_[0].log_probs;
-      const Tensor best_alone = std::ranges::max(candidates_, {}, mean_score).log_probs;
-      choose();
-      if (train(share_out())) {
-        choose();
-        finish(found, baseline, best_alone);
-      }
-    }
-    found.summary = summary_;
+    add_trees(groups);
+    if (race() && lengthen() && complete()) add_rounds();
+    finish(found);
+    found.summary = runner_.summary();
     found.summary.seconds = seconds_since(start);
+    found.state = runner_.state();
     return found;
   }
 
  private:
-  static double mean_score(const Candidate<Model>& candidate) {
-    return candidate.log_probs.mean().template item<double>();
+  using Candidates = std::vector<Candidate<Model>>;
+
+  [[nodiscard]] std::span<const Fold> first_folds(std::size_t count) const { return std::span(folds_).first(count); }
+  [[nodiscard]] double left() const { return budget_ - runner_.spent(); }
+
+  void add_trees(const Tensor& groups) {
+    if (candidates_[0].recipe.name != "constant") return;  // There are no inputs.
+    const double work = 0.25 * budget_;
+    runner_.expect(work + budget_);
+    trainer_.forests = grow_forests(trainer_.data, trainer_.sizes, groups, folds_, effort_, trainer_.run, threads_,
+                                    [&, before = 0.0](double share) mutable {
+                                      runner_.advance(work * (share - before));
+                                      before = share;
+                                    });
+    const Forests& forests = trainer_.forests;
+    if (!forests.whole) return;
+    Candidate<Model>& trees = candidates_.emplace_back(
+        recipe_of_trees(trainer_.sizes, forests.whole->trees(), std::llround(rows_in(folds_))), folds_.size());
+    const std::shared_ptr<Model> network = trainer_.train_after_trees<Model>(trees.recipe, folds_);
+    for (std::size_t fold = 0; fold < folds_.size(); ++fold) trees.add(fold, {{network, forests.of_folds[fold]}});
+    trees.whole = {network, forests.whole};
   }
 
-  /// Gives each candidate so many more networks for every fold. False if interrupted.
-  bool train(const std::vector<std::int64_t>& rounds) {
-    std::vector<std::pair<Candidate<Model>*, std::size_t>> jobs;
-    for (std::size_t c = 0; c < candidates_.size(); ++c) {
-      auto& members = candidates_[c].members;
-      for (std::size_t i = 0; i < rounds[c] * folds_.size(); ++i, members.emplace_back())
-        jobs.emplace_back(&candidates_[c], members.size());
+  /// Trains the candidates on whichever of the first `count` folds they lack, and scores them on those.
+  bool train(std::span<Candidate<Model>> some, std::size_t count, double later) {
+    std::vector<Job<Model>> jobs;
+    for (Candidate<Model>& candidate : some) {
+      for (std::size_t fold = candidate.folds(); fold < count; ++fold) jobs.push_back({&candidate, fold});
     }
-    // The longest first, so that no thread waits at the end.
-    std::ranges::stable_sort(jobs, std::greater{},
-                             [&](const auto& job) { return trainer_.most_work(job.first->recipe); });
-    const Callbacks& callbacks = trainer_.run.callbacks;
-    const auto interrupted = [&] { return callbacks.interrupt != nullptr && *callbacks.interrupt; };
-    const Ranks& ranks = *trainer_.run.options.ranks;
-    std::vector<TrainedMember<Model>> trained(jobs.size());
-    std::mutex turn;
-    double under_way = spent_;
-    const auto run_job = [&](std::int64_t number) {
-      if (interrupted()) return;
-      const auto [candidate, i] = jobs[number];
-      const std::uint64_t seed = kernels::derive(kernels::derive(trainer_.run.options.seed, runs_), number);
-      trained[number] = trainer_.train<Model>(candidate->recipe, folds_[i % folds_.size()], seed);
-      const std::scoped_lock lock(turn);
-      trained[number].best.member = runs_ + number;
-      if (callbacks.on_check) callbacks.on_check(trained[number].best);
-      under_way += ranks.size() * trained[number].work;
-      if (callbacks.on_progress) callbacks.on_progress({}, std::min(1.0, under_way / budget_));
-    };
-    in_parallel(ranks, std::ssize(jobs), threads_, run_job, /*alone=*/true);
-    if (ranks.any(interrupted())) {
-      summary_.outcome = Outcome::interrupted;
-      return false;
-    }
-    for (std::int64_t number = 0; const auto& [candidate, i] : jobs) {
-      TrainedMember<Model>& own = trained[number];
-      share(own, candidate->recipe, ranks.owner_of(number++));
-      candidate->members[i] = own.member;
-      candidate->work += std::round(own.work);
-      spent_ += std::round(own.work);
-      summary_.steps += own.steps;
-      summary_.path = own.path;
-    }
-    runs_ += std::ssize(jobs);
-    const auto rescale_one = [&](std::int64_t c) {
-      if (rounds[c] > 0) rescale(candidates_[c], folds_);
-    };
-    in_parallel(std::ssize(candidates_), threads_, rescale_one, /*alone=*/true);
+    if (!runner_.run(std::move(jobs), later)) return false;
+    score(some, count);
     return true;
   }
 
-  void share(TrainedMember<Model>& trained, const Recipe& recipe, int owner) const {
-    const Ranks& ranks = *trainer_.run.options.ranks;
-    if (ranks.rank() != owner) trained.member = make_member<Model>(recipe, trainer_.sizes, Rng(0));
-    ranks.share(owner, trained.steps, trained.work, trained.path);
-    share_tensors(ranks, owner, *trained.member.model);
-    if (trained.member.view) share_tensors(ranks, owner, *trained.member.view);
+  void score(std::span<Candidate<Model>> some, std::size_t count) const {
+    const auto one = [&](std::int64_t c) { rescale(some[c], first_folds(count)); };
+    in_parallel(std::ssize(some), threads_, one, /*alone=*/true);
   }
 
-  /// Compares each recipe alone with the best.
-  [[nodiscard]] SearchRecord compare() const {
-    std::vector<Candidate<Model>> ranked = candidates_;
-    std::ranges::stable_sort(ranked, std::greater{}, mean_score);
-    SearchRecord record{std::ssize(folds_), ranked[0].log_probs.size(0)};
+  /// Tries every recipe on the first folds, and drops those that add little to the others.
+  bool race() {
+    if (!train(candidates_, raced_, 0.5 * budget_)) return false;
+    Candidates ranked = candidates_;
+    std::ranges::stable_sort(ranked, std::greater{}, &Candidate<Model>::mean_score);
     for (const Candidate<Model>& candidate : ranked)
-      record.recipes.push_back({candidate.recipe.name, lead_of(ranked[0].log_probs, candidate.log_probs)});
-    return record;
+      tried_.push_back({candidate.recipe.name, lead_of(ranked[0].log_probs, candidate.log_probs)});
+    baseline_ = {candidates_[0]};
+    choose(candidates_, kMostChosen + 1, kLeastWeight);
+    report("race");
+    return true;
+  }
+  void report(const char* when) const { //LAB
+    if (!knob("SHOW", 0)) return; //LAB
+    fmt::print(stderr, "{} {:.2f}:", when, runner_.spent() / budget_); //LAB
+    for (auto& c : candidates_) fmt::print(stderr, " {}({:.1f}) {:.2f} [{:.3f} h{:.3f} t{}]", c.recipe.name, c.recipe.length, c.weight, c.mean_score(), c.headroom(), c.recipe.trees); //LAB
+    fmt::print(stderr, "\n"); //LAB
+  } //LAB
+
+  /// The work of taking a candidate through the folds that it lacks.
+  [[nodiscard]] double work_to_complete(const Candidate<Model>& candidate) const {
+    return candidate.work_of_a_run() * static_cast<double>(folds_.size() - candidate.folds());
+  }
+  /// That of all the candidates that have this weight or more.
+  [[nodiscard]] double work_to_complete(double least_weight = 0) const {
+    double work = 0;
+    for (const Candidate<Model>& own : candidates_) work += own.weight >= least_weight ? work_to_complete(own) : 0;
+    return work;
   }
 
-  /// Drops the lightest candidate until all that are left earn their place.
-  void choose() {
-    while (true) {
-      std::vector<Tensor> columns(candidates_.size());
-      std::ranges::transform(candidates_, columns.begin(), &Candidate<Model>::log_probs);
-      const Tensor weights = stacking_weights(at::stack(columns, 1));
-      for (std::int64_t c = 0; Candidate<Model>& candidate : candidates_)
-        candidate.weight = weights[c++].item<double>();
-      std::ranges::stable_sort(candidates_, std::greater{}, &Candidate<Model>::weight);
-      if (candidates_.size() <= kMostChosen && candidates_.back().weight >= kLeastWeight) return;
-      candidates_.pop_back();
-    }
-  }
-
-  /// Further rounds go to whichever candidate has the most weight for each network, while the work lasts.
-  [[nodiscard]] std::vector<std::int64_t> share_out() const {
-    std::vector<std::int64_t> rounds(candidates_.size());
-    const auto most_rounds = static_cast<std::size_t>(std::sqrt(effort_) * kMembers) / folds_.size();
-    double left = budget_ - spent_;
-    for (std::size_t total = rounds.size(); total < most_rounds; ++total) {
-      std::optional<std::size_t> next;
-      const auto need = [&](std::size_t c) {
-        return candidates_[c].weight / static_cast<double>(rounds[c] + 1);
+  /// While a heavy candidate was still improving as its runs ended, tries it for longer.
+  bool lengthen() {
+    constexpr double kHeavy = 0.15, kClearGain = 0.01, kLeastFactor = 1.7, kMostFactor = 4;
+    std::set<std::string> settled;
+    while (!trainer_.run.asked.training.epochs) {
+      // For classes that are nearly certain, a small gain is a large share of the loss.
+      const auto clear_gain = [&](const Candidate<Model>& own) {
+        return trainer_.sizes.of_classes ? std::min(kClearGain, -2 * kClearGain * own.mean_score()) : kClearGain;
       };
-      for (std::size_t c = 0; c < rounds.size(); ++c) {
-        if (candidates_[c].work <= left && (!next || need(c) > need(*next))) next = c;
-      }
-      if (!next) break;
-      ++rounds[*next];
-      left -= candidates_[*next].work;
+      const auto next = std::ranges::find_if(candidates_, [&](const Candidate<Model>& own) {
+        return own.weight >= kHeavy && own.headroom() > clear_gain(own) && !settled.contains(own.recipe.name);
+      });
+      if (next == candidates_.end()) break;
+      const double room = left() - work_to_complete(kHeavy) + work_to_complete(*next);
+      const double factor =
+          std::min(kMostFactor, room / (trainer_.most_work(next->recipe) * static_cast<double>(folds_.size())));
+      settled.insert(next->recipe.name);
+      if (factor < kLeastFactor) continue;
+      Candidates longer;
+      longer.emplace_back(next->recipe, folds_.size()).recipe.length *= factor;
+      if (!train(longer, raced_, work_to_complete() + (factor - 1) * work_to_complete(*next))) return false;
+      const double gain = longer[0].mean_score() - next->mean_score();
+      if (gain > 2 * clear_gain(*next)) settled.erase(next->recipe.name);
+      if (gain > 0) *next = std::move(longer[0]);
+      choose(candidates_, kMostChosen + 1, kLeastWeight);
+      report("long");
     }
-    return rounds;
+    return true;
   }
 
-  void finish(Found<Model>& found, const Tensor& baseline, const Tensor& best_alone) {
-    const Adjustment calibration = calibrate<Model>(candidates_, folds_);
+  /// Trains the candidates on the other folds, without the lightest if the work would not last.
+  bool complete() {
+    while (candidates_.size() > 2 && work_to_complete() > left()) {
+      const auto last = std::ranges::find_if(candidates_ | std::views::drop(2) | std::views::reverse,
+                                             [&](const auto& own) { return work_to_complete(own) > 0.03 * budget_; });
+      if (last.base() == candidates_.begin() + 2) break;
+      candidates_.erase(std::prev(last.base()));
+    }
+    if (!train(candidates_, folds_.size(), 0)) return false;
+    choose(candidates_, kMostChosen, kLeastWeight);
+    report("full");
+    return true;
+  }
+
+  /// Gives a candidate one more network for each fold, while that would steady the mixture enough.
+  void add_rounds() {
+    const double worthwhile = knob("WORTH", 0.012) / effort_;
+    const auto folds = static_cast<double>(folds_.size());
+    while (true) {
+      const std::vector<std::int64_t> kept = members_to_keep<Model>(candidates_, trainer_.sizes, most_for_an_answer());
+      std::vector<Job<Model>> jobs;
+      double work = 0;
+      for (std::size_t c = 0; c < candidates_.size(); ++c) {
+        Candidate<Model>& own = candidates_[c];
+        const auto count = static_cast<double>(kept[c]);
+        if (own.whole || kept[c] < own.runs || work + folds * own.work_of_a_run() > left() ||
+            own.weight * own.weight < worthwhile * count * (count + folds))
+          continue;
+        work += folds * own.work_of_a_run();
+        for (std::size_t fold = 0; fold < folds_.size(); ++fold) jobs.push_back({&own, fold});
+      }
+      if (jobs.empty() || !runner_.run(std::move(jobs), 0)) return;
+      score(candidates_, folds_.size());
+      choose(candidates_, kMostChosen, kLeastWeight);
+      report("more");
+    }
+  }
+
+  [[nodiscard]] double most_for_an_answer() const { return kWorkOfAnAnswer * std::max(1.0, std::sqrt(effort_)); }
+
+  /// After an interruption, keeps the candidates that have come through the race, and returns the folds that
+  /// they all have.
+  std::size_t make_do() {
+    std::erase_if(candidates_, [&](const Candidate<Model>& own) { return own.folds() < raced_; });
+    if (candidates_.empty()) return 0;
+    const std::size_t count = std::ranges::min(candidates_, {}, &Candidate<Model>::folds).folds();
+    score(candidates_, count);
+    choose(candidates_, kMostChosen, kLeastWeight);
+    return count;
+  }
+
+  void finish(Found<Model>& found) {
+    const bool is_whole = runner_.summary().outcome != Outcome::interrupted && train(baseline_, folds_.size(), 0);
+    found.folds = is_whole ? folds_.size() : make_do();
+    if (found.folds == 0) return;
+    const std::span<const Fold> folds = first_folds(found.folds);
+    const Adjustment calibration = calibrate<Model>(candidates_, folds);
     const bool is_slow = has_flows<Model>(candidates_);
     const RowScores scores =
-        score_held_out<Model>(candidates_, folds_, is_slow ? Adjustment{} : calibration, !is_slow);
-    found.record.runs = runs_;
-    found.record.steps = summary_.steps;
-    found.record.over_baseline = lead_of(scores.log_probs, baseline);
-    found.record.over_best_recipe = lead_of(scores.log_probs, best_alone);
-    found.record.coverage_90 = scores.covered.mean().item<double>();
-    for (Candidate<Model>& candidate : candidates_) candidate.log_scale += calibration.log_scale;
+        score_held_out<Model>(candidates_, folds, is_slow ? Adjustment{} : calibration, !is_slow);
+    const Tensor best_alone = std::ranges::max(candidates_, {}, &Candidate<Model>::mean_score).log_probs;
+    found.record = {std::ssize(folds),
+                    scores.log_probs.size(0),
+                    tried_,
+                    runner_.runs(),
+                    runner_.summary().steps,
+                    is_whole ? lead_of(scores.log_probs, baseline_[0].log_probs) : Gain{},
+                    lead_of(scores.log_probs, best_alone),
+                    scores.covered.mean().item<double>()};
+    const std::vector<std::int64_t> counts = members_to_keep<Model>(candidates_, trainer_.sizes, most_for_an_answer());
+    for (std::size_t c = 0; Candidate<Model>& candidate : candidates_) {
+      candidate.log_scale += calibration.log_scale;
+      found.kept.push_back(candidate.first_members(counts[c++]));
+    }
     found.chosen = candidates_;
     found.tail = calibration.tail;
   }
@@ -188,27 +248,28 @@ class Search {
   double effort_;
   double budget_;
   std::vector<Fold> folds_;
+  std::size_t raced_;  // the folds of the race
   MemberTrainer trainer_;
-  std::vector<Candidate<Model>> candidates_;
-  double spent_ = 0;
-  std::int64_t runs_ = 0;
-  TrainSummary summary_;
+  Runner<Model> runner_;
+  Candidates candidates_;
+  Candidates baseline_;  // the first recipe, even if it is dropped
+  std::vector<TriedRecipe> tried_;
 };
 
 }  // namespace
 
 template <class Model>
-Found<Model> search(const RowSource& data, const Sizes& sizes, std::vector<Fold> folds, double effort,
-                    const TrainingRun& run) {
+Found<Model> search(const RowSource& data, const Sizes& sizes, const Tensor& groups, std::vector<Fold> folds,
+                    double effort, const TrainingRun& run) {
   Search<Model> state(data, sizes, std::move(folds), effort, run);
   Found<Model> found;
-  alone([&] { found = state.find(); });
+  alone([&] { found = state.find(groups); });
   return found;
 }
 
-template Found<DensityModel> search(const RowSource&, const Sizes&, std::vector<Fold>, double,
+template Found<DensityModel> search(const RowSource&, const Sizes&, const Tensor&, std::vector<Fold>, double,
                                     const TrainingRun&);
-template Found<ClassModel> search(const RowSource&, const Sizes&, std::vector<Fold>, double,
+template Found<ClassModel> search(const RowSource&, const Sizes&, const Tensor&, std::vector<Fold>, double,
                                   const TrainingRun&);
 
 }  // namespace credence::automatic

@@ -1,20 +1,9 @@
 #pragma once
 // Weighing and calibrating networks by the rows that they did not train on.
 
-#include "credence/training/pipeline/auto/member_trainer.h"
+#include "credence/training/pipeline/auto/candidate.h"
 
 namespace credence::automatic {
-
-/// The networks of one recipe. The i-th did not train on fold i, counted round and round.
-template <class Model>
-struct Candidate {
-  Recipe recipe;
-  std::vector<typename Ensemble<Model>::Member> members{};
-  double weight = 1;
-  double log_scale = 0;
-  Tensor log_probs{};  ///< The held-out rows' log likelihoods under these networks alone.
-  double work = 0;     ///< What their training took, in the units of `cost_of`.
-};
 
 /// What is done to the whole ensemble.
 struct Adjustment {
@@ -22,27 +11,19 @@ struct Adjustment {
   double tail = 0;
 };
 
-/// Counts the held-out rows.
-inline double rows_in(std::span<const Fold> folds) {
-  double rows = 0;
-  for (const Fold& fold : folds) rows += static_cast<double>(fold.held_out[0].size(0));
-  return rows;
-}
-
 /// Data that have shown no surprise in n rows still leave about that chance of one.
 inline double least_tail(std::span<const Fold> folds) { return std::min(0.3 / rows_in(folds), 0.01); }
 
-/// The networks that did not train on that one of so many folds.
+/// The networks that did not train on that fold.
 template <class Model>
 std::shared_ptr<Ensemble<Model>> ensemble_of_fold(std::span<const Candidate<Model>> candidates,
-                                                  std::size_t fold, std::size_t folds,
-                                                  Adjustment adjustment) {
+                                                  std::size_t fold, Adjustment adjustment) {
   const auto ensemble = std::make_shared<Ensemble<Model>>();
   ensemble->set_tail(adjustment.tail);
   for (const Candidate<Model>& candidate : candidates) {
-    for (std::size_t i = fold; i < candidate.members.size(); i += folds) {
-      ensemble->add({candidate.members[i].model, candidate.members[i].view,
-                     candidate.weight / static_cast<double>(candidate.members.size()),
+    for (const auto& member : candidate.of_folds[fold]) {
+      ensemble->add({member.model, member.view,
+                     candidate.weight / static_cast<double>(candidate.of_folds[fold].size()),
                      candidate.log_scale + adjustment.log_scale});
     }
   }
@@ -58,7 +39,7 @@ RowScores score_held_out(std::span<const Candidate<Model>> candidates, std::span
   for (std::size_t fold = 0; fold < folds.size(); ++fold) {
     const Batch& batch = folds[fold].held_out;
     scores.push_back(
-        score_answer(answer_of(*ensemble_of_fold(candidates, fold, folds.size(), adjustment), batch[0]),
+        score_answer(answer_of(*ensemble_of_fold(candidates, fold, adjustment), batch[0]),
                      batch, with_coverage));
   }
   return RowScores::joined(scores);
@@ -72,7 +53,16 @@ bool has_flows(std::span<const Candidate<Model>> candidates) {
                              [](const Candidate<Model>& own) { return own.recipe.couplings > 0; });
 }
 
-/// Gives a candidate the scale that suits it best alone, and its `log_probs`.
+/// The errors [rows] of the means for a batch of one target, within the range of its values. A value past a cap
+/// is as near to the mean as it may be.
+inline Tensor errors_of_means(const Predictive& answer, const Batch& batch) {
+  const Tensor lower = batch[1].to(at::kDouble), upper = batch[2].to(at::kDouble);
+  const Tensor known = at::where(lower.isinf(), upper, at::where(upper.isinf(), lower, (lower + upper) / 2));
+  const Tensor mean = answer.moments({known.amin(0), known.amax(0)}).mean;
+  return (at::where((upper - lower).isinf(), mean.clamp(lower, upper), known) - mean).squeeze(1);
+}
+
+/// Gives a candidate the scale that suits it best alone, its `log_probs` and its `errors`.
 template <class Model>
 void rescale(Candidate<Model>& candidate, std::span<const Fold> folds) {
   const bool is_flow = has_flows<Model>({&candidate, 1});
@@ -85,17 +75,59 @@ void rescale(Candidate<Model>& candidate, std::span<const Fold> folds) {
     return -candidate.log_probs.mean().template item<double>();
   };
   score(is_flow ? 0 : folds[0].trust * least_between(-0.7, candidate.recipe.stops_early ? 0.7 : 2, score));
+  if constexpr (std::is_same_v<Model, DensityModel>) {
+    if (has_rates(folds[0].held_out) || folds[0].held_out[1].size(1) > 1) return;
+    const at::NoGradGuard no_grad;
+    std::vector<Tensor> errors;
+    for (const Fold& fold : folds) {
+      const auto own = ensemble_of_fold<Model>({&candidate, 1}, errors.size(), {});
+      errors.push_back(errors_of_means(*answer_of(*own, fold.held_out[0]), fold.held_out));
+    }
+    candidate.errors = at::cat(errors);
+  }
 }
 
 /// The weights of the mixture that best predicts rows with these log probabilities [rows, candidates] (Yao et
-/// al., 2018). The fewer the rows, the nearer they stay to equal.
-inline Tensor stacking_weights(const Tensor& log_probs) {
+/// al., 2018). The fewer the rows, the nearer they stay to equal. If there are `errors` of the same shape, the
+/// log of the mixture's root mean square error counts too, since the likelihood barely sees a wrong mean.
+inline Tensor stacking_weights(const Tensor& log_probs, const Tensor& errors = {}) {
+  constexpr double kForTheMean = 2;
   const Tensor likelihood = log_probs.softmax(1);
+  const Tensor products = errors.defined() ? errors.t().mm(errors) + 1e-12 : Tensor{};
   Tensor weights = at::ones_like(likelihood[0]) / likelihood.size(1);
   // Steps of EM from equal weights, which stop early where the rows are few.
-  for (std::int64_t round = 0; round < std::clamp<std::int64_t>(likelihood.size(0) / 10, 30, 300); ++round)
-    weights = weights * likelihood.t().mv(likelihood.mv(weights).reciprocal()) / likelihood.size(0);
+  for (std::int64_t round = 0; round < std::clamp<std::int64_t>(likelihood.size(0) / 10, 30, 300); ++round) {
+    Tensor factors = likelihood.t().mv(likelihood.mv(weights).reciprocal()) / likelihood.size(0);
+    if (products.defined()) {
+      // The step is short enough not to overshoot, however large the candidates' errors are beside the mixture's.
+      const Tensor pull = products.mv(weights), square = weights.dot(pull);
+      const Tensor slope = factors - 1 - kForTheMean * (pull / square - 1);
+      const Tensor curvature = 1 + kForTheMean * weights.dot(products.diagonal()) / square;
+      factors = (slope / curvature).clamp(-1, 1).exp();
+    }
+    weights = weights * factors / weights.dot(factors);
+  }
   return weights;
+}
+
+/// Weighs the candidates, and drops the lightest until at most so many are left and all earn their place. Two
+/// stay in any case, since their disagreement is the model's uncertainty about itself.
+template <class Model>
+void choose(std::vector<Candidate<Model>>& candidates, std::size_t most, double least_weight) {
+  while (true) {
+    const auto side_by_side = [&](Tensor Candidate<Model>::* part) {
+      std::vector<Tensor> columns(candidates.size());
+      std::ranges::transform(candidates, columns.begin(), part);
+      return columns[0].defined() ? at::stack(columns, 1) : Tensor{};
+    };
+    const Tensor weights =
+        stacking_weights(side_by_side(&Candidate<Model>::log_probs), side_by_side(&Candidate<Model>::errors));
+    for (std::int64_t c = 0; Candidate<Model>& candidate : candidates)
+      candidate.weight = std::max(weights[c++].item<double>(), 1e-3);
+    std::ranges::stable_sort(candidates, std::greater{}, &Candidate<Model>::weight);
+    if (candidates.size() <= 2 || (candidates.size() <= most && candidates.back().weight >= least_weight)) return;
+    candidates.pop_back();
+  }
 }
 
 /// Maximizes the likelihood, as far as the 90% intervals' coverage allows.

@@ -41,7 +41,8 @@ TrainSummary TableModel<Model>::fit(const TrainingRun& run, Description& descrip
   const BatchEncoder encoder{run.table, *inputs_, encode_targets_, row_roles_, &run.features};
   std::vector<FoldModel<Model>> folds;
   TrainSummary summary = train_model(run, encoder, folds, description);
-  if (summary.outcome >= Outcome::interrupted || run.table.images) return summary;
+  const std::optional<TrainState> state = std::exchange(last_state_, std::nullopt);
+  if ((summary.outcome >= Outcome::interrupted && !state) || run.table.images) return summary;
   to(at::Device(at::kCPU));
   for (const Tensor& parameter : parameters()) parameter.set_requires_grad(false);
   alone([&] {
@@ -53,6 +54,7 @@ TrainSummary TableModel<Model>::fit(const TrainingRun& run, Description& descrip
     }
     if (!description.has_frame()) settings = calibrator.fit(*model_);
     calibration_ = replace_module("calibration", std::make_shared<Calibration>(settings, *inputs_, outputs_));
+    if (state && run.callbacks.on_checkpoint) run.callbacks.on_checkpoint(*state);
     if (adjust) adjust();
     // A forecast is scored by its backtest.
     if (!description.has_frame()) description.held_out = calibrator.scores(settings);

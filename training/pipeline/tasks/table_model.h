@@ -56,6 +56,9 @@ class TableModel : public torch::nn::Module {
 
   std::shared_ptr<Inputs> inputs_;
   std::shared_ptr<Model> model_;
+  /// If `train_model` sets this, its model is usable even if it was cut short. `fit` then calibrates it, and
+  /// writes the last checkpoint.
+  std::optional<TrainState> last_state_;
   /// Adam's first rate in `learn_more`.
   double update_rate_ = std::is_same_v<Model, DensityModel> ? 5e-3 : 3e-3;
 

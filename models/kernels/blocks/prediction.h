@@ -1,0 +1,89 @@
+#pragma once
+// The blocks that only prediction has.
+
+#include "credence/models/kernels/blocks/lanes.h"
+#include "credence/models/kernels/plan.h"
+#include "credence/models/kernels/special.h"
+
+namespace credence::kernels {
+
+template <class T>
+CREDENCE_INLINE void forward(const Hinges& block, const Lanes<T>& row, int /*item*/) {
+  const T* __restrict const in = &row.value(block.in.first);
+  T* __restrict const out = &row.value(block.out.first);
+  const T low = splat<T>(block.low), high = splat<T>(block.high);
+  for (std::int64_t j = 0; j < block.out.width; ++j) {
+    const T line = (in[block.sources[j] * row.stride] - block.origins[j]) * block.slopes[j];
+    out[j * row.stride] = min(max(line, low), high) + block.shift;
+  }
+}
+
+template <class T>
+CREDENCE_INLINE void forward(const TreeSums& block, const Lanes<T>& row, int /*item*/) {
+  T* const sums = &row.value(block.sums.first);
+  for (int j = 0; j < block.sums.width; ++j) row.value(block.sums[j]) = T{};
+  for (int j = 0; j < block.in.width; ++j)
+    sums[block.groups[j] * row.stride] += row.value(block.in[j]) * block.factors[j];
+  const auto outputs = static_cast<std::uint32_t>(block.out.width);
+  for (int o = 1; o < block.out.width; ++o) row.value(block.out[o]) = T{};
+  T first{};  // Most forests have this output alone, which then stays in a register.
+  for (std::int64_t tree = 0; tree < block.trees; ++tree) {
+    Bits<T> leaf{};
+    for (int depth = kTreeDepth; depth-- > 0;) {
+      const std::int64_t at = tree * kTreeDepth + depth;
+      leaf = 2 * leaf + to_bit(sums[block.columns[at] * row.stride] > block.thresholds[at]);
+    }
+    const float* const leaves = block.leaves + tree * kTreeLeaves * outputs;
+    if (outputs > 1) leaf *= outputs;
+    first += look_up(leaves, leaf);
+    for (int o = 1; o < block.out.width; ++o) row.value(block.out[o]) += look_up(leaves + o, leaf);
+  }
+  row.value(block.out[0]) = first;
+}
+
+/// Gives the tail the moments of the mixture, whose weights need not add up to 1.
+template <class T>
+CREDENCE_INLINE void add_tail(const PoolNormals& block, const Lanes<T>& row) {
+  const NormalSlots& from = block.from;
+  const int targets = block.to.means.width;
+  for (int j = 0; j < targets; ++j) {
+    T total{}, mean{}, squares{};
+    // This is West's update, which loses no digits where the mean is far from zero.
+    for (int k = 0, at = j; k < from.log_weights.width; ++k, at += targets) {
+      const T weight = exp(max(row.value(from.log_weights[k]), splat<T>(-80)));
+      const T apart = row.value(from.means[at]) - mean;
+      const T before = total;
+      total += weight;
+      const T share = weight / total;
+      mean += share * apart;
+      squares += before * share * apart * apart + weight * exp(2.0F * row.value(from.log_stds[at]));
+    }
+    row.value(block.to.means[j]) = mean;
+    row.value(block.to.log_stds[j]) = 0.5F * log(squares / total) + block.log_scale;
+  }
+  row.value(block.to.log_weights[0]) = splat<T>(block.log_weight);
+}
+
+template <class T>
+CREDENCE_INLINE void forward(const PoolNormals& block, const Lanes<T>& row, int /*item*/) {
+  if (block.is_tail) return add_tail(block, row);
+  const Slot logits = block.from.log_weights;
+  if (logits.width <= 1) {
+    row.value(block.to.log_weights[0]) = splat<T>(block.log_weight);
+  } else {
+    T top = row.value(logits[0]), total{};
+    for (int k = 1; k < logits.width; ++k) top = max(top, row.value(logits[k]));
+    for (int k = 0; k < logits.width; ++k) total += exp(row.value(logits[k]) - top);
+    const T offset = block.log_weight - log(total);
+    for (int k = 0; k < logits.width; ++k)
+      row.value(block.to.log_weights[k]) = row.value(logits[k]) - top + offset;
+  }
+  const int sharing = block.from.means.width / block.from.log_stds.width;
+  for (int i = 0; i < block.to.means.width; ++i) {
+    row.value(block.to.means[i]) = row.value(block.from.means[i]);
+    row.value(block.to.log_stds[i]) =
+        bounded(row.value(block.from.log_stds[i / sharing]), kLogScaleBound).value + block.log_scale;
+  }
+}
+
+}  // namespace credence::kernels
