@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 4.4)
-project(Credence VERSION 0.6.0 LANGUAGES CXX)
+project(Credence VERSION 0.7.0 LANGUAGES CXX)
 
 option(CREDENCE_APPS "Build the executables" ON)
 option(CREDENCE_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

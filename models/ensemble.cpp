@@ -40,6 +40,12 @@ struct Components {
   std::vector<Tensor> log_weights, means, log_stds, regressions;
 };
 
+MultivariateNormal no_wider_than(double log_widest, const MultivariateNormal& normals) {
+  if (log_widest >= kLogScaleBound) return normals;
+  const Tensor excess = (normals.conditional_log_std() - log_widest).clamp_min(0);
+  return {normals.mean() * (-excess).exp(), log_stddev(normals.conditional_log_std() - excess), normals.regression()};
+}
+
 /// Fewer rows at once for more members, down to where the dispatch of each operation would dominate.
 std::int64_t rows_for(const auto& members) {
   const std::int64_t alone = members.empty() ? 1 : members[0].model->rows_at_once();
@@ -129,7 +135,7 @@ std::shared_ptr<PlannedNormals> Ensemble<DensityModel>::planned() const {
       const Member& member = members_[parts.size()];
       const std::optional<NormalNetwork> network = member.model->as_network();
       if (!network) return nullptr;
-      parts.push_back({*network, member.view.get(), weight, member.log_scale});
+      parts.push_back({*network, member.view.get(), weight, member.log_scale, member.log_widest});
     }
     return std::make_shared<PlannedNormals>(parts, PlannedNormals::Tail{tail_, kTailWidth});
   });
@@ -154,7 +160,7 @@ std::unique_ptr<Predictive> Ensemble<DensityModel>::predictive(const Tensor& x, 
     std::vector<std::int64_t> cases;
     for (std::size_t i = 0; i < answers.size(); ++i) {
       const GaussianMixture& own = answers[i]->as_normals()->mixture();
-      all.add(own.weights().log_probs() + std::log(weight[i]), own.components(), members_[i].log_scale);
+      all.add(own.weights().log_probs() + std::log(weight[i]), no_wider_than(members_[i].log_widest, own.components()), members_[i].log_scale);
       std::ranges::copy(answers[i]->as_normals()->cases(), std::back_inserter(cases));
     }
     if (tail_ > 0) all.add_tail(all.mixture(), tail_);

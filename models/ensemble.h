@@ -24,6 +24,10 @@ class EnsembleOf : public Model {
     double weight = 1;                  ///< It counts relative to the others.
     /// The log of a factor on its spread, or of a classifier's temperature.
     double log_scale = 0;
+    /// For a mixture of normals: a component whose log standard deviation is greater is shrunk towards zero,
+    /// mean and all. One that stands for "past the cap" can be any width in training, and would swamp the
+    /// answer for an odd row. Shrinking keeps its mass on either side of the data.
+    double log_widest = kLogScaleBound;
 
     /// The inputs that the model takes.
     [[nodiscard]] Tensor shown(const Tensor& x) const { return view ? view->forward(x) : x; }

@@ -19,12 +19,12 @@ constexpr auto option_names(Prior /*kind*/) { return std::array{"standard", "flo
 /// The size of the images, and the architecture and objective of a `Vae`.
 struct VaeOptions {
   std::int64_t channels = 1, height = 28, width = 28;
-  std::int64_t latents = 40;
+  std::int64_t latents = 32;
   Architecture architecture = Architecture::dense;
   std::vector<std::int64_t> hidden{500, 500};
   Activation activation = Activation::elu;
   std::int64_t filters = 32;
-  Prior prior = Prior::standard;
+  Prior prior = Prior::flow;
   std::int64_t importance_samples = 1;
 
   /// Calls `option` with the name, field and description of each option that a user can set.

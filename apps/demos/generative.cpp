@@ -34,7 +34,7 @@ void vae_demo(const DemoOptions& options) {
   constexpr std::int64_t kAcross = 8;
   constexpr double kReach = 2;
   const Table test = bars(1000, 2 * options.seed + 1);
-  const FitOptions choices{.model = {{"latents", 2}, {"hidden", {128, 128}}},
+  const FitOptions choices{.model = {{"latents", 2}, {"hidden", {128, 128}}, {"prior", "standard"}},
                            .training = {.epochs = 150, .seed = options.seed}};
   const auto [vae, summary] = fit("vae", bars(5000, 2 * options.seed), choices);
   const Scores scores = vae.evaluate(test);

@@ -97,7 +97,7 @@ std::string describe_search(const Description& model, const SearchRecord& search
   for (const auto& [name, behind] : search.recipes) {
     if (&name != &search.recipes[0].name && behind.nats < 2 * behind.se) close.push_back(name);
   }
-  return line_of("chose", "The ensemble is {}. It keeps {} of the {} networks trained.",
+  return line_of("chose", "The ensemble is {}. It keeps {} of the {} models trained.",
                  fmt::join(shares, ", "), networks, search.runs) +
          line_of("best", "The best single model of {} is {} ({}).", search.recipes.size(),
                  search.recipes.at(0).name,

@@ -350,6 +350,7 @@ struct NormalSlots {
 struct PoolNormals {
   NormalSlots from, to;
   float log_weight = 0, log_scale = 0;
+  float log_widest = kLogScaleBound;  ///< As in `Ensemble::Member`.
   bool is_tail = false;
 
   [[nodiscard]] static constexpr int items() { return 1; }

@@ -17,19 +17,19 @@ PlannedNormals::PlannedNormals(std::span<const Part> parts, Tail tail) : targets
                        all.part(k + (k + first) * d, count * d)};
   };
   int done = 0;
-  for (const auto& [network, view, weight, log_scale] : parts) {
+  for (const auto& [network, view, weight, log_scale, log_widest] : parts) {
     builder.with_scratch([&] {
       const Slot outputs = network.stack->plan(builder, view != nullptr ? view->plan(builder, x) : x);
       const auto at = [&](Slot place) { return outputs.part(place.first, place.width); };
       const auto [logits, means, log_stds] = network.outputs;
       builder.add(kernels::PoolNormals{{at(logits), at(means), at(log_stds)}, some(done, network.components()),
-                                       static_cast<float>(std::log(weight)), static_cast<float>(log_scale)});
+                                       static_cast<float>(std::log(weight)), static_cast<float>(log_scale), static_cast<float>(log_widest)});
     });
     done += network.components();
   }
   if (tail.weight > 0)
     builder.add(kernels::PoolNormals{some(0, done), some(done, 1), static_cast<float>(std::log(tail.weight)),
-                                     static_cast<float>(std::log(tail.width)), /*is_tail=*/true});
+                                     static_cast<float>(std::log(tail.width)), kLogScaleBound, /*is_tail=*/true});
   predictor_ = std::make_unique<PredictionPlan>(std::move(builder), all);
 }
 

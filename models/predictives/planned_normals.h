@@ -14,7 +14,7 @@ class PlannedNormals {
   struct Part {
     NormalNetwork network;
     const InputMap* view = nullptr;
-    double weight = 1, log_scale = 0;
+    double weight = 1, log_scale = 0, log_widest = kLogScaleBound;
   };
   /// A normal with the mean of the others, and so many times their spread. It is left out if it has no weight.
   struct Tail {

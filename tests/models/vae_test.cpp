@@ -4,7 +4,7 @@ namespace credence::test {
 namespace {
 
 TEST(Vae, BothTermsAreSummedOverTheirAxes) {
-  Vae vae(VaeOptions{.height = 2, .width = 2, .latents = 2, .hidden = {}}, Rng(0));
+  Vae vae(VaeOptions{.height = 2, .width = 2, .latents = 2, .hidden = {}, .prior = Prior::standard}, Rng(0));
   for (const Tensor& parameter : vae->parameters()) parameter.detach().zero_();
   vae->named_parameters()["encoder.bias0"].detach().copy_(f64({1, 1, 0, 0}));
   Rng rng(0);

@@ -31,6 +31,51 @@ TEST(Auto, ClaimsNoGainOnNoise) {
   EXPECT_LT(stored(model)["search"]["over_baseline"]["nats"], 0.03);
 }
 
+TEST(Auto, FindsSharpThresholdsInNumbersAndInClasses) {
+  const auto steps = [](const Tensor& x) { return 3.0 * (x[0] > 0.7) * (x[1] < 0) + 2.0 * (x[2].abs() < 0.3); };
+  const auto numbers = [&](const Tensor& x, const Tensor& noise) { return steps(x) + 0.3 * noise; };
+  const Scores scores = fit_auto(made_of(2000, 8, 0, numbers)).evaluate(made_of(3000, 8, 1, numbers));
+  EXPECT_LT(scores.rmse, 0.36);
+  EXPECT_NEAR(scores.coverage_90, 0.9, 0.035);
+  const auto classes = [&](const Tensor& x, const Tensor& /*noise*/) { return steps(x) > 1; };
+  EXPECT_LT(fit_auto(made_of(2000, 8, 0, classes)).evaluate(made_of(3000, 8, 1, classes)).nll, 0.02);
+}
+
+TEST(Auto, KeepsItsBestModelWhenInterruptedAndResumesExactly) {
+  const TemporaryFolder folder;
+  const Table table = mixed_table(400, 0), test = mixed_table(2000, 1);
+  const FitOptions options{.targets = {"y"}, .model = {{"effort", 0.03}}};
+  std::vector<double> shares;
+  int all_runs = 0;
+  FitOptions watched = options;
+  watched.callbacks = {.on_progress = [&](const Check&, double done) { shares.push_back(done); },
+                       .on_check = [&](const Check&) { return ++all_runs > 0; }};
+  const Pipeline whole = fit("auto", table, watched).pipeline;
+  whole.save(folder / "whole");
+  EXPECT_TRUE(std::ranges::is_sorted(shares));
+  EXPECT_NEAR(shares.back(), 1, 0.05);
+
+  for (const int stop_after : {1, all_runs - 10}) {
+    std::atomic<bool> stop = false;
+    int runs = 0;
+    FitOptions stopped = options;
+    stopped.checkpoint = folder / std::to_string(stop_after);
+    stopped.callbacks = {.on_check = [&](const Check&) { return !(stop = stop || ++runs == stop_after); },
+                         .interrupt = &stop};
+    EXPECT_EQ(fit("auto", table, stopped).summary.outcome, Outcome::interrupted);
+    const Scores so_far = Pipeline::load(stopped.checkpoint).evaluate(test);
+    EXPECT_LT(so_far.nll, whole.evaluate(test).nll + 0.3);
+    EXPECT_NEAR(so_far.coverage_90, 0.9, 0.05);
+
+    runs = 0;
+    stopped.resume = true;
+    stopped.callbacks = {.on_check = [&](const Check&) { return ++runs > 0; }};
+    fit("auto", table, stopped).pipeline.save(folder / "resumed");
+    EXPECT_LE(runs, all_runs - stop_after);
+    EXPECT_TRUE(contents_of(folder / "whole") == contents_of(folder / "resumed"));
+  }
+}
+
 TEST(Auto, ReadsTheKindOfTheTarget) {
   const Table table = mixed_table(200, 0);
   const auto names = [&](const Table& rows, std::vector<std::string> targets) {

@@ -168,5 +168,27 @@ TEST(Ranks, ShareOutASweep) {
   for (const Tensor& own : in_ranks(2, scores)) EXPECT_TRUE(close(own, scores(Ranks::alone())));
 }
 
+TEST(Threads, TheQuotaIsTheLeastOfAnyControlGroupAbove) {
+  const auto quota_with = [](const std::map<std::string, std::string>& files) {
+    const TemporaryFolder root;
+    for (const auto& [name, text] : files) {
+      std::filesystem::create_directories((root / name).parent_path());
+      std::ofstream(root / name) << text << '\n';
+    }
+    return cores_in_quota(root / "");
+  };
+  EXPECT_EQ(quota_with({}), std::nullopt);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/"}, {"sys/fs/cgroup/cpu.max", "max 100000"}}), std::nullopt);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/"}, {"sys/fs/cgroup/cpu.max", "50000 100000"}}), 1);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/pod/job"},
+                        {"sys/fs/cgroup/pod/cpu.max", "350000 100000"},
+                        {"sys/fs/cgroup/pod/job/cpu.max", "800000 100000"}}),
+            3);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "5:memory:/docker/a\n4:cpu,cpuacct:/docker/a"},
+                        {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "200000"},
+                        {"sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000"}}),
+            2);
+}
+
 }  // namespace
 }  // namespace credence::test

@@ -1,12 +1,36 @@
 #include "credence/training/loop/parallel.h"
 
 #include <atomic>
+#include <fstream>
 #include <future>
 
 #include <ATen/Parallel.h>
 #include <c10/util/ScopeExit.h>
 
 namespace credence {
+
+std::optional<int> cores_in_quota(const std::filesystem::path& root) {
+  double least = HUGE_VAL;
+  std::ifstream groups(root / "proc/self/cgroup");
+  // A line is "number:controllers:path", and version 2 names no controller.
+  for (std::string number, controllers, path;
+       std::getline(groups, number, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
+    // The quota of any group above this one binds it too, and a container sees its own at the top.
+    for (std::filesystem::path own = std::filesystem::path(path).relative_path();; own = own.parent_path()) {
+      const std::filesystem::path folder = root / "sys/fs/cgroup" / controllers / own;
+      double quota = 0, period = 0;
+      if (controllers.empty()) {
+        std::ifstream(folder / "cpu.max") >> quota >> period;
+      } else {
+        std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
+        std::ifstream(folder / "cpu.cfs_period_us") >> period;
+      }
+      if (quota > 0 && period > 0) least = std::min(least, quota / period);
+      if (own.empty()) break;
+    }
+  }
+  return least < 1e6 ? std::optional(std::max(1, static_cast<int>(least))) : std::nullopt;
+}
 
 void in_parallel(std::int64_t count, std::int64_t jobs, const std::function<void(std::int64_t)>& body,
                  bool alone) {

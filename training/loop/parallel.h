@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
+#include <optional>
 
 #include "credence/training/ranks.h"
 
@@ -13,6 +15,10 @@ namespace credence {
 inline int threads_of_a_rank(int present, int cores, int ranks) {
   return std::clamp(cores / ranks, 1, present);
 }
+
+/// Returns the whole cores that the control groups of this process allow it, if they set a quota. Threads beyond
+/// those would be stopped in turn, while the others spin. `root` is where /proc and /sys are.
+std::optional<int> cores_in_quota(const std::filesystem::path& root = "/");
 
 /// Calls `body(i)` for 0 <= i < count, starting them in that order, on up to `jobs` threads. These divide the
 /// caller's LibTorch threads among them. If `alone` is set, each call has just one, so that its result does

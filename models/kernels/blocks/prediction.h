@@ -80,9 +80,11 @@ CREDENCE_INLINE void forward(const PoolNormals& block, const Lanes<T>& row, int 
   }
   const int sharing = block.from.means.width / block.from.log_stds.width;
   for (int i = 0; i < block.to.means.width; ++i) {
-    row.value(block.to.means[i]) = row.value(block.from.means[i]);
-    row.value(block.to.log_stds[i]) =
-        bounded(row.value(block.from.log_stds[i / sharing]), kLogScaleBound).value + block.log_scale;
+    const T log_std = bounded(row.value(block.from.log_stds[i / sharing]), kLogScaleBound).value;
+    const T excess = max(log_std - block.log_widest, T{});
+    const T mean = row.value(block.from.means[i]);
+    row.value(block.to.means[i]) = any(excess > 0.0F) ? mean * exp(-excess) : mean;
+    row.value(block.to.log_stds[i]) = log_std - excess + block.log_scale;
   }
 }
 

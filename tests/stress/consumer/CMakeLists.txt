@@ -7,7 +7,7 @@ if(CREDENCE_URL)
   FetchContent_Declare(Credence GIT_REPOSITORY ${CREDENCE_URL} GIT_TAG ${CREDENCE_TAG})
   FetchContent_MakeAvailable(Credence)
 else()
-  find_package(Credence 0.6 REQUIRED)
+  find_package(Credence 0.7 REQUIRED)
 endif()
 
 add_executable(consumer main.cpp)

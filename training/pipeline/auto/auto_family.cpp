@@ -89,6 +89,8 @@ class AutoModel final : public TableModel<Model> {
                           (description.forecast ? 0.4 : std::sqrt(informative));
     sizes_.has_caps =
         has_open_intervals({data.held.begin(), data.held.end() - (run.options.weighted ? 1 : 0)});
+    if (!sizes_.of_classes && !sizes_.of_rates)
+      sizes_.reach = at::maximum(data.held[1].nan_to_num(0, 0, 0).abs().max(), data.held[2].nan_to_num(0, 0, 0).abs().max()).item<double>();
     const Found<Model> found =
         search<Model>(data, sizes_, groups_of_inputs(this->inputs()), std::move(folds), effort, run);
     if (found.chosen.empty()) return found.summary;
@@ -104,6 +106,7 @@ class AutoModel final : public TableModel<Model> {
       if (candidate.recipe.couplings == 0) recipe.erase("couplings");
       if (candidate.recipe.summary.empty()) recipe.erase("summary");
       if (candidate.recipe.trees == 0) recipe.erase("trees");
+      if (candidate.recipe.widest == 0) recipe.erase("widest");
       const Members& members = found.kept[c++];
       description.ensemble.push_back(
           {candidate.recipe.name, recipe, std::ssize(members), candidate.weight, candidate.log_scale});
@@ -113,8 +116,11 @@ class AutoModel final : public TableModel<Model> {
   }
 
   void add(const Members& members, const ChosenRecipe& chosen) {
-    const double each = chosen.weight / static_cast<double>(members.size());
-    for (const auto& member : members) ensemble_->add({member.model, member.view, each, chosen.log_scale});
+    for (auto member : members) {
+      member.weight = chosen.weight / static_cast<double>(members.size());
+      member.log_scale = chosen.log_scale;
+      ensemble_->add(std::move(member));
+    }
   }
 
   std::shared_ptr<Ensemble<Model>> ensemble_ = std::make_shared<Ensemble<Model>>();

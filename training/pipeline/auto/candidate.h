@@ -15,7 +15,7 @@ struct Candidate {
     of_folds[fold].push_back(run.member);
     ++runs;
     total_work += run.work;
-    total_headroom += run.headroom;
+    total_lateness += run.lateness;
   }
 
   /// How many of the first folds have a network.
@@ -23,7 +23,7 @@ struct Candidate {
     return std::ranges::find_if(of_folds, &std::vector<Member>::empty) - of_folds.begin();
   }
   [[nodiscard]] double work_of_a_run() const { return total_work / static_cast<double>(runs); }
-  [[nodiscard]] double headroom() const { return total_headroom / static_cast<double>(runs); }
+  [[nodiscard]] double lateness() const { return total_lateness / static_cast<double>(runs); }
   [[nodiscard]] double mean_score() const { return log_probs.mean().template item<double>(); }
 
   /// So many networks, from the folds in turn, or else the one that has seen all the rows.
@@ -42,7 +42,7 @@ struct Candidate {
   std::vector<std::vector<Member>> of_folds;  ///< For each fold, those that did not train on its held-out rows.
   std::optional<Member> whole;                ///< If set, it stands for them all in the finished model.
   std::int64_t runs = 0;
-  double total_work = 0, total_headroom = 0;  ///< These add up those of `TrainedMember`.
+  double total_work = 0, total_lateness = 0;  ///< These add up those of `TrainedMember`.
 
   double weight = 1;
   double log_scale = 0;

@@ -14,14 +14,6 @@ void start_at_rows(Trainable& mixture, std::int64_t components, const RowSource&
   mixture.parameters().back().detach().narrow(0, components, y.numel()).copy_(y.flatten());
 }
 
-double headroom_in(const TrainSummary& summary) {
-  double halfway = INFINITY;
-  for (const Check& check : summary.history) {
-    if (2 * check.step <= summary.steps) halfway = std::min(halfway, check.validation_loss);
-  }
-  return std::isfinite(halfway) ? halfway - summary.best.validation_loss : 0;
-}
-
 }  // namespace
 
 std::int64_t MemberTrainer::epochs_of(const Recipe& recipe) const {
@@ -100,45 +92,46 @@ TrainedMember<Model> MemberTrainer::train(const Recipe& recipe, const Fold& fold
   return {member,
           summary.steps,
           std::round(summary.epochs * static_cast<double>(rows) * cost_of(recipe, sizes)),
-          headroom_in(summary),
+          recipe.stops_early ? static_cast<double>(summary.best.step) / static_cast<double>(steps) : 0,
           summary.path,
           summary.best};
 }
 
 template <class Model>
-std::shared_ptr<Model> MemberTrainer::train_after_trees(const Recipe& recipe,
+Ensemble<Model>::Member MemberTrainer::train_after_trees(const Recipe& recipe,
                                                         std::span<const Fold> folds) const {
   constexpr std::int64_t kBatch = 64, kSteps = 3000;
-  const auto model = make_member<Model>(recipe, sizes, Rng(run.options.seed)).model;
+  auto member = make_member<Model>(recipe, sizes, Rng(run.options.seed));
+  member.view = forests.whole;
   std::vector<Batch> batches;
   {
     const at::NoGradGuard no_grad;
     // A single layer starts by passing the sums on, as the logits or as each component's means.
-    if (const Tensor weight = model->parameters()[0]; recipe.hidden.empty()) {
+    if (const Tensor weight = member.model->parameters()[0]; recipe.hidden.empty()) {
       const std::int64_t copies = sizes.of_classes ? 1 : recipe.components;
       weight.zero_()
           .narrow(0, sizes.of_classes ? 0 : copies, copies * sizes.sums())
           .copy_(at::eye(sizes.sums()).repeat({copies, 1}));
     }
-    if (sizes.of_classes) return model;
+    if (sizes.of_classes) return member;
     for (std::size_t i = 0; i < folds.size(); ++i)
       batches.emplace_back(folds[i].held_out)[0] = forests.of_folds[i]->forward(folds[i].held_out[0]);
   }
   const Batch rows = concatenate(std::move(batches));
-  Trainer(*model, {.epochs = 1 + kSteps / (1 + rows[0].size(0) / kBatch),
+  Trainer(*member.model, {.epochs = 1 + kSteps / (1 + rows[0].size(0) / kBatch),
                    .batch_size = kBatch,
                    .learning_rate = recipe.learning_rate,
                    .schedule = Schedule::cosine,
                    .seed = run.options.seed})
       .fit(rows, {});
-  return model;
+  return member;
 }
 
 template TrainedMember<DensityModel> MemberTrainer::train(const Recipe&, const Fold&, std::size_t, std::uint64_t,
                                                           const std::function<void(double)>&) const;
 template TrainedMember<ClassModel> MemberTrainer::train(const Recipe&, const Fold&, std::size_t, std::uint64_t,
                                                         const std::function<void(double)>&) const;
-template std::shared_ptr<DensityModel> MemberTrainer::train_after_trees(const Recipe&, std::span<const Fold>) const;
-template std::shared_ptr<ClassModel> MemberTrainer::train_after_trees(const Recipe&, std::span<const Fold>) const;
+template Ensemble<DensityModel>::Member MemberTrainer::train_after_trees<DensityModel>(const Recipe&, std::span<const Fold>) const;
+template Ensemble<ClassModel>::Member MemberTrainer::train_after_trees<ClassModel>(const Recipe&, std::span<const Fold>) const;
 
 }  // namespace credence::automatic

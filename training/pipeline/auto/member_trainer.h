@@ -12,7 +12,7 @@ struct TrainedMember {
   Ensemble<Model>::Member member;  ///< On the CPU.
   std::int64_t steps = 0;
   double work = 0;  ///< In the units of `cost_of`.
-  double headroom = 0;  ///< How much the held-out loss fell in the second half of the run.
+  double lateness = 0;  ///< The share of the run after which the held-out loss was least, or 0 if it was not watched.
   std::string path{};
   Check best{};
 };
@@ -39,7 +39,7 @@ struct MemberTrainer {
   /// Makes the network that turns the forests' sums into answers. For classes they are the logits already. For
   /// numbers it learns from each fold's held-out rows, whose sums are as wrong as those of new rows will be.
   template <class Model>
-  [[nodiscard]] std::shared_ptr<Model> train_after_trees(const Recipe& recipe, std::span<const Fold> folds) const;
+  [[nodiscard]] Ensemble<Model>::Member train_after_trees(const Recipe& recipe, std::span<const Fold> folds) const;
 
  private:
   void fit_view(InputView& view, const Recipe& recipe, const RowSource& training, std::size_t fold) const;

@@ -12,6 +12,8 @@ namespace {
 constexpr std::int64_t kMostRanked = 16;
 constexpr std::int64_t kMostWhitened = 500;
 
+double widest_for(const Sizes& sizes) { return sizes.reach > 0 ? std::ceil(std::max(5.0, 2 * sizes.reach)) : 0; }
+
 /// With no inputs there is only the number of components to choose.
 std::vector<Recipe> mixtures_for(const Sizes& sizes) {
   std::vector<Recipe> all;
@@ -40,7 +42,7 @@ std::vector<Recipe> networks_for(const Sizes& sizes, std::int64_t continuous) {
       {.name = "constant", .hidden = {}, .view = View::nothing, .length = 0.1, .learning_rate = 0.03, .weight_decay = 0},
       {.name = "linear", .hidden = {}, .components = 1, .weight_decay = 0},
       {.name = "shallow", .components = rows < 1000 ? 3 : 5, .view = whitened, .weight_decay = 0},
-      {.name = "deep", .hidden = {96, 96, 96}, .view = View::selected, .emphasis = 0.15, .weight_decay = 0.1},
+      {.name = "deep", .hidden = {96, 96, 96}, .view = View::selected, .emphasis = 0.15, .learning_rate = sizes.of_classes ? 0.015 : 0.01, .weight_decay = 0.1},
       {.name = "long", .activation = Activation::relu, .length = 0.6, .weight_decay = 0.1, .stops_early = false},
   };
   if (rows < 5000 || sizes.of_rates)
@@ -82,6 +84,7 @@ std::vector<Recipe> recipes_for(const RowSource& data, const Sizes& sizes, std::
   // With a cap among several targets, only independent ones have a fused path.
   const bool independent = sizes.outputs > 1 && sizes.has_caps;
   for (Recipe& recipe : all) {
+    recipe.widest = widest_for(sizes);
     if (independent) recipe.covariance = Covariance::diagonal;
     if (sizes.of_rates) recipe.components = std::min<std::int64_t>(recipe.components, 3);
     if (has_inputs) recipe.components = std::min(recipe.components, 1 + sizes.rows / (40 * sizes.outputs));
@@ -98,6 +101,7 @@ Recipe recipe_of_trees(const Sizes& sizes, std::int64_t trees, std::int64_t rows
           .covariance = sizes.has_caps ? Covariance::diagonal : Covariance::full,
           .view = View::trees,
           .trees = trees,
+          .widest = widest_for(sizes),
           .weight_decay = 0,
           .stops_early = false};
 }
@@ -158,6 +162,7 @@ Ensemble<Model>::Member make_member(const Recipe& recipe, const Sizes& sizes, Rn
                                              recipe.activation, recipe.covariance, recipe.ramps},
                                   rng);
   }
+  if (recipe.widest > 0) member.log_widest = std::log(recipe.widest);
   if (recipe.view == View::trees)
     member.view = std::make_shared<Forest>(sizes.inputs, recipe.trees, sizes.sums(), rng);
   else if (recipe.view != View::plain || recipe.ramps.inputs > 0)

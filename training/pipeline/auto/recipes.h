@@ -32,6 +32,7 @@ struct Recipe {
   /// If not empty, the network is the `candidate` of the family of that name, and not one of the sizes above.
   std::string family{};
   std::int64_t trees = 0;  ///< For the view `trees`, once they are grown.
+  double widest = 0;  ///< If this is not 0, no normal has a larger standard deviation.
 
   double emphasis = 0;  ///< For the view `selected`: the power of its share of the gain that scales an input.
   double length = 0.4;  ///< A factor on the search's usual number of epochs.
@@ -54,6 +55,7 @@ struct Recipe {
     option("couplings", couplings, "");
     option("summary", summary, "");
     option("trees", trees, "");
+    option("widest", widest, "");
   }
 };
 
@@ -66,6 +68,7 @@ struct Sizes {
   bool of_rates = false;
   bool has_caps = false;  ///< Whether some target is only known to lie past a value.
   double informative = 1;  ///< The share of the rows that teach something, which is low where events are rare.
+  double reach = 0;  ///< How far from 0 the targets lie at most, if they are plain numbers.
 
   /// The numbers that a forest gives for a row. Two classes have one logit.
   [[nodiscard]] std::int64_t sums() const { return of_classes && outputs == 2 ? 1 : outputs; }

@@ -15,7 +15,7 @@ class RunLog {
 
   void add(const std::string& name, const TrainedMember<Model>& run) {
     tensors_.merge(tensors_of(name, run.member));
-    tensors_[name + ".counts"] = at::tensor({static_cast<double>(run.steps), run.work, run.headroom}, at::kDouble);
+    tensors_[name + ".counts"] = at::tensor({static_cast<double>(run.steps), run.work, run.lateness}, at::kDouble);
   }
 
   [[nodiscard]] bool has(const std::string& name) const { return tensors_.contains(name + ".counts"); }

@@ -111,7 +111,7 @@ class Runner {
   bool share(TrainedMember<Model>& trained, const Recipe& recipe, int owner) const {
     const Ranks& ranks = *trainer_.run.options.ranks;
     bool has_finished = trained.member.model != nullptr;
-    ranks.share(owner, has_finished, trained.steps, trained.work, trained.headroom, trained.path);
+    ranks.share(owner, has_finished, trained.steps, trained.work, trained.lateness, trained.path);
     if (!has_finished) return false;
     if (ranks.rank() != owner) trained.member = make_member<Model>(recipe, trainer_.sizes, Rng(0));
     share_tensors(ranks, owner, *trained.member.model);

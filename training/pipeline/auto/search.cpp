@@ -10,7 +10,7 @@ namespace credence::automatic {
 namespace {
 inline double knob(const char* n, double d) { const char* v = std::getenv(n); return v ? std::atof(v) : d; } //LAB
 // For 1,000 rows at an effort of 1: the work of all the networks, and the rows that a run of length 1 sees.
-const double kWork = knob("WORK", 8e10);
+const double kWork = knob("WORK", 7e10);
 constexpr double kRowsSeen = 256'000;
 const double kShareOfTheRace = knob("RACE", 0.4);
 const double kWorkOfAnAnswer = knob("ANSWER", 170'000);  // for one row, over all the members
@@ -85,9 +85,11 @@ class Search {
     if (!forests.whole) return;
     Candidate<Model>& trees = candidates_.emplace_back(
         recipe_of_trees(trainer_.sizes, forests.whole->trees(), std::llround(rows_in(folds_))), folds_.size());
-    const std::shared_ptr<Model> network = trainer_.train_after_trees<Model>(trees.recipe, folds_);
-    for (std::size_t fold = 0; fold < folds_.size(); ++fold) trees.add(fold, {{network, forests.of_folds[fold]}});
-    trees.whole = {network, forests.whole};
+    auto member = trees.whole.emplace(trainer_.train_after_trees<Model>(trees.recipe, folds_));
+    for (std::size_t fold = 0; fold < folds_.size(); ++fold) {
+      member.view = forests.of_folds[fold];
+      trees.add(fold, {member});
+    }
   }
 
   /// Trains the candidates on whichever of the first `count` folds they lack, and scores them on those.
@@ -114,14 +116,44 @@ class Search {
     for (const Candidate<Model>& candidate : ranked)
       tried_.push_back({candidate.recipe.name, lead_of(ranked[0].log_probs, candidate.log_probs)});
     baseline_ = {candidates_[0]};
+    // The trees have all their folds already, so they may as well be judged on those.
+    if (candidates_.back().whole) trees_ = {candidates_.back()};
     choose(candidates_, kMostChosen + 1, kLeastWeight);
     report("race");
+    drop_those_that_do_not_pay();
+    report("race");
     return true;
+  }
+
+  /// Where the recipes agree, as on a noisy table, the cheap ones will do.
+  void drop_those_that_do_not_pay() {
+    constexpr std::size_t kLeastKept = 3;
+    const double kNatsForTheBudget = knob("PAY", 0.02);
+    while (candidates_.size() > kLeastKept) {
+      const double with_all = stack<Model>(candidates_).score;
+      std::vector<double> profits;
+      for (std::size_t c = 0; c < candidates_.size(); ++c) {
+        Candidates others = candidates_;
+        others.erase(others.begin() + static_cast<std::ptrdiff_t>(c));
+        const double price = kNatsForTheBudget * work_to_complete(candidates_[c]) / budget_;
+        profits.push_back(price > 0 ? std::max(0.0, with_all - stack<Model>(others).score) - price * nat() : 0);
+      }
+      const auto worst = std::ranges::min_element(profits);
+      if (*worst > -0.05 * kNatsForTheBudget * nat()) return;
+      candidates_.erase(candidates_.begin() + (worst - profits.begin()));
+      choose(candidates_, kMostChosen + 1, kLeastWeight);
+    }
+  }
+
+  /// The gain that matters as much as a nat does for numbers. For classes that are nearly certain, or for rare
+  /// events, a small gain is a large share of the loss.
+  [[nodiscard]] double nat() const {
+    return trainer_.sizes.of_classes ? std::min(1.0, -2 * candidates_[0].mean_score()) : trainer_.sizes.informative;
   }
   void report(const char* when) const { //LAB
     if (!knob("SHOW", 0)) return; //LAB
     fmt::print(stderr, "{} {:.2f}:", when, runner_.spent() / budget_); //LAB
-    for (auto& c : candidates_) fmt::print(stderr, " {}({:.1f}) {:.2f} [{:.3f} h{:.3f} t{}]", c.recipe.name, c.recipe.length, c.weight, c.mean_score(), c.headroom(), c.recipe.trees); //LAB
+    for (auto& c : candidates_) fmt::print(stderr, " {}({:.1f}) {:.2f} [{:.3f} h{:.3f} t{}]", c.recipe.name, c.recipe.length, c.weight, c.mean_score(), c.lateness(), c.recipe.trees); //LAB
     fmt::print(stderr, "\n"); //LAB
   } //LAB
 
@@ -136,20 +168,17 @@ class Search {
     return work;
   }
 
-  /// While a heavy candidate was still improving as its runs ended, tries it for longer.
+  /// Where the signal is strong, tries a heavy candidate for longer if it had not overfitted early.
   bool lengthen() {
-    constexpr double kHeavy = 0.15, kClearGain = 0.01, kLeastFactor = 1.7, kMostFactor = 4;
+    constexpr double kHeavy = 0.25, kLate = 0.4, kStrongSignal = 0.5, kClearGain = 0.02, kLeastFactor = 1.7, kMostFactor = 3;
     std::set<std::string> settled;
     while (!trainer_.run.asked.training.epochs) {
-      // For classes that are nearly certain, a small gain is a large share of the loss.
-      const auto clear_gain = [&](const Candidate<Model>& own) {
-        return trainer_.sizes.of_classes ? std::min(kClearGain, -2 * kClearGain * own.mean_score()) : kClearGain;
-      };
       const auto next = std::ranges::find_if(candidates_, [&](const Candidate<Model>& own) {
-        return own.weight >= kHeavy && own.headroom() > clear_gain(own) && !settled.contains(own.recipe.name);
+        return own.weight >= kHeavy && own.lateness() > kLate && !settled.contains(own.recipe.name) &&
+               own.mean_score() - baseline_[0].mean_score() > kStrongSignal * nat();
       });
       if (next == candidates_.end()) break;
-      const double room = left() - work_to_complete(kHeavy) + work_to_complete(*next);
+      const double room = left() - work_to_complete(0.5 * next->weight) + work_to_complete(*next);
       const double factor =
           std::min(kMostFactor, room / (trainer_.most_work(next->recipe) * static_cast<double>(folds_.size())));
       settled.insert(next->recipe.name);
@@ -158,7 +187,7 @@ class Search {
       longer.emplace_back(next->recipe, folds_.size()).recipe.length *= factor;
       if (!train(longer, raced_, work_to_complete() + (factor - 1) * work_to_complete(*next))) return false;
       const double gain = longer[0].mean_score() - next->mean_score();
-      if (gain > 2 * clear_gain(*next)) settled.erase(next->recipe.name);
+      if (gain > kClearGain * nat()) settled.erase(next->recipe.name);
       if (gain > 0) *next = std::move(longer[0]);
       choose(candidates_, kMostChosen + 1, kLeastWeight);
       report("long");
@@ -174,6 +203,8 @@ class Search {
       if (last.base() == candidates_.begin() + 2) break;
       candidates_.erase(std::prev(last.base()));
     }
+    if (std::ranges::none_of(candidates_, [](const auto& own) { return own.whole.has_value(); }))
+      candidates_.insert(candidates_.end(), trees_.begin(), trees_.end());
     if (!train(candidates_, folds_.size(), 0)) return false;
     choose(candidates_, kMostChosen, kLeastWeight);
     report("full");
@@ -230,7 +261,7 @@ class Search {
     found.record = {std::ssize(folds),
                     scores.log_probs.size(0),
                     tried_,
-                    runner_.runs(),
+                    runner_.runs() + (trainer_.forests.whole ? 1 : 0),
                     runner_.summary().steps,
                     is_whole ? lead_of(scores.log_probs, baseline_[0].log_probs) : Gain{},
                     lead_of(scores.log_probs, best_alone),
@@ -252,7 +283,7 @@ class Search {
   MemberTrainer trainer_;
   Runner<Model> runner_;
   Candidates candidates_;
-  Candidates baseline_;  // the first recipe, even if it is dropped
+  Candidates baseline_, trees_;  // the first recipe and any trees, even if they are dropped
   std::vector<TriedRecipe> tried_;
 };
 

@@ -21,10 +21,10 @@ std::shared_ptr<Ensemble<Model>> ensemble_of_fold(std::span<const Candidate<Mode
   const auto ensemble = std::make_shared<Ensemble<Model>>();
   ensemble->set_tail(adjustment.tail);
   for (const Candidate<Model>& candidate : candidates) {
-    for (const auto& member : candidate.of_folds[fold]) {
-      ensemble->add({member.model, member.view,
-                     candidate.weight / static_cast<double>(candidate.of_folds[fold].size()),
-                     candidate.log_scale + adjustment.log_scale});
+    for (auto member : candidate.of_folds[fold]) {
+      member.weight = candidate.weight / static_cast<double>(candidate.of_folds[fold].size());
+      member.log_scale = candidate.log_scale + adjustment.log_scale;
+      ensemble->add(std::move(member));
     }
   }
   return ensemble;
@@ -87,10 +87,16 @@ void rescale(Candidate<Model>& candidate, std::span<const Fold> folds) {
   }
 }
 
-/// The weights of the mixture that best predicts rows with these log probabilities [rows, candidates] (Yao et
+/// A mixture's weights, and what they maximize, in nats a row.
+struct Stack {
+  Tensor weights;
+  double score = 0;
+};
+
+/// The mixture that best predicts rows with these log probabilities [rows, candidates] (Yao et
 /// al., 2018). The fewer the rows, the nearer they stay to equal. If there are `errors` of the same shape, the
 /// log of the mixture's root mean square error counts too, since the likelihood barely sees a wrong mean.
-inline Tensor stacking_weights(const Tensor& log_probs, const Tensor& errors = {}) {
+inline Stack stack(const Tensor& log_probs, const Tensor& errors = {}) {
   constexpr double kForTheMean = 2;
   const Tensor likelihood = log_probs.softmax(1);
   const Tensor products = errors.defined() ? errors.t().mm(errors) + 1e-12 : Tensor{};
@@ -107,7 +113,18 @@ inline Tensor stacking_weights(const Tensor& log_probs, const Tensor& errors = {
     }
     weights = weights * factors / weights.dot(factors);
   }
-  return weights;
+  const Tensor score = (log_probs + weights.log()).logsumexp(1).mean();
+  return {weights, (products.defined() ? score - kForTheMean / 2 * weights.dot(products.mv(weights)).log() : score).item<double>()};
+}
+
+template <class Model>
+Stack stack(std::span<const Candidate<Model>> candidates) {
+  const auto side_by_side = [&](Tensor Candidate<Model>::* part) {
+    std::vector<Tensor> columns(candidates.size());
+    std::ranges::transform(candidates, columns.begin(), part);
+    return columns[0].defined() ? at::stack(columns, 1) : Tensor{};
+  };
+  return stack(side_by_side(&Candidate<Model>::log_probs), side_by_side(&Candidate<Model>::errors));
 }
 
 /// Weighs the candidates, and drops the lightest until at most so many are left and all earn their place. Two
@@ -115,13 +132,7 @@ inline Tensor stacking_weights(const Tensor& log_probs, const Tensor& errors = {
 template <class Model>
 void choose(std::vector<Candidate<Model>>& candidates, std::size_t most, double least_weight) {
   while (true) {
-    const auto side_by_side = [&](Tensor Candidate<Model>::* part) {
-      std::vector<Tensor> columns(candidates.size());
-      std::ranges::transform(candidates, columns.begin(), part);
-      return columns[0].defined() ? at::stack(columns, 1) : Tensor{};
-    };
-    const Tensor weights =
-        stacking_weights(side_by_side(&Candidate<Model>::log_probs), side_by_side(&Candidate<Model>::errors));
+    const Tensor weights = stack<Model>(candidates).weights;
     for (std::int64_t c = 0; Candidate<Model>& candidate : candidates)
       candidate.weight = std::max(weights[c++].item<double>(), 1e-3);
     std::ranges::stable_sort(candidates, std::greater{}, &Candidate<Model>::weight);
