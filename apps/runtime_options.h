@@ -15,7 +15,8 @@ inline const Option kDeviceOption{
     "device", "D", "auto, cpu, cuda or cuda:N (default auto: a GPU for images and large tables)"};
 inline const Option kPrecisionOption{"precision", "P",
                                      "float32, tf32 or bf16, where the device has it (default float32)"};
-inline const Option kThreadsOption{"threads", "N", "CPU threads (default: one for each core, within any CPU quota)"};
+inline const Option kThreadsOption{"threads", "N",
+                                   "CPU threads (default: one for each core, within any CPU quota)"};
 
 /// Returns --seed, or 0.
 inline std::uint64_t seed_of(const CommandLine& line) { return line.integer("seed", 0).value_or(0); }

@@ -43,7 +43,8 @@ struct Components {
 MultivariateNormal no_wider_than(double log_widest, const MultivariateNormal& normals) {
   if (log_widest >= kLogScaleBound) return normals;
   const Tensor excess = (normals.conditional_log_std() - log_widest).clamp_min(0);
-  return {normals.mean() * (-excess).exp(), log_stddev(normals.conditional_log_std() - excess), normals.regression()};
+  return {normals.mean() * (-excess).exp(), log_stddev(normals.conditional_log_std() - excess),
+          normals.regression()};
 }
 
 /// Fewer rows at once for more members, down to where the dispatch of each operation would dominate.
@@ -81,7 +82,8 @@ template <class Model>
 template <class Value>
 std::shared_ptr<Value> EnsembleOf<Model>::kept(const Cached<Value>& cache, const auto& make) const {
   if (members_.empty())
-    throw std::invalid_argument("the ensemble has no member yet; if this is a checkpoint, resume its training");
+    throw std::invalid_argument(
+        "the ensemble has no member yet; if this is a checkpoint, resume its training");
   // Weights that are still being trained may change in ways that no version shows.
   return std::ranges::any_of(tensors_, &Tensor::requires_grad) ? make() : cache.get(tensors_, make);
 }
@@ -147,7 +149,8 @@ RowPath Ensemble<DensityModel>::row_path(const std::vector<double>& levels) cons
 }
 
 std::unique_ptr<Predictive> Ensemble<DensityModel>::predictive(const Tensor& x, at::ScalarType dtype) const {
-  if (const auto plan = members_.empty() || runs_fused(x) ? planned() : nullptr) return plan->predictive(x, dtype);
+  if (const auto plan = members_.empty() || runs_fused(x) ? planned() : nullptr)
+    return plan->predictive(x, dtype);
   std::vector<std::shared_ptr<const Predictive>> answers(members_.size());
   for (std::int64_t i = 0; const Member& member : members_) {
     std::unique_ptr<Predictive> own = member.model->predictive(member.shown(x), dtype);
@@ -160,7 +163,8 @@ std::unique_ptr<Predictive> Ensemble<DensityModel>::predictive(const Tensor& x, 
     std::vector<std::int64_t> cases;
     for (std::size_t i = 0; i < answers.size(); ++i) {
       const GaussianMixture& own = answers[i]->as_normals()->mixture();
-      all.add(own.weights().log_probs() + std::log(weight[i]), no_wider_than(members_[i].log_widest, own.components()), members_[i].log_scale);
+      all.add(own.weights().log_probs() + std::log(weight[i]),
+              no_wider_than(members_[i].log_widest, own.components()), members_[i].log_scale);
       std::ranges::copy(answers[i]->as_normals()->cases(), std::back_inserter(cases));
     }
     if (tail_ > 0) all.add_tail(all.mixture(), tail_);
@@ -189,7 +193,8 @@ std::shared_ptr<PredictionPlan> Ensemble<ClassModel>::planned() const {
     const Member& first = members_[0];
     const auto units = static_cast<int>(first.model->as_network()->layers().back().bias.size(0));
     PlanBuilder builder;
-    const kernels::Slot x = builder.input(first.view ? first.view->inputs() : first.model->as_network()->inputs());
+    const kernels::Slot x =
+        builder.input(first.view ? first.view->inputs() : first.model->as_network()->inputs());
     const kernels::Slot all = builder.slot(units * std::ssize(members_));
     for (int done = 0; const Member& member : members_) {
       builder.with_scratch([&] {

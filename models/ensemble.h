@@ -21,7 +21,7 @@ class EnsembleOf : public Model {
   struct Member {
     std::shared_ptr<Model> model;
     std::shared_ptr<InputMap> view{};  ///< If set, the model takes this map of the inputs.
-    double weight = 1;                  ///< It counts relative to the others.
+    double weight = 1;                 ///< It counts relative to the others.
     /// The log of a factor on its spread, or of a classifier's temperature.
     double log_scale = 0;
     /// For a mixture of normals: a component whose log standard deviation is greater is shrunk towards zero,

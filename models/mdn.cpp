@@ -98,8 +98,9 @@ std::optional<kernels::Plan> MdnImpl::plan(const Batch& data) const {
 std::optional<NormalNetwork> MdnImpl::as_network() const {
   if (layout_.pairs() > 0) return std::nullopt;
   const int k = layout_.components;
-  return NormalNetwork{network_.get(),
-                       {{0, k}, {layout_.mean(0), k * layout_.targets}, {layout_.log_scale(0), k * layout_.scales()}}};
+  return NormalNetwork{
+      network_.get(),
+      {{0, k}, {layout_.mean(0), k * layout_.targets}, {layout_.log_scale(0), k * layout_.scales()}}};
 }
 
 std::unique_ptr<Predictive> MdnImpl::predictive(const Tensor& x, at::ScalarType dtype) const {

@@ -98,7 +98,10 @@ const std::vector<Entry>& entries() {
       {"bnn", true, [](Rng& rng) { return bnn(rng, {.inputs = 13, .rows = 5000, .hidden = {50}}, 32, 10); }},
       {"flow-small", true, [](Rng& rng) { return nice(rng, 2, 8, {64, 64}, 256); }},
       {"vae", true,
-       [](Rng& rng) { return vae(rng, {.latents = 40, .hidden = {500, 500}, .activation = relu, .prior = Prior::standard}, 128); }},
+       [](Rng& rng) {
+         return vae(rng, {.latents = 40, .hidden = {500, 500}, .activation = relu, .prior = Prior::standard},
+                    128);
+       }},
       {"nice", true, [](Rng& rng) { return nice(rng, 784, 4, std::vector<std::int64_t>(5, 1000), 200); }},
       {"mdn-odd", false, [](Rng& rng) { return mdn(rng, {13, 3, 7, {50, 37}, tanh}, 5000, 100); }},
       {"mdn-deep", false,

@@ -54,7 +54,6 @@ class Likelihood : public torch::nn::Module {
   [[nodiscard]] bool varies() const { return options_.classes == 0 && options_.noise == Noise::varying; }
 
  private:
-
   Options options_;
   // The log scale of a constant noise is [networks..., 1, targets].
   Tensor log_noise_;

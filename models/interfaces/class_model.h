@@ -41,8 +41,8 @@ class ClassModel : public Trainable {
   [[nodiscard]] virtual LogitCases forward(const Tensor& x) const = 0;
   /// How many rows `forward` takes at a time with its tensors still in the cache.
   [[nodiscard]] virtual std::int64_t rows_at_once() const { return 4096; }
-  /// The network whose outputs are the logits, if the model is no more than that. It can then be part of a plan
-  /// of prediction.
+  /// The network whose outputs are the logits, if the model is no more than that. It can then be part of a
+  /// plan of prediction.
   [[nodiscard]] virtual const DenseStackImpl* as_network() const { return nullptr; }
 };
 

@@ -49,8 +49,8 @@ struct Pass {
   /// If `to` is set, it receives the values of the slot `output`, as row-major [rows, output.width].
   Slot output{};
   float* to = nullptr;
-  /// For a plan of prediction on the CPU, and a single row: SIMD lanes then run across a layer's units, and not
-  /// across rows. The sums are taken in another order, and there is no loss.
+  /// For a plan of prediction on the CPU, and a single row: SIMD lanes then run across a layer's units, and
+  /// not across rows. The sums are taken in another order, and there is no loss.
   bool across_units = false;
 };
 

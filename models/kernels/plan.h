@@ -345,8 +345,8 @@ struct NormalSlots {
 
 /// Copies a network's mixture into a larger one, in which it has the weight exp(`log_weight`) and is wider by
 /// exp(`log_scale`). The network's weights are logits, which may be empty, and its log scales are not yet
-/// bounded, and may be [K]. If `is_tail` is set, `from` is a finished mixture instead, and `to` becomes one normal with its mean
-/// and its variance, widened likewise.
+/// bounded, and may be [K]. If `is_tail` is set, `from` is a finished mixture instead, and `to` becomes one
+/// normal with its mean and its variance, widened likewise.
 struct PoolNormals {
   NormalSlots from, to;
   float log_weight = 0, log_scale = 0;
@@ -357,10 +357,10 @@ struct PoolNormals {
 };
 
 /// One operation of a plan.
-using Block = std::variant<Dense, Units, NormalDraws, Constant, Square, Ramps, Copy, DrawInInterval, Binarize,
-                           Dequantize, GaussianDraw, Affine, Spline, BaseDensity, BernoulliHead,
-                           CategoricalHead, NormalHead, MixtureComponents, RateComponents, MixtureHead, Hinges,
-                           TreeSums, PoolNormals>;
+using Block =
+    std::variant<Dense, Units, NormalDraws, Constant, Square, Ramps, Copy, DrawInInterval, Binarize,
+                 Dequantize, GaussianDraw, Affine, Spline, BaseDensity, BernoulliHead, CategoricalHead,
+                 NormalHead, MixtureComponents, RateComponents, MixtureHead, Hinges, TreeSums, PoolNormals>;
 
 /// The first so many kinds of block are those that a GPU runs.
 inline constexpr std::size_t kBlocksOfTraining = Block(Hinges{}).index();

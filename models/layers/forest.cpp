@@ -25,7 +25,8 @@ Forest::Forest(const Parts& parts)
 Forest::Forest(std::int64_t inputs, std::int64_t trees, std::int64_t outputs, Rng& rng)
     : Forest(empty_parts(inputs, trees, outputs, rng)) {}
 
-Tensor Forest::columns_of(const Tensor& x, const Tensor& groups, const Tensor& factors, std::int64_t columns) {
+Tensor Forest::columns_of(const Tensor& x, const Tensor& groups, const Tensor& factors,
+                          std::int64_t columns) {
   const Tensor terms = (x * factors).t().contiguous();
   return at::zeros_like(terms.narrow(0, 0, columns)).index_add(0, groups, terms);
 }

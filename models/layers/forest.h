@@ -4,8 +4,9 @@
 
 namespace credence {
 
-/// Boosted oblivious trees, as a map from inputs to the sums of their leaves. The trees ask about *columns*. A
-/// column is one input, or else the indicators of a category, each times a factor that puts the levels in order.
+/// Boosted oblivious trees, as a map from inputs to the sums of their leaves. The trees ask about *columns*.
+/// A column is one input, or else the indicators of a category, each times a factor that puts the levels in
+/// order.
 class Forest final : public InputMap {
  public:
   /// The tensors of `kernels::TreeSums`.
@@ -19,7 +20,8 @@ class Forest final : public InputMap {
   Forest(std::int64_t inputs, std::int64_t trees, std::int64_t outputs, Rng& rng);
 
   /// The columns of x [rows, inputs], as [columns, rows].
-  static Tensor columns_of(const Tensor& x, const Tensor& groups, const Tensor& factors, std::int64_t columns);
+  static Tensor columns_of(const Tensor& x, const Tensor& groups, const Tensor& factors,
+                           std::int64_t columns);
 
   [[nodiscard]] std::int64_t trees() const { return parts_.leaves.size(0); }
   std::int64_t inputs() const override { return parts_.groups.size(0); }

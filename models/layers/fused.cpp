@@ -66,7 +66,8 @@ const float* PlanBuilder::table(const Tensor& values) {
 const std::int64_t* PlanBuilder::indices(const Tensor& values, std::int64_t count) {
   if ((values < 0).logical_or(values >= count).any().item<bool>())
     throw std::invalid_argument("the model refers to an input that it does not have");
-  return tables_.emplace_back(values.cpu().clone(at::MemoryFormat::Contiguous)).const_data_ptr<std::int64_t>();
+  return tables_.emplace_back(values.cpu().clone(at::MemoryFormat::Contiguous))
+      .const_data_ptr<std::int64_t>();
 }
 
 void PlanBuilder::with_scratch(const std::function<void()>& add_blocks) {

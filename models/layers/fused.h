@@ -15,7 +15,8 @@ namespace credence {
 class PlanBuilder {
  public:
   explicit PlanBuilder(const torch::nn::Module& module);
-  /// Starts a plan of prediction, for a `PredictionPlan`. It has no backward pass, and takes any tensor as a weight.
+  /// Starts a plan of prediction, for a `PredictionPlan`. It has no backward pass, and takes any tensor as a
+  /// weight.
   PlanBuilder() : predicts_(true) {}
 
   /// Returns a fresh slot, which the executor fills from the next tensor of a batch, [rows, width].
@@ -42,8 +43,8 @@ class PlanBuilder {
   /// tensor.
   [[nodiscard]] std::int64_t offset_of(const Tensor& parameter) const;
 
-  /// For a plan of prediction: keeps a copy of a tensor, for a block to point to. Indices must be below `count`,
-  /// or this throws `std::invalid_argument`.
+  /// For a plan of prediction: keeps a copy of a tensor, for a block to point to. Indices must be below
+  /// `count`, or this throws `std::invalid_argument`.
   const float* table(const Tensor& values);
   const std::int64_t* indices(const Tensor& values, std::int64_t count);
   /// For a plan of prediction: calls `add_blocks`, and then frees the slots that it took for later blocks.

@@ -30,7 +30,8 @@ Tensor InputView::forward(const Tensor& x) const {
   const Tensor values = x.index_select(1, ranked_).t().contiguous();
   const Tensor bin = (at::searchsorted(knots_, values) - 1).clamp(0, bins - 1);
   const Tensor low = knots_.gather(1, bin);
-  const Tensor within = ((values - low) / (knots_.gather(1, bin + 1) - low).clamp_min(kNarrowestBin)).clamp(0, 1);
+  const Tensor within =
+      ((values - low) / (knots_.gather(1, bin + 1) - low).clamp_min(kNarrowestBin)).clamp(0, 1);
   return at::cat({linear, ((bin + within) / bins).t()}, 1);
 }
 
@@ -45,10 +46,10 @@ kernels::Slot InputView::plan(PlanBuilder& builder, kernels::Slot x) const {
                               builder.table(at::zeros({x.width})),
                               builder.table(mixes ? at::ones({x.width}) : map_), -reach, reach});
   if (ramps == 0) return out;
-  builder.add(kernels::Hinges{x, out.part(x.width, ramps),
-                              builder.indices(ranked_.repeat_interleave(bins), x.width),
-                              builder.table(knots_.narrow(1, 0, bins)),
-                              builder.table(knots_.diff(1, 1).clamp_min(kNarrowestBin).reciprocal()), 0, 1, -0.5F});
+  builder.add(
+      kernels::Hinges{x, out.part(x.width, ramps), builder.indices(ranked_.repeat_interleave(bins), x.width),
+                      builder.table(knots_.narrow(1, 0, bins)),
+                      builder.table(knots_.diff(1, 1).clamp_min(kNarrowestBin).reciprocal()), 0, 1, -0.5F});
   return out;
 }
 

@@ -34,8 +34,8 @@ class InputView final : public InputMap {
   /// Fits the ranks of the columns `which` of x. Each bin gets an equal share of the rows, but no one value
   /// counts for more than a bin.
   void fit_ranks(const Tensor& x, const Tensor& which);
-  /// Moves the inner edges of the `j`-th ranked input's bins to the quantiles of `places`. Where many of those
-  /// are equal, a ramp becomes a step.
+  /// Moves the inner edges of the `j`-th ranked input's bins to the quantiles of `places`. Where many of
+  /// those are equal, a ramp becomes a step.
   void move_edges(std::int64_t j, const Tensor& places);
   /// Sets the linear map to give the columns `which` of x unit covariance, while moving them as little as
   /// possible (ZCA whitening).

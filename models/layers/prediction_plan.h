@@ -16,8 +16,8 @@ class PredictionPlan {
   /// Maps float32 [rows, inputs] to [rows, outputs].
   [[nodiscard]] Tensor operator()(const Tensor& x) const;
 
-  /// A function from one row's inputs to its outputs, with no tensor and no allocation. The result lasts until
-  /// the next call, so each thread needs its own.
+  /// A function from one row's inputs to its outputs, with no tensor and no allocation. The result lasts
+  /// until the next call, so each thread needs its own.
   using OneRow = std::function<std::span<const float>(std::span<const float>)>;
   [[nodiscard]] OneRow one_row() const;
 

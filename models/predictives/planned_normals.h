@@ -6,8 +6,8 @@
 
 namespace credence {
 
-/// The mixture of some networks' normals, as one plan. A tile of rows passes through all the networks while it
-/// is in the cache.
+/// The mixture of some networks' normals, as one plan. A tile of rows passes through all the networks while
+/// it is in the cache.
 class PlannedNormals {
  public:
   /// One network, as `Ensemble::Member` describes it. The weights add up to 1 less the tail's.
@@ -16,7 +16,8 @@ class PlannedNormals {
     const InputMap* view = nullptr;
     double weight = 1, log_scale = 0, log_widest = kLogScaleBound;
   };
-  /// A normal with the mean of the others, and so many times their spread. It is left out if it has no weight.
+  /// A normal with the mean of the others, and so many times their spread. It is left out if it has no
+  /// weight.
   struct Tail {
     double weight, width;
   };

@@ -45,16 +45,18 @@ TEST(Boosting, EachLossReachesItsOwnMinimum) {
   const Tensor y = third * (1 + x);
   EXPECT_TRUE(close(sums_at(boosted(x, TreeLoss::squared, y, y, 1, 1 + third), both),
                     f64({{8.0 / 6}, {16.0 / 6}}), 1e-3));
-  EXPECT_TRUE(close(sums_at(boosted(x, TreeLoss::count, y, log_exposure), both).exp(), f64({{0.5}, {1.0}}), 1e-3));
+  EXPECT_TRUE(
+      close(sums_at(boosted(x, TreeLoss::count, y, log_exposure), both).exp(), f64({{0.5}, {1.0}}), 1e-3));
   EXPECT_TRUE(close(sums_at(boosted(x, TreeLoss::amount, y, 0 * x), both).exp(), f64({{1}, {2}}), 1e-3));
   const Tensor classes = (third > 0) * (1 + x);
   EXPECT_TRUE(close(sums_at(boosted(x, TreeLoss::classes, classes, x, 3), both).softmax(1),
                     f64({{1, 2, 0}, {1, 0, 2}}) / 3, 5e-3));
-  EXPECT_TRUE(close(sums_at(boosted(x, TreeLoss::classes, third > x, x), both).sigmoid(),
-                    f64({{2}, {1}}) / 3, 1e-3));
+  EXPECT_TRUE(
+      close(sums_at(boosted(x, TreeLoss::classes, third > x, x), both).sigmoid(), f64({{2}, {1}}) / 3, 1e-3));
   // A value that is only known to be over 0 says nothing against a mean of 1.5.
-  EXPECT_TRUE(close(sums_at(boosted(x, TreeLoss::squared, third, at::where(third == 0, HUGE_VAL, third)), both),
-                    f64({{1.5}, {1.5}}), 1e-3));
+  EXPECT_TRUE(
+      close(sums_at(boosted(x, TreeLoss::squared, third, at::where(third == 0, HUGE_VAL, third)), both),
+            f64({{1.5}, {1.5}}), 1e-3));
 }
 
 TEST(Forest, ThePlanMatchesTheTensorOperations) {

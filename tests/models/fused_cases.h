@@ -164,9 +164,14 @@ inline std::vector<FusedCase> fused_cases() {
       logistic_case("LogisticWideClasses", {.inputs = 63, .classes = 12, .rows = 20, .intercept_std = 0.2}),
       logistic_case("LogisticInterceptAlone", {.inputs = 0, .rows = 5, .intercept_std = 0.3, .samples = 1}),
       logistic_case("LogisticManySamples", {.inputs = 3, .classes = 3, .rows = 20, .samples = 11}),
-      image_case<VaeImpl>("Vae", {.height = 5, .width = 7, .latents = 3, .hidden = {21, 11}, .prior = Prior::standard}),
-      image_case<VaeImpl>("VaeWideAligned",
-                          {.height = 12, .width = 12, .latents = 8, .hidden = {200, 72}, .activation = elu, .prior = Prior::standard}),
+      image_case<VaeImpl>(
+          "Vae", {.height = 5, .width = 7, .latents = 3, .hidden = {21, 11}, .prior = Prior::standard}),
+      image_case<VaeImpl>("VaeWideAligned", {.height = 12,
+                                             .width = 12,
+                                             .latents = 8,
+                                             .hidden = {200, 72},
+                                             .activation = elu,
+                                             .prior = Prior::standard}),
       image_case<VaeImpl>(
           "VaeFlowPrior",
           {.height = 3, .width = 3, .latents = 3, .hidden = {9}, .activation = tanh, .prior = Prior::flow}),

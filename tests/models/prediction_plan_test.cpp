@@ -27,9 +27,10 @@ std::shared_ptr<Ensemble<Model>> with_every_view(Rng& rng, const auto& make) {
   binned->scale().copy_(randn(rng, {kPlannedInputs}));
   binned->fit_ranks(x, some);
   binned->move_edges(1, at::tensor({-1.F, 0.25F, 0.25F, 0.25F, 0.25F, 1.F}));
-  const auto trees = std::make_shared<Forest>(Forest::Parts{
-      at::arange(kPlannedInputs).floor_divide(2), at::ones({kPlannedInputs}), at::arange(18).view({3, 6}) % 10,
-      randn(rng, {3, 6}).to(at::kFloat), randn(rng, {3, 64, 2}).to(at::kFloat)});
+  const auto trees = std::make_shared<Forest>(
+      Forest::Parts{at::arange(kPlannedInputs).floor_divide(2), at::ones({kPlannedInputs}),
+                    at::arange(18).view({3, 6}) % 10, randn(rng, {3, 6}).to(at::kFloat),
+                    randn(rng, {3, 64, 2}).to(at::kFloat)});
   const auto ensemble = std::make_shared<Ensemble<Model>>();
   ensemble->add({make(kPlannedInputs, Ramps{}), nullptr, 1, 0.2});
   ensemble->add({make(kPlannedInputs, Ramps{}), whitened, 2, -0.3, /*log_widest=*/-0.05});
@@ -45,10 +46,16 @@ TEST(PredictionPlan, GivesTheMixtureOfTheMembersForATileAndForOneRow) {
     Rng rng(targets);
     const auto ensemble = with_every_view<DensityModel>(
         rng, [&](std::int64_t inputs, Ramps ramps) -> std::shared_ptr<DensityModel> {
-          if (inputs == 2) return std::make_shared<BnnImpl>(BnnOptions{.inputs = 2, .targets = targets}, rng.fork());
+          if (inputs == 2)
+            return std::make_shared<BnnImpl>(BnnOptions{.inputs = 2, .targets = targets}, rng.fork());
           return std::make_shared<MdnImpl>(
-              MdnOptions{inputs, targets, 3, {37, 20}, ramps.inputs > 0 ? Activation::silu : Activation::tanh,
-                         ramps.inputs > 0 ? Covariance::isotropic : Covariance::diagonal, ramps},
+              MdnOptions{inputs,
+                         targets,
+                         3,
+                         {37, 20},
+                         ramps.inputs > 0 ? Activation::silu : Activation::tanh,
+                         ramps.inputs > 0 ? Covariance::isotropic : Covariance::diagonal,
+                         ramps},
               rng.fork());
         });
     const Tensor x = tied_inputs(rng, 101), y = 3 * randn(rng, {101, targets});
@@ -71,7 +78,8 @@ TEST(PredictionPlan, GivesTheMixtureOfTheMembersForATileAndForOneRow) {
 TEST(PredictionPlan, GivesTheMembersLogitsAndFollowsTheirChanges) {
   Rng rng(0);
   const auto ensemble = with_every_view<ClassModel>(rng, [&](std::int64_t inputs, Ramps ramps) {
-    return std::make_shared<BnnClassifierImpl>(BnnOptions{.inputs = inputs, .targets = 3, .ramps = ramps}, rng.fork());
+    return std::make_shared<BnnClassifierImpl>(BnnOptions{.inputs = inputs, .targets = 3, .ramps = ramps},
+                                               rng.fork());
   });
   const Tensor x = tied_inputs(rng, 50);
   for (int round = 0; round < 2; ++round) {

@@ -32,7 +32,9 @@ TEST(Auto, ClaimsNoGainOnNoise) {
 }
 
 TEST(Auto, FindsSharpThresholdsInNumbersAndInClasses) {
-  const auto steps = [](const Tensor& x) { return 3.0 * (x[0] > 0.7) * (x[1] < 0) + 2.0 * (x[2].abs() < 0.3); };
+  const auto steps = [](const Tensor& x) {
+    return 3.0 * (x[0] > 0.7) * (x[1] < 0) + 2.0 * (x[2].abs() < 0.3);
+  };
   const auto numbers = [&](const Tensor& x, const Tensor& noise) { return steps(x) + 0.3 * noise; };
   const Scores scores = fit_auto(made_of(2000, 8, 0, numbers)).evaluate(made_of(3000, 8, 1, numbers));
   EXPECT_LT(scores.rmse, 0.36);

@@ -178,7 +178,8 @@ TEST(Threads, TheQuotaIsTheLeastOfAnyControlGroupAbove) {
     return cores_in_quota(root / "");
   };
   EXPECT_EQ(quota_with({}), std::nullopt);
-  EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/"}, {"sys/fs/cgroup/cpu.max", "max 100000"}}), std::nullopt);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/"}, {"sys/fs/cgroup/cpu.max", "max 100000"}}),
+            std::nullopt);
   EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/"}, {"sys/fs/cgroup/cpu.max", "50000 100000"}}), 1);
   EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/pod/job"},
                         {"sys/fs/cgroup/pod/cpu.max", "350000 100000"},

@@ -13,8 +13,9 @@ std::optional<int> cores_in_quota(const std::filesystem::path& root) {
   double least = HUGE_VAL;
   std::ifstream groups(root / "proc/self/cgroup");
   // A line is "number:controllers:path", and version 2 names no controller.
-  for (std::string number, controllers, path;
-       std::getline(groups, number, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
+  for (std::string number, controllers, path; std::getline(groups, number, ':') &&
+                                              std::getline(groups, controllers, ':') &&
+                                              std::getline(groups, path);) {
     // The quota of any group above this one binds it too, and a container sees its own at the top.
     for (std::filesystem::path own = std::filesystem::path(path).relative_path();; own = own.parent_path()) {
       const std::filesystem::path folder = root / "sys/fs/cgroup" / controllers / own;

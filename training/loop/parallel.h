@@ -16,8 +16,8 @@ inline int threads_of_a_rank(int present, int cores, int ranks) {
   return std::clamp(cores / ranks, 1, present);
 }
 
-/// Returns the whole cores that the control groups of this process allow it, if they set a quota. Threads beyond
-/// those would be stopped in turn, while the others spin. `root` is where /proc and /sys are.
+/// Returns the whole cores that the control groups of this process allow it, if they set a quota. Threads
+/// beyond those would be stopped in turn, while the others spin. `root` is where /proc and /sys are.
 std::optional<int> cores_in_quota(const std::filesystem::path& root = "/");
 
 /// Calls `body(i)` for 0 <= i < count, starting them in that order, on up to `jobs` threads. These divide the

@@ -12,7 +12,14 @@ extern const Kernels kKernels;
 namespace credence::kernels::cpu::CREDENCE_ISA {
 
 extern const Kernels kKernels;
-const Kernels kKernels{CREDENCE_ISA_NAME, kPanel, run_training,   run_forward, forward_row,
-                       quantiles,         climb,  invert_splines, &density::CREDENCE_ISA::kKernels};
+const Kernels kKernels{CREDENCE_ISA_NAME,
+                       kPanel,
+                       run_training,
+                       run_forward,
+                       forward_row,
+                       quantiles,
+                       climb,
+                       invert_splines,
+                       &density::CREDENCE_ISA::kKernels};
 
 }  // namespace credence::kernels::cpu::CREDENCE_ISA

@@ -46,8 +46,8 @@ struct MixtureLanes {
 /// Finds the quantile with `mass` below it by Newton's method, kept inside a shrinking bracket. The
 /// components' own quantiles, `score` standard deviations from their means, give the first bracket. `sign` is
 /// -1 to solve the mirror image, so that an upper tail's `mass` keeps its digits.
-inline Vec solve_quantile(const MixtureLanes& m, const Scratch& weight, const Scratch& inverse_std,
-                          Vec sign, Vec mass, Vec score) {
+inline Vec solve_quantile(const MixtureLanes& m, const Scratch& weight, const Scratch& inverse_std, Vec sign,
+                          Vec mass, Vec score) {
   Vec low = splat<Vec>(kInfinity);
   Vec high = -low;
   Vec x{};

@@ -7,8 +7,8 @@
 
 namespace credence::kernels::cpu::CREDENCE_ISA {
 
-/// The weights lie as [input / P][output][input % P], so each output gets a vector of partial sums. Transposing
-/// `kLanes` of those adds them all up at once.
+/// The weights lie as [input / P][output][input % P], so each output gets a vector of partial sums.
+/// Transposing `kLanes` of those adds them all up at once.
 inline void dense_of_one_row(const Dense& layer, const float* weights, float* values) {
   const int outputs = layer.out.width;
   for (int first = 0; first < outputs; first += kLanes) {
@@ -16,12 +16,13 @@ inline void dense_of_one_row(const Dense& layer, const float* weights, float* va
     for (int input = 0; input < layer.in.width; input += kLanes) {
       const BitsVec is_real = to_bit(count_from(input) < static_cast<std::uint32_t>(layer.in.width));
       const Vec x = is_real > 0 ? load_unaligned(values + layer.in[input]) : Vec{};
-      const float* row =
-          weights + layer.weight + (std::ptrdiff_t{input / kPanel} * outputs + first) * kPanel + input % kPanel;
+      const float* row = weights + layer.weight +
+                         (std::ptrdiff_t{input / kPanel} * outputs + first) * kPanel + input % kPanel;
       if (first + kLanes <= outputs) {
         for (int o = 0; o < kLanes; ++o) sums[o] += x * load_unaligned(row + o * kPanel);
       } else {
-        for (int o = 0; o < kLanes; ++o) sums[o] += x * load_unaligned(row + min(o, outputs - 1 - first) * kPanel);
+        for (int o = 0; o < kLanes; ++o)
+          sums[o] += x * load_unaligned(row + min(o, outputs - 1 - first) * kPanel);
       }
     }
     transpose(sums);

@@ -47,12 +47,14 @@ Booster::Bins Booster::bins_of(std::span<const float> values) const {
   Bins bins{std::vector<std::int32_t>(rows), {0}, std::vector<std::uint8_t>(rows)};
   std::ranges::iota(bins.order, 0);
   std::ranges::stable_sort(bins.order, {}, [&](std::int32_t row) { return values[row]; });
-  // A bin closes once it has its share of the rows that are left, or before a value that would fill one alone.
+  // A bin closes once it has its share of the rows that are left, or before a value that would fill one
+  // alone.
   for (int first = 0, end = 0; first < rows; first = end) {
     while (end < rows && values[bins.order[end]] == values[bins.order[first]]) ++end;
     const int start = bins.starts.back(), left = kBins - static_cast<int>(bins.starts.size());
     const int share = (rows - start) / (left + 1);
-    if (first > start && left > 0 && std::max(first - start, end - first) >= share) bins.starts.push_back(first);
+    if (first > start && left > 0 && std::max(first - start, end - first) >= share)
+      bins.starts.push_back(first);
     for (int i = first; i < end; ++i) bins.of_row[bins.order[i]] = bins.starts.size() - 1;
   }
   bins.starts.push_back(rows);
@@ -80,7 +82,8 @@ float Booster::derivatives_of(int row, Sums* to, bool wanted) const {
     const float up = std::exp(counts ? log_mean : log_mean / 2), down = counts ? y : y / up;
     to[0] = {weight * (up - down), weight * (up + down) / 2};
     if (!wanted) return 0;
-    return weight * (counts ? up - y + y * (std::log(std::max(y, 1.0F)) - log_mean) : 2 * (up + down) - 4 * std::sqrt(y));
+    return weight * (counts ? up - y + y * (std::log(std::max(y, 1.0F)) - log_mean)
+                            : 2 * (up + down) - 4 * std::sqrt(y));
   }
   if (k == 1) {
     const float chance = 1 / (1 + std::exp(-std::clamp(score[0], -kLogBound, kLogBound)));
@@ -100,7 +103,8 @@ float Booster::derivatives_of(int row, Sums* to, bool wanted) const {
 double Booster::held_out_loss() const {
   std::vector<Sums> unused(data_.outputs);
   double loss = 0;
-  for (int row = data_.training_rows; row < data_.rows; ++row) loss += derivatives_of(row, unused.data(), true);
+  for (int row = data_.training_rows; row < data_.rows; ++row)
+    loss += derivatives_of(row, unused.data(), true);
   return loss;
 }
 
@@ -126,7 +130,8 @@ void Booster::start_at_the_mean() {
   trees_.columns.assign(kTreeDepth, 0);
   trees_.thresholds.assign(kTreeDepth, 0);
   trees_.gains.assign(kTreeDepth, 0);
-  for (int leaf = 0; leaf < kTreeLeaves; ++leaf) trees_.leaves.insert(trees_.leaves.end(), mean.begin(), mean.end());
+  for (int leaf = 0; leaf < kTreeLeaves; ++leaf)
+    trees_.leaves.insert(trees_.leaves.end(), mean.begin(), mean.end());
 }
 
 void Booster::grow() {
@@ -154,7 +159,9 @@ void Booster::grow() {
 /// Rows with a steep slope are likelier to be drawn, and count for less (Ibragimov and Gusev, 2019).
 void Booster::sample_rows(int output) {
   const int rows = data_.training_rows;
-  const auto of = [&](int row) { return derivatives_[static_cast<std::size_t>(row) * data_.outputs + output]; };
+  const auto of = [&](int row) {
+    return derivatives_[static_cast<std::size_t>(row) * data_.outputs + output];
+  };
   double total = 0;
   for (int row = 0; row < rows; ++row) total += std::abs(of(row).slope);
   const auto usual = static_cast<float>(total / rows) + 1e-20F;
@@ -268,7 +275,8 @@ void Booster::add_leaves() {
   const int k = data_.outputs;
   std::vector<Sums> sums(std::size_t{kTreeLeaves} * k);
   for (int row = 0; row < data_.training_rows; ++row) {
-    for (int o = 0; o < k; ++o) sums[leaf_[row] * k + o] += derivatives_[static_cast<std::size_t>(row) * k + o];
+    for (int o = 0; o < k; ++o)
+      sums[leaf_[row] * k + o] += derivatives_[static_cast<std::size_t>(row) * k + o];
   }
   const std::size_t first = trees_.leaves.size();
   for (const auto& [slope, curvature] : sums)

@@ -1,7 +1,7 @@
 #pragma once
 // Gradient boosting (Friedman, 2001) of oblivious trees, in which all the nodes of one depth ask the same
-// question (Prokhorenkova et al., 2018). A row's leaf is then a few comparisons with no branch, which suits SIMD
-// lanes and tensor operations alike.
+// question (Prokhorenkova et al., 2018). A row's leaf is then a few comparisons with no branch, which suits
+// SIMD lanes and tensor operations alike.
 
 #include <cstdint>
 #include <span>
@@ -13,7 +13,8 @@ namespace credence::kernels {
 
 /// What the trees' sums are fitted to.
 enum class TreeLoss : std::uint8_t {
-  squared,  ///< Targets that lie between `first` and `second`, both [rows, outputs], perhaps with an open end.
+  squared,  ///< Targets that lie between `first` and `second`, both [rows, outputs], perhaps with an open
+            ///< end.
   classes,  ///< The class index `first`. The sums are logits, and two classes have just one.
   count,    ///< The count `first`, for the log exposure `second`. The sum is the log rate.
   amount,   ///< The same for an amount, by the Tweedie deviance of power 1.5.
@@ -32,7 +33,7 @@ struct TreeData {
 struct Trees {
   std::vector<std::int64_t> columns;  ///< [trees, depth]
   std::vector<float> thresholds;      ///< [trees, depth]
-  std::vector<float> gains;  ///< [trees, depth]: how much each question lowered the loss
+  std::vector<float> gains;           ///< [trees, depth]: how much each question lowered the loss
   std::vector<float> leaves;          ///< [trees, leaves, outputs]
 };
 

@@ -90,7 +90,9 @@ class AutoModel final : public TableModel<Model> {
     sizes_.has_caps =
         has_open_intervals({data.held.begin(), data.held.end() - (run.options.weighted ? 1 : 0)});
     if (!sizes_.of_classes && !sizes_.of_rates)
-      sizes_.reach = at::maximum(data.held[1].nan_to_num(0, 0, 0).abs().max(), data.held[2].nan_to_num(0, 0, 0).abs().max()).item<double>();
+      sizes_.reach = at::maximum(data.held[1].nan_to_num(0, 0, 0).abs().max(),
+                                 data.held[2].nan_to_num(0, 0, 0).abs().max())
+                         .item<double>();
     const Found<Model> found =
         search<Model>(data, sizes_, groups_of_inputs(this->inputs()), std::move(folds), effort, run);
     if (found.chosen.empty()) return found.summary;
@@ -157,14 +159,16 @@ std::shared_ptr<Task> build_auto(const Description& description, const Rng& rng)
 
 Family auto_family() {
   using namespace automatic;
-  return {.name = "auto",
-          .summary = "Chooses, combines and calibrates networks and trees by cross-validation, for any target or none",
-          .takes = Takes::anything,
-          .options = describe_options<AutoOptions>(),
-          .training = auto_training,
-          .complete = complete_auto,
-          .build = build_auto,
-          .takes_rates = [](const Json&) { return true; }};
+  return {
+      .name = "auto",
+      .summary =
+          "Chooses, combines and calibrates networks and trees by cross-validation, for any target or none",
+      .takes = Takes::anything,
+      .options = describe_options<AutoOptions>(),
+      .training = auto_training,
+      .complete = complete_auto,
+      .build = build_auto,
+      .takes_rates = [](const Json&) { return true; }};
 }
 
 }  // namespace credence

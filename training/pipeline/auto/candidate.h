@@ -39,23 +39,27 @@ struct Candidate {
   }
 
   Recipe recipe;
-  std::vector<std::vector<Member>> of_folds;  ///< For each fold, those that did not train on its held-out rows.
-  std::optional<Member> whole;                ///< If set, it stands for them all in the finished model.
+  std::vector<std::vector<Member>>
+      of_folds;                 ///< For each fold, those that did not train on its held-out rows.
+  std::optional<Member> whole;  ///< If set, it stands for them all in the finished model.
   std::int64_t runs = 0;
   double total_work = 0, total_lateness = 0;  ///< These add up those of `TrainedMember`.
 
   double weight = 1;
   double log_scale = 0;
+  /// The nats a row by which endless networks would beat one. The mixture of n loses w^2 / n of that.
+  double variance = 0;
   Tensor log_probs;  ///< The held-out rows' log likelihoods under these networks alone.
-  Tensor errors;     ///< The errors of their means, [rows]. It is undefined unless the target is one plain number.
+  Tensor
+      errors;  ///< The errors of their means, [rows]. It is undefined unless the target is one plain number.
 };
 
-/// How many of each candidate's networks to keep, for an answer of at most so much work. A candidate of weight w
-/// adds a variance of w^2 / n from its n networks, so each further one goes where it cuts most for its cost.
+/// How many of each candidate's networks to keep, for an answer of at most so much `work`. Each further one
+/// goes where it gains most for its cost, as long as that is over `price`, in nats for a unit of work.
 template <class Model>
 std::vector<std::int64_t> members_to_keep(std::span<const Candidate<Model>> candidates, const Sizes& sizes,
-                                          double work) {
-  constexpr double kForEachComponent = 1000;  // in the search for quantiles
+                                          double work, double price) {
+  constexpr double kForEachComponent = 1500;  // in the search for quantiles
   const auto cost = [&](const Candidate<Model>& own) {
     return cost_of(own.recipe, sizes) +
            (sizes.of_classes ? 0 : kForEachComponent * static_cast<double>(own.recipe.components));
@@ -66,10 +70,11 @@ std::vector<std::int64_t> members_to_keep(std::span<const Candidate<Model>> cand
     work -= cost(own) * static_cast<double>(counts.emplace_back(std::ssize(own.of_folds[0])));
   while (true) {
     std::optional<std::size_t> next;
-    double best = 0;
+    double best = price;
     for (std::size_t c = 0; c < candidates.size(); ++c) {
       const Candidate<Model>& own = candidates[c];
-      const double gain = own.weight * own.weight / static_cast<double>(counts[c] * (counts[c] + 1)) / cost(own);
+      const double gain = own.variance * own.weight * own.weight /
+                          static_cast<double>(counts[c] * (counts[c] + 1)) / cost(own);
       if (own.whole || counts[c] == own.runs || cost(own) > work || gain <= best) continue;
       next = c;
       best = gain;

@@ -34,18 +34,26 @@ void MemberTrainer::fit_view(InputView& view, const Recipe& recipe, const RowSou
     view.scale().copy_(kLargestScale * shares.pow(recipe.emphasis).clamp_min(kLeastShare));
   if (recipe.view == View::whitened) view.whiten(training.thinned(20'000)[0], continuous);
   if (recipe.ramps.inputs == 0) return;
-  const Tensor best_first = shares.index_select(0, continuous).argsort(/*stable=*/true, 0, /*descending=*/true);
+  const Tensor best_first =
+      shares.index_select(0, continuous).argsort(/*stable=*/true, 0, /*descending=*/true);
   const Tensor ranked = continuous.index_select(0, best_first.narrow(0, 0, recipe.ramps.inputs));
-  view.fit_ranks(training.thinned(20'000)[0], ranked);
-  for (std::int64_t j = 0; advice != nullptr && j < recipe.ramps.inputs; ++j) {
-    const Tensor places = advice->thresholds_of(ranked[j].item<std::int64_t>());
-    if (places.size(0) >= recipe.ramps.bins) view.move_edges(j, places);
+  const Tensor some = training.thinned(20'000)[0];
+  view.fit_ranks(some, ranked);
+  for (std::int64_t j = 0; advice != nullptr && recipe.view == View::selected && j < recipe.ramps.inputs;
+       ++j) {
+    const auto input = ranked[j].item<std::int64_t>();
+    const Tensor places = advice->thresholds_of(input);
+    if (places.size(0) < recipe.ramps.bins) continue;
+    // A third of the edges still follow the rows, so that no long stretch is left without one.
+    const Tensor levels = at::linspace(0, 1, places.size(0) / 2 + 2).slice(0, 1, -1);
+    view.move_edges(j, at::cat({places, some.select(1, input).quantile(levels)}));
   }
 }
 
 template <class Model>
 TrainedMember<Model> MemberTrainer::train(const Recipe& recipe, const Fold& fold, std::size_t number,
-                                          std::uint64_t seed, const std::function<void(double)>& on_work) const {
+                                          std::uint64_t seed,
+                                          const std::function<void(double)>& on_work) const {
   RowSource training = data;
   training.subset = fold.training_rows;
   const std::int64_t rows = training.size();
@@ -99,7 +107,7 @@ TrainedMember<Model> MemberTrainer::train(const Recipe& recipe, const Fold& fold
 
 template <class Model>
 Ensemble<Model>::Member MemberTrainer::train_after_trees(const Recipe& recipe,
-                                                        std::span<const Fold> folds) const {
+                                                         std::span<const Fold> folds) const {
   constexpr std::int64_t kBatch = 64, kSteps = 3000;
   auto member = make_member<Model>(recipe, sizes, Rng(run.options.seed));
   member.view = forests.whole;
@@ -119,19 +127,23 @@ Ensemble<Model>::Member MemberTrainer::train_after_trees(const Recipe& recipe,
   }
   const Batch rows = concatenate(std::move(batches));
   Trainer(*member.model, {.epochs = 1 + kSteps / (1 + rows[0].size(0) / kBatch),
-                   .batch_size = kBatch,
-                   .learning_rate = recipe.learning_rate,
-                   .schedule = Schedule::cosine,
-                   .seed = run.options.seed})
+                          .batch_size = kBatch,
+                          .learning_rate = recipe.learning_rate,
+                          .schedule = Schedule::cosine,
+                          .seed = run.options.seed})
       .fit(rows, {});
   return member;
 }
 
-template TrainedMember<DensityModel> MemberTrainer::train(const Recipe&, const Fold&, std::size_t, std::uint64_t,
+template TrainedMember<DensityModel> MemberTrainer::train(const Recipe&, const Fold&, std::size_t,
+                                                          std::uint64_t,
                                                           const std::function<void(double)>&) const;
-template TrainedMember<ClassModel> MemberTrainer::train(const Recipe&, const Fold&, std::size_t, std::uint64_t,
+template TrainedMember<ClassModel> MemberTrainer::train(const Recipe&, const Fold&, std::size_t,
+                                                        std::uint64_t,
                                                         const std::function<void(double)>&) const;
-template Ensemble<DensityModel>::Member MemberTrainer::train_after_trees<DensityModel>(const Recipe&, std::span<const Fold>) const;
-template Ensemble<ClassModel>::Member MemberTrainer::train_after_trees<ClassModel>(const Recipe&, std::span<const Fold>) const;
+template Ensemble<DensityModel>::Member MemberTrainer::train_after_trees<DensityModel>(
+    const Recipe&, std::span<const Fold>) const;
+template Ensemble<ClassModel>::Member MemberTrainer::train_after_trees<ClassModel>(
+    const Recipe&, std::span<const Fold>) const;
 
 }  // namespace credence::automatic

@@ -12,7 +12,9 @@ namespace {
 constexpr std::int64_t kMostRanked = 16;
 constexpr std::int64_t kMostWhitened = 500;
 
-double widest_for(const Sizes& sizes) { return sizes.reach > 0 ? std::ceil(std::max(5.0, 2 * sizes.reach)) : 0; }
+double widest_for(const Sizes& sizes) {
+  return sizes.reach > 0 ? std::ceil(std::max(5.0, 2 * sizes.reach)) : 0;
+}
 
 /// With no inputs there is only the number of components to choose.
 std::vector<Recipe> mixtures_for(const Sizes& sizes) {
@@ -33,20 +35,41 @@ std::vector<Recipe> mixtures_for(const Sizes& sizes) {
 std::vector<Recipe> networks_for(const Sizes& sizes, std::int64_t continuous) {
   const std::int64_t rows = sizes.rows;
   const std::int64_t ranked = std::min(continuous, kMostRanked);
-  const std::int64_t bins = rows < 500 ? 8 : rows < 3000 ? 12 : rows < 20'000 ? 24 : 48;
+  const std::int64_t bins = rows < 500 ? 8 : rows < 3000 ? 16 : rows < 20'000 ? 24 : 48;
   const Ramps ramps{ranked, std::min(bins, 8 * bins / std::max<std::int64_t>(ranked, 1))};
   const View whitened = continuous > 1 && sizes.inputs <= kMostWhitened && rows > 10 * continuous
                             ? View::whitened
                             : View::plain;
   std::vector<Recipe> all{
-      {.name = "constant", .hidden = {}, .view = View::nothing, .length = 0.1, .learning_rate = 0.03, .weight_decay = 0},
+      {.name = "constant",
+       .hidden = {},
+       .view = View::nothing,
+       .length = 0.1,
+       .learning_rate = 0.03,
+       .weight_decay = 0},
       {.name = "linear", .hidden = {}, .components = 1, .weight_decay = 0},
-      {.name = "shallow", .components = rows < 1000 ? 3 : 5, .view = whitened, .weight_decay = 0},
-      {.name = "deep", .hidden = {96, 96, 96}, .view = View::selected, .emphasis = 0.15, .learning_rate = sizes.of_classes ? 0.015 : 0.01, .weight_decay = 0.1},
-      {.name = "long", .activation = Activation::relu, .length = 0.6, .weight_decay = 0.1, .stops_early = false},
+      rows >= 5000 && whitened == View::whitened
+          ? Recipe{.name = "whitened",
+                   .hidden = {96, 96, 96},
+                   .components = 5,
+                   .view = whitened,
+                   .weight_decay = 0.1}
+          : Recipe{.name = "shallow", .components = rows < 1000 ? 3 : 5, .view = whitened, .weight_decay = 0},
+      {.name = "deep",
+       .hidden = {96, 96, 96},
+       .view = View::selected,
+       .emphasis = 0.15,
+       .learning_rate = sizes.of_classes ? 0.015 : 0.01,
+       .weight_decay = 0.1},
+      {.name = "long",
+       .activation = Activation::relu,
+       .length = 0.6,
+       .weight_decay = 0.1,
+       .stops_early = false},
   };
   if (rows < 5000 || sizes.of_rates)
-    all.push_back({.name = "smooth", .components = 1, .learning_rate = 5e-3, .weight_decay = rows < 5000 ? 1 : 0.2});
+    all.push_back(
+        {.name = "smooth", .components = 1, .learning_rate = 5e-3, .weight_decay = rows < 5000 ? 1 : 0.2});
   for (const Family& family : families()) {
     if (family.candidate && !sizes.of_classes && !sizes.of_rates)
       all.push_back({.name = family.name, .family = family.name});
@@ -65,13 +88,20 @@ std::vector<Recipe> networks_for(const Sizes& sizes, std::int64_t continuous) {
   if (sizes.inputs > 2)
     all.push_back({.name = "selective", .view = View::selected, .emphasis = 1, .weight_decay = 0.05});
   if (continuous == 0) return all;
-  all.push_back({.name = "additive", .hidden = {}, .components = 1, .ramps = ramps, .length = 0.2, .weight_decay = 0.05});
-  all.push_back({.name = "binned", .view = View::selected, .ramps = ramps, .emphasis = 0.3, .weight_decay = 0.1});
-  all.push_back({.name = "binned-long",
-                 .activation = Activation::relu,
+  all.push_back({.name = "additive",
+                 .hidden = {},
+                 .components = 1,
                  .ramps = ramps,
-                 .length = 0.6,
-                 .weight_decay = 0.3,
+                 .length = 0.2,
+                 .weight_decay = 0.05});
+  all.push_back(
+      {.name = "binned", .view = View::selected, .ramps = ramps, .emphasis = 0.3, .weight_decay = 0.1});
+  const bool is_small = rows < 5000;
+  all.push_back({.name = "binned-long",
+                 .activation = is_small ? Activation::silu : Activation::relu,
+                 .ramps = ramps,
+                 .length = is_small ? 1 : 0.6,
+                 .weight_decay = is_small ? 0.5 : 0.3,
                  .stops_early = false});
   return all;
 }
@@ -96,7 +126,8 @@ Recipe recipe_of_trees(const Sizes& sizes, std::int64_t trees, std::int64_t rows
   // It learns from the held-out rows, which also score it, so it must be too small to remember them.
   const std::int64_t each = rows / sizes.outputs;
   return {.name = "trees",
-          .hidden = each >= 1000 && !sizes.of_classes ? std::vector<std::int64_t>{16} : std::vector<std::int64_t>{},
+          .hidden =
+              each >= 1000 && !sizes.of_classes ? std::vector<std::int64_t>{16} : std::vector<std::int64_t>{},
           .components = std::min<std::int64_t>(3, 1 + each / 300),
           .covariance = sizes.has_caps ? Covariance::diagonal : Covariance::full,
           .view = View::trees,
@@ -115,7 +146,7 @@ double cost_of(const Recipe& recipe, const Sizes& sizes) {
       cost += static_cast<double>((std::exchange(before, width) + 8) * (width + 8));
     return cost;
   };
-  constexpr double kForEachTree = 20;
+  constexpr double kForEachTree = 40;
   if (recipe.view == View::trees) return kForEachTree * static_cast<double>(recipe.trees * sizes.sums());
   if (recipe.couplings > 0) {
     constexpr std::int64_t kForHalfASpline = 20;  // A coupling moves half the targets.

@@ -15,7 +15,9 @@ enum class View : std::uint8_t {
   selected,  ///< Each scaled by how much boosted trees gain from it.
   trees,     ///< The network sees only the sums of boosted trees.
 };
-constexpr auto option_names(View /*kind*/) { return std::array{"plain", "nothing", "whitened", "selected", "trees"}; }
+constexpr auto option_names(View /*kind*/) {
+  return std::array{"plain", "nothing", "whitened", "selected", "trees"};
+}
 
 /// A kind of network, and how it is trained.
 struct Recipe {
@@ -32,7 +34,7 @@ struct Recipe {
   /// If not empty, the network is the `candidate` of the family of that name, and not one of the sizes above.
   std::string family{};
   std::int64_t trees = 0;  ///< For the view `trees`, once they are grown.
-  double widest = 0;  ///< If this is not 0, no normal has a larger standard deviation.
+  double widest = 0;       ///< If this is not 0, no normal has a larger standard deviation.
 
   double emphasis = 0;  ///< For the view `selected`: the power of its share of the gain that scales an input.
   double length = 0.4;  ///< A factor on the search's usual number of epochs.
@@ -67,7 +69,8 @@ struct Sizes {
   bool of_classes = false;
   bool of_rates = false;
   bool has_caps = false;  ///< Whether some target is only known to lie past a value.
-  double informative = 1;  ///< The share of the rows that teach something, which is low where events are rare.
+  double informative =
+      1;             ///< The share of the rows that teach something, which is low where events are rare.
   double reach = 0;  ///< How far from 0 the targets lie at most, if they are plain numbers.
 
   /// The numbers that a forest gives for a row. Two classes have one logit.

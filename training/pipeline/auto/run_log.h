@@ -4,18 +4,20 @@
 
 namespace credence::automatic {
 
-/// The finished runs of a search, by name, as a checkpoint keeps them. The search depends on its seed alone, so
-/// it resumes by starting again and finding those runs done.
+/// The finished runs of a search, by name, as a checkpoint keeps them. The search depends on its seed alone,
+/// so it resumes by starting again and finding those runs done.
 template <class Model>
 class RunLog {
  public:
-  explicit RunLog(const std::optional<TrainState>& resumed) : tensors_(resumed ? resumed->optimizer : NamedTensors{}) {
+  explicit RunLog(const std::optional<TrainState>& resumed)
+      : tensors_(resumed ? resumed->optimizer : NamedTensors{}) {
     tensors_["search.counts"] = at::zeros({1}, at::kDouble);  // This marks a checkpoint that has no run yet.
   }
 
   void add(const std::string& name, const TrainedMember<Model>& run) {
     tensors_.merge(tensors_of(name, run.member));
-    tensors_[name + ".counts"] = at::tensor({static_cast<double>(run.steps), run.work, run.lateness}, at::kDouble);
+    tensors_[name + ".counts"] =
+        at::tensor({static_cast<double>(run.steps), run.work, run.lateness}, at::kDouble);
   }
 
   [[nodiscard]] bool has(const std::string& name) const { return tensors_.contains(name + ".counts"); }
@@ -40,7 +42,8 @@ class RunLog {
  private:
   static NamedTensors tensors_of(const std::string& name, const Ensemble<Model>::Member& member) {
     NamedTensors all;
-    for (const auto& [key, tensor] : named_tensors(*member.model)) all[c10::str(name, ".model.", key)] = tensor;
+    for (const auto& [key, tensor] : named_tensors(*member.model))
+      all[c10::str(name, ".model.", key)] = tensor;
     for (const auto& [key, tensor] : member.view ? named_tensors(*member.view) : NamedTensors{})
       all[c10::str(name, ".view.", key)] = tensor;
     return all;

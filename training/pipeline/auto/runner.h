@@ -27,8 +27,8 @@ class Runner {
   Runner(const MemberTrainer& trainer, const std::vector<Fold>& folds, int threads)
       : trainer_(trainer), folds_(folds), threads_(threads), log_(trainer.run.resumed) {}
 
-  /// Trains the networks, and gives them to their candidates. `later` is the work that is expected after these
-  /// jobs. Returns false if it is interrupted, when the candidates get only those that had finished.
+  /// Trains the networks, and gives them to their candidates. `later` is the work that is expected after
+  /// these jobs. Returns false if it is interrupted, when the candidates get only those that had finished.
   bool run(std::vector<Job<Model>> jobs, double later) {
     // The longest first, so that no thread waits at the end.
     std::ranges::stable_sort(jobs, std::greater{}, [&](const Job<Model>& job) { return work_of(job); });
@@ -37,8 +37,9 @@ class Runner {
     for (const Job<Model>& job : jobs) expected += log_.has(name_of(job)) ? 0 : work_of(job);
     expect(expected);
     const Ranks& ranks = *trainer_.run.options.ranks;
-    in_parallel(ranks, std::ssize(jobs), threads_, [&](std::int64_t i) { trained[i] = run_job(jobs[i], runs_ + i); },
-                /*alone=*/true);
+    in_parallel(
+        ranks, std::ssize(jobs), threads_, [&](std::int64_t i) { trained[i] = run_job(jobs[i], runs_ + i); },
+        /*alone=*/true);
     for (std::int64_t i = 0; const auto& [candidate, fold] : jobs) {
       TrainedMember<Model>& own = trained[i];
       if (!share(own, candidate->recipe, ranks.owner_of(i++))) continue;
@@ -69,7 +70,9 @@ class Runner {
   [[nodiscard]] TrainState state() const { return log_.state(); }
 
  private:
-  [[nodiscard]] double work_of(const Job<Model>& job) const { return trainer_.most_work(job.candidate->recipe); }
+  [[nodiscard]] double work_of(const Job<Model>& job) const {
+    return trainer_.most_work(job.candidate->recipe);
+  }
 
   [[nodiscard]] std::string name_of(const Job<Model>& job) const {
     const Recipe& recipe = job.candidate->recipe;

@@ -8,12 +8,14 @@
 
 namespace credence::automatic {
 namespace {
-inline double knob(const char* n, double d) { const char* v = std::getenv(n); return v ? std::atof(v) : d; } //LAB
+
 // For 1,000 rows at an effort of 1: the work of all the networks, and the rows that a run of length 1 sees.
-const double kWork = knob("WORK", 7e10);
+constexpr double kWork = 9e10;
 constexpr double kRowsSeen = 256'000;
-const double kShareOfTheRace = knob("RACE", 0.4);
-const double kWorkOfAnAnswer = knob("ANSWER", 170'000);  // for one row, over all the members
+constexpr double kShareOfTheRace = 0.4;
+constexpr double kWorkOfAnAnswer = 140'000;  // for one row, over all the members
+// More work must gain so many nats a row: for the whole budget of training, and for that of an answer.
+constexpr double kNatsForTheBudget = 0.02, kNatsForAnAnswer = 0.006;
 constexpr std::size_t kMostChosen = 5;
 constexpr double kLeastWeight = 0.04;
 
@@ -69,22 +71,25 @@ class Search {
  private:
   using Candidates = std::vector<Candidate<Model>>;
 
-  [[nodiscard]] std::span<const Fold> first_folds(std::size_t count) const { return std::span(folds_).first(count); }
+  [[nodiscard]] std::span<const Fold> first_folds(std::size_t count) const {
+    return std::span(folds_).first(count);
+  }
   [[nodiscard]] double left() const { return budget_ - runner_.spent(); }
 
   void add_trees(const Tensor& groups) {
     if (candidates_[0].recipe.name != "constant") return;  // There are no inputs.
     const double work = 0.25 * budget_;
     runner_.expect(work + budget_);
-    trainer_.forests = grow_forests(trainer_.data, trainer_.sizes, groups, folds_, effort_, trainer_.run, threads_,
-                                    [&, before = 0.0](double share) mutable {
+    trainer_.forests = grow_forests(trainer_.data, trainer_.sizes, groups, folds_, effort_, trainer_.run,
+                                    threads_, [&, before = 0.0](double share) mutable {
                                       runner_.advance(work * (share - before));
                                       before = share;
                                     });
     const Forests& forests = trainer_.forests;
     if (!forests.whole) return;
     Candidate<Model>& trees = candidates_.emplace_back(
-        recipe_of_trees(trainer_.sizes, forests.whole->trees(), std::llround(rows_in(folds_))), folds_.size());
+        recipe_of_trees(trainer_.sizes, forests.whole->trees(), std::llround(rows_in(folds_))),
+        folds_.size());
     auto member = trees.whole.emplace(trainer_.train_after_trees<Model>(trees.recipe, folds_));
     for (std::size_t fold = 0; fold < folds_.size(); ++fold) {
       member.view = forests.of_folds[fold];
@@ -104,7 +109,10 @@ class Search {
   }
 
   void score(std::span<Candidate<Model>> some, std::size_t count) const {
-    const auto one = [&](std::int64_t c) { rescale(some[c], first_folds(count)); };
+    const auto one = [&](std::int64_t c) {
+      rescale(some[c], first_folds(count));
+      measure_variance(some[c], first_folds(count));
+    };
     in_parallel(std::ssize(some), threads_, one, /*alone=*/true);
   }
 
@@ -119,16 +127,13 @@ class Search {
     // The trees have all their folds already, so they may as well be judged on those.
     if (candidates_.back().whole) trees_ = {candidates_.back()};
     choose(candidates_, kMostChosen + 1, kLeastWeight);
-    report("race");
     drop_those_that_do_not_pay();
-    report("race");
     return true;
   }
 
   /// Where the recipes agree, as on a noisy table, the cheap ones will do.
   void drop_those_that_do_not_pay() {
     constexpr std::size_t kLeastKept = 3;
-    const double kNatsForTheBudget = knob("PAY", 0.02);
     while (candidates_.size() > kLeastKept) {
       const double with_all = stack<Model>(candidates_).score;
       std::vector<double> profits;
@@ -136,7 +141,8 @@ class Search {
         Candidates others = candidates_;
         others.erase(others.begin() + static_cast<std::ptrdiff_t>(c));
         const double price = kNatsForTheBudget * work_to_complete(candidates_[c]) / budget_;
-        profits.push_back(price > 0 ? std::max(0.0, with_all - stack<Model>(others).score) - price * nat() : 0);
+        profits.push_back(price > 0 ? std::max(0.0, with_all - stack<Model>(others).score) - price * nat()
+                                    : 0);
       }
       const auto worst = std::ranges::min_element(profits);
       if (*worst > -0.05 * kNatsForTheBudget * nat()) return;
@@ -145,17 +151,12 @@ class Search {
     }
   }
 
-  /// The gain that matters as much as a nat does for numbers. For classes that are nearly certain, or for rare
-  /// events, a small gain is a large share of the loss.
+  /// The gain that matters as much as a nat does for numbers. For classes that are nearly certain, or for
+  /// rare events, a small gain is a large share of the loss.
   [[nodiscard]] double nat() const {
-    return trainer_.sizes.of_classes ? std::min(1.0, -2 * candidates_[0].mean_score()) : trainer_.sizes.informative;
+    return trainer_.sizes.of_classes ? std::min(1.0, -2 * candidates_[0].mean_score())
+                                     : trainer_.sizes.informative;
   }
-  void report(const char* when) const { //LAB
-    if (!knob("SHOW", 0)) return; //LAB
-    fmt::print(stderr, "{} {:.2f}:", when, runner_.spent() / budget_); //LAB
-    for (auto& c : candidates_) fmt::print(stderr, " {}({:.1f}) {:.2f} [{:.3f} h{:.3f} t{}]", c.recipe.name, c.recipe.length, c.weight, c.mean_score(), c.lateness(), c.recipe.trees); //LAB
-    fmt::print(stderr, "\n"); //LAB
-  } //LAB
 
   /// The work of taking a candidate through the folds that it lacks.
   [[nodiscard]] double work_to_complete(const Candidate<Model>& candidate) const {
@@ -164,13 +165,15 @@ class Search {
   /// That of all the candidates that have this weight or more.
   [[nodiscard]] double work_to_complete(double least_weight = 0) const {
     double work = 0;
-    for (const Candidate<Model>& own : candidates_) work += own.weight >= least_weight ? work_to_complete(own) : 0;
+    for (const Candidate<Model>& own : candidates_)
+      work += own.weight >= least_weight ? work_to_complete(own) : 0;
     return work;
   }
 
   /// Where the signal is strong, tries a heavy candidate for longer if it had not overfitted early.
   bool lengthen() {
-    constexpr double kHeavy = 0.25, kLate = 0.4, kStrongSignal = 0.5, kClearGain = 0.02, kLeastFactor = 1.7, kMostFactor = 3;
+    constexpr double kHeavy = 0.25, kLate = 0.25, kStrongSignal = 0.5, kClearGain = 0.02, kLeastFactor = 1.7,
+                     kMostFactor = 3;
     std::set<std::string> settled;
     while (!trainer_.run.asked.training.epochs) {
       const auto next = std::ranges::find_if(candidates_, [&](const Candidate<Model>& own) {
@@ -179,8 +182,8 @@ class Search {
       });
       if (next == candidates_.end()) break;
       const double room = left() - work_to_complete(0.5 * next->weight) + work_to_complete(*next);
-      const double factor =
-          std::min(kMostFactor, room / (trainer_.most_work(next->recipe) * static_cast<double>(folds_.size())));
+      const double factor = std::min(
+          kMostFactor, room / (trainer_.most_work(next->recipe) * static_cast<double>(folds_.size())));
       settled.insert(next->recipe.name);
       if (factor < kLeastFactor) continue;
       Candidates longer;
@@ -190,7 +193,6 @@ class Search {
       if (gain > kClearGain * nat()) settled.erase(next->recipe.name);
       if (gain > 0) *next = std::move(longer[0]);
       choose(candidates_, kMostChosen + 1, kLeastWeight);
-      report("long");
     }
     return true;
   }
@@ -198,8 +200,9 @@ class Search {
   /// Trains the candidates on the other folds, without the lightest if the work would not last.
   bool complete() {
     while (candidates_.size() > 2 && work_to_complete() > left()) {
-      const auto last = std::ranges::find_if(candidates_ | std::views::drop(2) | std::views::reverse,
-                                             [&](const auto& own) { return work_to_complete(own) > 0.03 * budget_; });
+      const auto last =
+          std::ranges::find_if(candidates_ | std::views::drop(2) | std::views::reverse,
+                               [&](const auto& own) { return work_to_complete(own) > 0.03 * budget_; });
       if (last.base() == candidates_.begin() + 2) break;
       candidates_.erase(std::prev(last.base()));
     }
@@ -207,35 +210,37 @@ class Search {
       candidates_.insert(candidates_.end(), trees_.begin(), trees_.end());
     if (!train(candidates_, folds_.size(), 0)) return false;
     choose(candidates_, kMostChosen, kLeastWeight);
-    report("full");
     return true;
   }
 
   /// Gives a candidate one more network for each fold, while that would steady the mixture enough.
   void add_rounds() {
-    const double worthwhile = knob("WORTH", 0.012) / effort_;
     const auto folds = static_cast<double>(folds_.size());
     while (true) {
-      const std::vector<std::int64_t> kept = members_to_keep<Model>(candidates_, trainer_.sizes, most_for_an_answer());
+      const std::vector<std::int64_t> kept = to_keep();
       std::vector<Job<Model>> jobs;
       double work = 0;
       for (std::size_t c = 0; c < candidates_.size(); ++c) {
         Candidate<Model>& own = candidates_[c];
         const auto count = static_cast<double>(kept[c]);
-        if (own.whole || kept[c] < own.runs || work + folds * own.work_of_a_run() > left() ||
-            own.weight * own.weight < worthwhile * count * (count + folds))
+        const double more = folds * own.work_of_a_run();
+        const double gain = own.variance * own.weight * own.weight * (1 / count - 1 / (count + folds));
+        if (own.whole || kept[c] < own.runs || work + more > left() ||
+            gain < kNatsForTheBudget * nat() * more / budget_)
           continue;
-        work += folds * own.work_of_a_run();
+        work += more;
         for (std::size_t fold = 0; fold < folds_.size(); ++fold) jobs.push_back({&own, fold});
       }
       if (jobs.empty() || !runner_.run(std::move(jobs), 0)) return;
       score(candidates_, folds_.size());
       choose(candidates_, kMostChosen, kLeastWeight);
-      report("more");
     }
   }
 
-  [[nodiscard]] double most_for_an_answer() const { return kWorkOfAnAnswer * std::max(1.0, std::sqrt(effort_)); }
+  [[nodiscard]] std::vector<std::int64_t> to_keep() const {
+    const double work = kWorkOfAnAnswer * std::max(1.0, std::sqrt(effort_));
+    return members_to_keep<Model>(candidates_, trainer_.sizes, work, kNatsForAnAnswer * nat() / work);
+  }
 
   /// After an interruption, keeps the candidates that have come through the race, and returns the folds that
   /// they all have.
@@ -249,7 +254,8 @@ class Search {
   }
 
   void finish(Found<Model>& found) {
-    const bool is_whole = runner_.summary().outcome != Outcome::interrupted && train(baseline_, folds_.size(), 0);
+    const bool is_whole =
+        runner_.summary().outcome != Outcome::interrupted && train(baseline_, folds_.size(), 0);
     found.folds = is_whole ? folds_.size() : make_do();
     if (found.folds == 0) return;
     const std::span<const Fold> folds = first_folds(found.folds);
@@ -266,7 +272,7 @@ class Search {
                     is_whole ? lead_of(scores.log_probs, baseline_[0].log_probs) : Gain{},
                     lead_of(scores.log_probs, best_alone),
                     scores.covered.mean().item<double>()};
-    const std::vector<std::int64_t> counts = members_to_keep<Model>(candidates_, trainer_.sizes, most_for_an_answer());
+    const std::vector<std::int64_t> counts = to_keep();
     for (std::size_t c = 0; Candidate<Model>& candidate : candidates_) {
       candidate.log_scale += calibration.log_scale;
       found.kept.push_back(candidate.first_members(counts[c++]));

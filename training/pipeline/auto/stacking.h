@@ -1,6 +1,8 @@
 #pragma once
 // Weighing and calibrating networks by the rows that they did not train on.
 
+#include <numbers>
+
 #include "credence/training/pipeline/auto/candidate.h"
 
 namespace credence::automatic {
@@ -38,9 +40,8 @@ RowScores score_held_out(std::span<const Candidate<Model>> candidates, std::span
   std::vector<RowScores> scores;
   for (std::size_t fold = 0; fold < folds.size(); ++fold) {
     const Batch& batch = folds[fold].held_out;
-    scores.push_back(
-        score_answer(answer_of(*ensemble_of_fold(candidates, fold, adjustment), batch[0]),
-                     batch, with_coverage));
+    scores.push_back(score_answer(answer_of(*ensemble_of_fold(candidates, fold, adjustment), batch[0]), batch,
+                                  with_coverage));
   }
   return RowScores::joined(scores);
 }
@@ -53,13 +54,35 @@ bool has_flows(std::span<const Candidate<Model>> candidates) {
                              [](const Candidate<Model>& own) { return own.recipe.couplings > 0; });
 }
 
-/// The errors [rows] of the means for a batch of one target, within the range of its values. A value past a cap
-/// is as near to the mean as it may be.
+/// The errors [rows] of the means for a batch of one target, within the range of its values. A value past a
+/// cap is as near to the mean as it may be.
 inline Tensor errors_of_means(const Predictive& answer, const Batch& batch) {
   const Tensor lower = batch[1].to(at::kDouble), upper = batch[2].to(at::kDouble);
   const Tensor known = at::where(lower.isinf(), upper, at::where(upper.isinf(), lower, (lower + upper) / 2));
   const Tensor mean = answer.moments({known.amin(0), known.amax(0)}).mean;
   return (at::where((upper - lower).isinf(), mean.clamp(lower, upper), known) - mean).squeeze(1);
+}
+
+/// Sets a candidate's `variance`, from what two of its networks gain by being mixed.
+template <class Model>
+void measure_variance(Candidate<Model>& candidate, std::span<const Fold> folds) {
+  constexpr double kMost = 0.5;
+  if (candidate.whole) return;
+  if (candidate.runs < 2) {
+    candidate.variance = kMost;
+    return;
+  }
+  const at::NoGradGuard no_grad;
+  std::vector<Tensor> each;
+  for (auto member : candidate.first_members(2)) {
+    Ensemble<Model> one;
+    member.log_scale = candidate.log_scale;
+    one.add(std::move(member));
+    each.push_back(score_answer(answer_of(one, folds[0].held_out[0]), folds[0].held_out, false).log_probs);
+  }
+  const Tensor both = at::stack(each);
+  candidate.variance =
+      std::min(kMost, 2 * (both.logsumexp(0) - std::numbers::ln2 - both.mean(0)).mean().item<double>());
 }
 
 /// Gives a candidate the scale that suits it best alone, its `log_probs` and its `errors`.
@@ -94,8 +117,8 @@ struct Stack {
 };
 
 /// The mixture that best predicts rows with these log probabilities [rows, candidates] (Yao et
-/// al., 2018). The fewer the rows, the nearer they stay to equal. If there are `errors` of the same shape, the
-/// log of the mixture's root mean square error counts too, since the likelihood barely sees a wrong mean.
+/// al., 2018). The fewer the rows, the nearer they stay to equal. If there are `errors` of the same shape,
+/// the log of the mixture's root mean square error counts too, since the likelihood barely sees a wrong mean.
 inline Stack stack(const Tensor& log_probs, const Tensor& errors = {}) {
   constexpr double kForTheMean = 2;
   const Tensor likelihood = log_probs.softmax(1);
@@ -105,7 +128,8 @@ inline Stack stack(const Tensor& log_probs, const Tensor& errors = {}) {
   for (std::int64_t round = 0; round < std::clamp<std::int64_t>(likelihood.size(0) / 10, 30, 300); ++round) {
     Tensor factors = likelihood.t().mv(likelihood.mv(weights).reciprocal()) / likelihood.size(0);
     if (products.defined()) {
-      // The step is short enough not to overshoot, however large the candidates' errors are beside the mixture's.
+      // The step is short enough not to overshoot, however large the candidates' errors are beside the
+      // mixture's.
       const Tensor pull = products.mv(weights), square = weights.dot(pull);
       const Tensor slope = factors - 1 - kForTheMean * (pull / square - 1);
       const Tensor curvature = 1 + kForTheMean * weights.dot(products.diagonal()) / square;
@@ -114,7 +138,9 @@ inline Stack stack(const Tensor& log_probs, const Tensor& errors = {}) {
     weights = weights * factors / weights.dot(factors);
   }
   const Tensor score = (log_probs + weights.log()).logsumexp(1).mean();
-  return {weights, (products.defined() ? score - kForTheMean / 2 * weights.dot(products.mv(weights)).log() : score).item<double>()};
+  return {weights,
+          (products.defined() ? score - kForTheMean / 2 * weights.dot(products.mv(weights)).log() : score)
+              .item<double>()};
 }
 
 template <class Model>
@@ -136,7 +162,8 @@ void choose(std::vector<Candidate<Model>>& candidates, std::size_t most, double 
     for (std::int64_t c = 0; Candidate<Model>& candidate : candidates)
       candidate.weight = std::max(weights[c++].item<double>(), 1e-3);
     std::ranges::stable_sort(candidates, std::greater{}, &Candidate<Model>::weight);
-    if (candidates.size() <= 2 || (candidates.size() <= most && candidates.back().weight >= least_weight)) return;
+    if (candidates.size() <= 2 || (candidates.size() <= most && candidates.back().weight >= least_weight))
+      return;
     candidates.pop_back();
   }
 }

@@ -18,8 +18,8 @@ std::vector<float> floats_of(const Tensor& values) {
   return {dense.const_data_ptr<float>(), dense.const_data_ptr<float>() + dense.numel()};
 }
 
-/// `TreeData::first` and `second`, from the targets of a batch. A cell stands for its middle, and a wild value
-/// for a large one.
+/// `TreeData::first` and `second`, from the targets of a batch. A cell stands for its middle, and a wild
+/// value for a large one.
 std::pair<Tensor, Tensor> tree_targets(const Batch& batch, TreeLoss loss) {
   constexpr double kReach = 6;
   if (loss == TreeLoss::classes) return {batch[1], batch[1]};
@@ -34,15 +34,15 @@ std::pair<Tensor, Tensor> tree_targets(const Batch& batch, TreeLoss loss) {
 class Grove {
  public:
   /// `held_out` may be empty.
-  Grove(const RowSource& training, const Batch& held_out, const Sizes& sizes, const Tensor& groups, bool weighted,
-        std::uint64_t seed)
+  Grove(const RowSource& training, const Batch& held_out, const Sizes& sizes, const Tensor& groups,
+        bool weighted, std::uint64_t seed)
       : groups_(groups),
         columns_(groups.max().item<std::int64_t>() + 1),
         outputs_(sizes.sums()),
-        loss_(sizes.of_classes                    ? TreeLoss::classes
-              : !sizes.of_rates                   ? TreeLoss::squared
+        loss_(sizes.of_classes                ? TreeLoss::classes
+              : !sizes.of_rates               ? TreeLoss::squared
               : training.held[1].size(1) == 1 ? TreeLoss::count
-                                                  : TreeLoss::amount),
+                                              : TreeLoss::amount),
         factors_(order_levels(training)),
         booster_(gather(training, held_out, weighted), kTreeRate, seed) {}
 
@@ -90,7 +90,8 @@ class Grove {
     return at::where(is_level, some[0].t().mv(excess) / (some[0].t().mv(size) + kPriorRows), 1.0);
   }
 
-  [[nodiscard]] kernels::TreeData gather(const RowSource& training, const Batch& held_out, bool weighted) const {
+  [[nodiscard]] kernels::TreeData gather(const RowSource& training, const Batch& held_out,
+                                         bool weighted) const {
     const std::int64_t step = 1 + training.size() * columns_ / kMostTreeCells;
     const std::int64_t at_once = step * (1 + kMostTreeCells / 8 / groups_.size(0));
     std::vector<Tensor> x, first, second, weight;
@@ -128,19 +129,20 @@ Tensor groups_of_inputs(const Inputs& inputs) {
   const Tensor starts_a_column = at::ones({inputs.width()}, at::kLong);
   for (std::size_t j = 0; const Feature& feature : inputs.encoder().features()) {
     const std::int64_t first = inputs.encoder().places(j++).levels;
-    if (first >= 0) starts_a_column.narrow(0, first + 1, static_cast<std::int64_t>(feature.indicators()) - 1).zero_();
+    if (first >= 0)
+      starts_a_column.narrow(0, first + 1, static_cast<std::int64_t>(feature.indicators()) - 1).zero_();
   }
   return starts_a_column.cumsum(0) - 1;
 }
 
-Forests grow_forests(const RowSource& data, const Sizes& sizes, const Tensor& groups, std::span<const Fold> folds,
-                     double effort, const TrainingRun& run, int threads,
+Forests grow_forests(const RowSource& data, const Sizes& sizes, const Tensor& groups,
+                     std::span<const Fold> folds, double effort, const TrainingRun& run, int threads,
                      const std::function<void(double)>& on_progress) {
   constexpr std::int64_t kRound = 20, kPatience = 80;
   constexpr double kWorthwhile = 0.002;  // of the loss
   if (sizes.rows < kLeastRowsForTrees || sizes.sums() > kMostSums) return {};
-  const std::int64_t most =
-      std::llround(std::min(std::sqrt(effort), 3.0) * std::min(1200.0, 3000 / static_cast<double>(sizes.sums())));
+  const std::int64_t most = std::llround(std::min(std::sqrt(effort), 3.0) *
+                                         std::min(1200.0, 3000 / static_cast<double>(sizes.sums())));
   // With several sums, the levels of a category have no one order.
   const Tensor own_groups = sizes.sums() == 1 ? groups : at::arange(sizes.inputs);
   // A single fold is the user's or a forecast's, whose held-out rows must stay unseen.

@@ -10,8 +10,8 @@ namespace credence::automatic {
 
 /// What a fold's trees have found.
 struct Advice {
-  Tensor shares;  ///< [inputs]: the gain from each input's column, relative to the greatest.
-  Tensor groups;  ///< [inputs]: each input's column.
+  Tensor shares;               ///< [inputs]: the gain from each input's column, relative to the greatest.
+  Tensor groups;               ///< [inputs]: each input's column.
   Tensor columns, thresholds;  ///< [questions]
 
   /// The thresholds that the trees chose for an input, each as often as they chose it.
@@ -31,10 +31,10 @@ struct Forests {
 Tensor groups_of_inputs(const Inputs& inputs);
 
 /// Grows all the forests side by side, until more trees no longer help the held-out rows. So no forest is
-/// stopped by its own fold alone. It calls `on_progress` with a share from 0 to 1. If the run is interrupted, it
-/// returns what it has.
-Forests grow_forests(const RowSource& data, const Sizes& sizes, const Tensor& groups, std::span<const Fold> folds,
-                     double effort, const TrainingRun& run, int threads,
+/// stopped by its own fold alone. It calls `on_progress` with a share from 0 to 1. If the run is interrupted,
+/// it returns what it has.
+Forests grow_forests(const RowSource& data, const Sizes& sizes, const Tensor& groups,
+                     std::span<const Fold> folds, double effort, const TrainingRun& run, int threads,
                      const std::function<void(double)>& on_progress);
 
 }  // namespace credence::automatic

@@ -22,8 +22,9 @@ struct LogisticChoices {
   McmcOptions nuts{};
 
   void visit(auto&& option) {
-    option("inference", inference,
-           "vi, vi-diagonal, laplace or nuts; vi-diagonal if there are over 1,500 weights");
+    option(
+        "inference", inference,
+        "vi, vi-diagonal, laplace or nuts; vi-diagonal for over 1,500 weights, or 300 with over 30 classes");
     option("prior_std", prior_std, "Of each standardized weight; 0 lets the evidence choose");
     option("standardize", standardize, "Put the prior on the weights of the features as they are");
     visit_sampler(nuts, option);
@@ -336,7 +337,8 @@ class BySampling final : public LogisticInference<SampledLogistic> {
 };
 
 void complete_logistic(Description& description, const Table& /*table*/) {
-  constexpr std::int64_t kMostFullWeights = 1500;
+  // Each row has a Hessian of classes by classes, so many classes make Newton's method slow much sooner.
+  const std::int64_t most_full_weights = description.outcomes() > 30 ? 300 : 1500;
   auto choices = options_from_json<LogisticChoices>(description.options);
   MemoryShape& memory = description.memory.emplace();
   for (Feature& feature : description.features) {
@@ -345,7 +347,7 @@ void complete_logistic(Description& description, const Table& /*table*/) {
   }
   const std::int64_t weights =
       description.classes().logits() * (FeatureEncoder(description.features).width() + 1);
-  if (!description.options.contains("inference") && weights > kMostFullWeights)
+  if (!description.options.contains("inference") && weights > most_full_weights)
     choices.inference = Inference::vi_diagonal;
   if (choices.inference == Inference::nuts) choices.nuts.validate(weights);
   description.options = json_of(choices);
