@@ -1,5 +1,7 @@
 #include "credence/models/flow.h"
 
+#include <torch/csrc/jit/frontend/tracer.h>
+
 #include "credence/models/bijectors/flow_distribution.h"
 #include "credence/models/distributions/normal.h"
 #include "credence/models/predictives/weighted_sample.h"
@@ -81,7 +83,12 @@ class FlowPredictive final : public SampledPredictive {
 
   /// The same points [count, d] of the base for every row.
   [[nodiscard]] Mapped from_base(const Tensor& z) const {
-    return flow_->inverse(z.type_as(zeros_).unsqueeze(1) + zeros_, context_, &memo_);
+    // The points of several targets are only a sample, so they need no more than the float32 of a plan.
+    const Tensor like = flow_->size() > 1 && zeros_.is_cpu() && !torch::jit::tracer::isTracing()
+                            ? zeros_.to(at::kFloat)
+                            : zeros_;
+    const auto [y, log_det] = flow_->inverse(z.type_as(like).unsqueeze(1) + like, context_, &memo_);
+    return {y.type_as(zeros_), log_det.type_as(zeros_)};
   }
 
   WeightedSample make_points() const override {

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include <ATen/ExpandUtils.h>
+
 #include "credence/models/distributions/normal.h"
 
 namespace credence {
@@ -108,6 +110,32 @@ Mapped CouplingFlowImpl::forward(const Tensor& y, const Tensor& context, Memo* m
   return {z, log_det};
 }
 
+std::shared_ptr<PredictionPlan> CouplingFlowImpl::plan_inverse() const {
+  using kernels::Slot;
+  PlanBuilder builder;
+  const Slot all = builder.input(size_ + context_);
+  const std::array halves{all.part(0, half_size(0)), all.part(half_size(0), half_size(1))};
+  const Slot context = all.part(static_cast<int>(size_), static_cast<int>(context_));
+  for (std::size_t layer = networks_.size(); layer-- > 0;) {
+    builder.with_scratch([&] {
+      const Slot mapped = halves.at(mapped_half(layer)), kept = halves.at(1 - mapped_half(layer));
+      const Slot input = builder.slot(context.width + kept.width);
+      builder.copy(context, input.part(0, context.width));
+      builder.copy(kept, input.part(context.width, kept.width));
+      const Slot outputs = networks_[layer]->plan(builder, input);
+      const int n = mapped.width;
+      builder.add(kernels::Uncouple{
+          mapped, outputs.part(0, n), outputs.part(n, options_.coupling == Coupling::additive ? 0 : n),
+          outputs.part(2 * n, std::max(0, outputs.width - 2 * n)), kCouplingLogScaleBound,
+          static_cast<int>(options_.bins), kSplineBound, static_cast<float>(options_.spline_gain)});
+    });
+  }
+  const Slot out = builder.slot(size_ + 1);
+  builder.copy(all.part(0, out.width - 1), out.part(0, out.width - 1));
+  builder.copy(kernels::kLoss, out.part(out.width - 1, 1));
+  return std::make_shared<PredictionPlan>(std::move(builder), out);
+}
+
 Mapped CouplingFlowImpl::inverse(const Tensor& z, const Tensor& context, Memo* memo) const {
   const Affine last = last_map(z);
   Tensor log_det = at::zeros_like(z.select(-1, 0));
@@ -118,8 +146,20 @@ Mapped CouplingFlowImpl::inverse(const Tensor& z, const Tensor& context, Memo* m
   };
   Tensor both = z;
   undo(last, both);
+  // A flow of one number has the same maps for all of a row's points, and gains more by the memo.
+  const bool planned =
+      size_ > 1 && runs_fused(z) && runs_fused(last_) && context.defined() == (context_ > 0) &&
+      (context_ == 0 || at::is_expandable_to(context.select(-1, 0).sizes(), log_det.sizes()));
+  if (planned) {
+    if (context_ > 0) both = at::cat({both, context.type_as(z) + at::zeros_like(z.narrow(-1, 0, 1))}, -1);
+    const auto make = [this] { return plan_inverse(); };
+    const auto plan = last_.requires_grad() ? make() : inverse_.get(parameters(), make);
+    const Tensor undone = (*plan)(both.reshape({-1, size_ + context_}));
+    both = undone.narrow(1, 0, size_).reshape(z.sizes());
+    log_det = log_det + undone.select(1, size_).reshape(log_det.sizes());
+  }
   std::array halves{both.slice(-1, 0, half_size(0)), both.slice(-1, half_size(0))};
-  for (std::size_t layer = networks_.size(); layer-- > 0;) {
+  for (std::size_t layer = planned ? 0 : networks_.size(); layer-- > 0;) {
     const int half = mapped_half(layer);
     const auto [affine, spline] = maps(layer, halves.at(1 - half), context, memo);
     if (spline) undo(*spline, halves.at(half));

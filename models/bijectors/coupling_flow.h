@@ -90,6 +90,8 @@ class CouplingFlowImpl final : public torch::nn::Module {
   [[nodiscard]] int half_size(int half) const { return static_cast<int>(size_ + 1 - half) / 2; }
   [[nodiscard]] Maps maps(std::size_t layer, const Tensor& kept, const Tensor& context, Memo* memo) const;
   [[nodiscard]] Affine last_map(const Tensor& like) const;
+  /// Undoes all the couplings. It maps the halves and the context, side by side, to the halves and `log_det`.
+  [[nodiscard]] std::shared_ptr<PredictionPlan> plan_inverse() const;
 
   std::int64_t size_;
   std::int64_t context_;
@@ -97,6 +99,7 @@ class CouplingFlowImpl final : public torch::nn::Module {
   std::vector<DenseStack> networks_;
   // This holds the final map's shifts and then its log scales, [2 size].
   Tensor last_;
+  Cached<PredictionPlan> inverse_;
 };
 TORCH_MODULE(CouplingFlow);
 

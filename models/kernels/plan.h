@@ -307,7 +307,7 @@ struct RateComponents {
   [[nodiscard]] constexpr int items() const { return log_rate.width; }
 };
 
-// The next three blocks are for prediction alone. They have no backward pass, and their tables are in the
+// The next four blocks are for prediction alone. They have no backward pass, and their tables are in the
 // host's memory, where whoever made the plan keeps them.
 
 /// Computes out[j] = clamp((in[sources[j]] - origins[j]) slopes[j], low, high) + shift.
@@ -356,11 +356,22 @@ struct PoolNormals {
   [[nodiscard]] static constexpr int items() { return 1; }
 };
 
+/// Undoes a `Spline`, unless that has no parameters, and then an `Affine`, in place. Adds the log-determinant
+/// of this inverse.
+struct Uncouple {
+  Slot value, shift, log_scale, parameters;
+  float log_scale_bound = kLogScaleBound;
+  int bins = 8;
+  float bound = 4, gain = 1;
+
+  [[nodiscard]] constexpr int items() const { return value.width; }
+};
+
 /// One operation of a plan.
-using Block =
-    std::variant<Dense, Units, NormalDraws, Constant, Square, Ramps, Copy, DrawInInterval, Binarize,
-                 Dequantize, GaussianDraw, Affine, Spline, BaseDensity, BernoulliHead, CategoricalHead,
-                 NormalHead, MixtureComponents, RateComponents, MixtureHead, Hinges, TreeSums, PoolNormals>;
+using Block = std::variant<Dense, Units, NormalDraws, Constant, Square, Ramps, Copy, DrawInInterval, Binarize,
+                           Dequantize, GaussianDraw, Affine, Spline, BaseDensity, BernoulliHead,
+                           CategoricalHead, NormalHead, MixtureComponents, RateComponents, MixtureHead,
+                           Hinges, TreeSums, PoolNormals, Uncouple>;
 
 /// The first so many kinds of block are those that a GPU runs.
 inline constexpr std::size_t kBlocksOfTraining = Block(Hinges{}).index();

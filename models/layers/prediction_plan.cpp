@@ -5,12 +5,7 @@
 namespace credence {
 
 PredictionPlan::PredictionPlan(PlanBuilder builder, kernels::Slot output)
-    : builder_(std::move(builder)), output_(output), weights_(builder_.weights()) {
-  for (const kernels::Block& block : builder_.plan().blocks) {
-    if (!std::visit([]<class B>(const B&) { return kernels::Predicts<B>; }, block))
-      throw std::logic_error("a plan of prediction has a block of training");
-  }
-}
+    : builder_(std::move(builder)), output_(output), weights_(builder_.weights()) {}
 
 std::unique_ptr<kernels::Executor> PredictionPlan::make_executor(int threads) const {
   auto executor = kernels::make_cpu_executor(builder_.plan(), threads);
@@ -34,6 +29,10 @@ Tensor PredictionPlan::operator()(const Tensor& x) const {
 }
 
 PredictionPlan::OneRow PredictionPlan::one_row() const {
+  for (const kernels::Block& block : builder_.plan().blocks) {
+    if (!std::visit([]<class B>(const B&) { return kernels::Predicts<B>; }, block))
+      throw std::logic_error("this plan has a block that cannot take a single row");
+  }
   // The copy of the builder keeps the blocks' tables alive.
   return [builder = builder_, executor = std::shared_ptr(make_executor(1)), output = output_,
           found = std::vector<float>(output_.width)](std::span<const float> inputs) mutable {

@@ -1,5 +1,6 @@
 // An ensemble's plan of prediction, held against its tensor operations.
 
+#include "credence/models/bijectors/coupling_flow.h"
 #include "credence/models/bnn.h"
 #include "credence/models/ensemble.h"
 #include "credence/models/layers/forest.h"
@@ -89,6 +90,21 @@ TEST(PredictionPlan, GivesTheMembersLogitsAndFollowsTheirChanges) {
     EXPECT_TRUE(close(planned.logits, expected.logits, 1e-5));
     EXPECT_TRUE(close(planned.log_weight, expected.log_weight));
     ensemble->parameters()[0].mul_(2);
+  }
+}
+
+TEST(PredictionPlan, InvertsEveryKindOfCoupling) {
+  for (const Coupling coupling : {Coupling::additive, Coupling::affine, Coupling::spline}) {
+    Rng rng(0);
+    const CouplingFlow flow(5, 2, CouplingOptions{.coupling = coupling, .layers = 3, .hidden = {9}}, rng);
+    for (const Tensor& parameter : flow->parameters())
+      parameter.detach().add_(rng.normal_like(parameter), 0.2);
+    const Tensor z = 2 * randn(rng, {3, 40, 5}).to(at::kFloat), context = randn(rng, {40, 2}).to(at::kFloat);
+    const Mapped expected = flow->inverse(z.to(at::kDouble), context.to(at::kDouble));
+    const at::NoGradGuard no_grad;
+    const Mapped planned = flow->inverse(z, context);
+    EXPECT_TRUE(close(planned.value, expected.value, 1e-3));
+    EXPECT_TRUE(close(planned.log_det, expected.log_det, 1e-3));
   }
 }
 

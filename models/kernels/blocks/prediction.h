@@ -1,9 +1,8 @@
 #pragma once
 // The blocks that only prediction has.
 
-#include "credence/models/kernels/blocks/lanes.h"
-#include "credence/models/kernels/plan.h"
-#include "credence/models/kernels/special.h"
+#include "credence/models/kernels/blocks/bijectors.h"
+#include "credence/models/kernels/spline_bin.h"
 
 namespace credence::kernels {
 
@@ -86,6 +85,54 @@ CREDENCE_INLINE void forward(const PoolNormals& block, const Lanes<T>& row, int 
     row.value(block.to.means[i]) = any(excess > 0.0F) ? mean * exp(-excess) : mean;
     row.value(block.to.log_stds[i]) = log_std - excess + block.log_scale;
   }
+}
+
+/// The bin of feature j's spline whose heights hold `y`.
+template <class T>
+CREDENCE_INLINE SplineBin<T> bin_at_height(const Uncouple& block, const Lanes<T>& row, int j, T y) {
+  const int bins = block.bins, widths = block.parameters[j * (3 * bins - 1)], heights = widths + bins,
+            slopes = heights + bins;
+  SplinePoint<T>::normalize(row, widths, bins, block.gain);
+  SplinePoint<T>::normalize(row, heights, bins, block.gain);
+  const float least = 2 * block.bound * Spline::kLeastShare,
+              spare = 2 * block.bound - static_cast<float>(bins) * least;
+  SplineBin<T> bin{};
+  T left = splat<T>(-block.bound), bottom = left;
+  for (int k = 0; k < bins; ++k) {
+    const T right = left + least + spare * row.value(widths + k),
+            top = bottom + least + spare * row.value(heights + k);
+    const auto here = y >= bottom;
+    bin = {here ? left : bin.x0,
+           here ? right : bin.x1,
+           here ? bottom : bin.y0,
+           here ? top : bin.y1,
+           here ? (k > 0 ? row.value(slopes + k - 1) : T{}) : bin.d0,
+           here ? (k + 1 < bins ? row.value(slopes + k) : T{}) : bin.d1};
+    left = right;
+    bottom = top;
+  }
+  bin.d0 = exp(bounded(block.gain * bin.d0, Spline::kLogSlopeBound).value);
+  bin.d1 = exp(bounded(block.gain * bin.d1, Spline::kLogSlopeBound).value);
+  return bin;
+}
+
+template <class T>
+CREDENCE_INLINE T forward(const Uncouple& block, const Lanes<T>& row, int j) {
+  T value = row.value(block.value[j]), log_det{};
+  if (block.parameters.width > 0) {
+    const T y = min(max(value, splat<T>(-block.bound)), splat<T>(block.bound));
+    const SplineBin<T> bin = bin_at_height(block, row, j, y);
+    const T xi = bin.share_of_width(min(y, bin.y1), [](auto which, T a, T b) { return which ? a : b; });
+    log_det = y == value ? -log(bin.slope_at(xi)) : T{};
+    value = y == value ? bin.x0 + (bin.x1 - bin.x0) * xi : value;
+  }
+  if (block.log_scale.width > 0) {
+    const T log_scale = bounded(row.value(block.log_scale[j]), block.log_scale_bound).value;
+    value *= exp(-log_scale);
+    log_det -= log_scale;
+  }
+  row.value(block.value[j]) = value - row.value(block.shift[j]);
+  return log_det;
 }
 
 }  // namespace credence::kernels

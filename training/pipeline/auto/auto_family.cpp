@@ -100,7 +100,7 @@ class AutoModel final : public TableModel<Model> {
     for (std::size_t i = 0; i < found.folds; ++i)
       fold_models.push_back({ensemble_of_fold<Model>(found.chosen, i, {.tail = found.tail}), splits[i]});
     ensemble_->set_tail(description.tail = found.tail);
-    if (!found.record.recipes.empty()) description.search = found.record;
+    description.search = found.record;
     for (std::size_t c = 0; const Candidate<Model>& candidate : found.chosen) {
       Json recipe = options_to_json(candidate.recipe);
       // Earlier versions would refuse these keys.

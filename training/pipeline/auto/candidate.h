@@ -61,6 +61,8 @@ std::vector<std::int64_t> members_to_keep(std::span<const Candidate<Model>> cand
                                           double work, double price) {
   constexpr double kForEachComponent = 1500;  // in the search for quantiles
   const auto cost = [&](const Candidate<Model>& own) {
+    // Flows share out one set of points, so that many cost little more than one.
+    if (own.recipe.couplings > 0) return kForEachComponent;
     return cost_of(own.recipe, sizes) +
            (sizes.of_classes ? 0 : kForEachComponent * static_cast<double>(own.recipe.components));
   };
@@ -68,6 +70,10 @@ std::vector<std::int64_t> members_to_keep(std::span<const Candidate<Model>> cand
   std::vector<std::int64_t> counts;
   for (const Candidate<Model>& own : candidates)
     work -= cost(own) * static_cast<double>(counts.emplace_back(std::ssize(own.of_folds[0])));
+  if (counts == std::vector<std::int64_t>{1} && !candidates[0].whole && candidates[0].runs > 1) {
+    ++counts[0];
+    work -= cost(candidates[0]);
+  }
   while (true) {
     std::optional<std::size_t> next;
     double best = price;

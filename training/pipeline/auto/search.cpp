@@ -51,6 +51,7 @@ class Search {
       work_of_an_epoch += static_cast<double>(raced_) * recipe.length * rows * cost_of(recipe, sizes);
       candidates_.emplace_back(std::move(recipe), folds_.size());
     }
+    if (has_flows<Model>(candidates_)) budget_ *= 2;  // A flow alone takes as long as all the rest.
     const double wanted = std::sqrt(effort) * kRowsSeen * std::max(0.5, std::pow(rows / 1000, 0.8)) / rows;
     const double share = raced_ == folds_.size() ? 2 * kShareOfTheRace : kShareOfTheRace;
     trainer_.epochs = std::clamp(share * budget_ / work_of_an_epoch, std::min(15.0, wanted), wanted);
@@ -264,14 +265,15 @@ class Search {
     const RowScores scores =
         score_held_out<Model>(candidates_, folds, is_slow ? Adjustment{} : calibration, !is_slow);
     const Tensor best_alone = std::ranges::max(candidates_, {}, &Candidate<Model>::mean_score).log_probs;
-    found.record = {std::ssize(folds),
-                    scores.log_probs.size(0),
-                    tried_,
-                    runner_.runs() + (trainer_.forests.whole ? 1 : 0),
-                    runner_.summary().steps,
-                    is_whole ? lead_of(scores.log_probs, baseline_[0].log_probs) : Gain{},
-                    lead_of(scores.log_probs, best_alone),
-                    scores.covered.mean().item<double>()};
+    if (is_whole)
+      found.record = {std::ssize(folds),
+                      scores.log_probs.size(0),
+                      tried_,
+                      runner_.runs() + (trainer_.forests.whole ? 1 : 0),
+                      runner_.summary().steps,
+                      lead_of(scores.log_probs, baseline_[0].log_probs),
+                      lead_of(scores.log_probs, best_alone),
+                      scores.covered.mean().item<double>()};
     const std::vector<std::int64_t> counts = to_keep();
     for (std::size_t c = 0; Candidate<Model>& candidate : candidates_) {
       candidate.log_scale += calibration.log_scale;

@@ -12,7 +12,7 @@ struct Found {
   /// For each candidate, the networks that the model keeps.
   std::vector<std::vector<typename Ensemble<Model>::Member>> kept;
   double tail = 0;
-  SearchRecord record;
+  std::optional<SearchRecord> record;  ///< An interrupted search has none.
   TrainSummary summary;
   TrainState state;  ///< For a checkpoint.
 };

@@ -154,15 +154,17 @@ Stack stack(std::span<const Candidate<Model>> candidates) {
 }
 
 /// Weighs the candidates, and drops the lightest until at most so many are left and all earn their place. Two
-/// stay in any case, since their disagreement is the model's uncertainty about itself.
+/// models stay in any case, since their disagreement is the ensemble's uncertainty about itself.
 template <class Model>
 void choose(std::vector<Candidate<Model>>& candidates, std::size_t most, double least_weight) {
   while (true) {
     const Tensor weights = stack<Model>(candidates).weights;
     for (std::int64_t c = 0; Candidate<Model>& candidate : candidates)
-      candidate.weight = std::max(weights[c++].item<double>(), 1e-3);
+      candidate.weight = std::max(weights[c++].item<double>(), 1e-6);
     std::ranges::stable_sort(candidates, std::greater{}, &Candidate<Model>::weight);
-    if (candidates.size() <= 2 || (candidates.size() <= most && candidates.back().weight >= least_weight))
+    const std::size_t fewest = candidates[0].whole || candidates[0].runs < 2 ? 2 : 1;
+    if (candidates.size() <= fewest ||
+        (candidates.size() <= most && candidates.back().weight >= least_weight))
       return;
     candidates.pop_back();
   }
