@@ -112,3 +112,28 @@ def test_column_names_never_become_source(tmp_path):
     assert exported.info["features"][0]["name"].startswith("x')")
     assert exported.module.mean(torch.ones(2, 1, dtype=torch.float64)).shape == (2, 1)
     assert run("predict", exported.path, tmp_path / "t.csv").stdout.startswith("'=y_mean,")
+
+
+@pytest.mark.parametrize("kind", ["number", "class"])
+def test_the_trees_of_auto_match_predict(kind, tmp_path):
+    rng = np.random.default_rng(0)
+    x, shop = rng.normal(size=(2, 1500)).round(3), rng.choice(["a", "b", "c"], 1500)
+    y = 3.0 * (x[0] > 0.4) * (shop != "b") - 2.0 * (x[1] < -0.9) * (x[0] < 0)
+    y = (
+        np.array(["low", "mid", "high"])[np.sign(y).astype(int) + 1]
+        if kind == "class"
+        else y + 0.1 * rng.normal(size=1500)
+    )
+    data = tmp_path / "steps.csv"
+    data.write_text(
+        "u,v,shop,y\n" + "".join(f"{u},{v},{s},{t}\n" for u, v, s, t in zip(*x, shop, y, strict=True))
+    )
+    model = export("auto --target y --effort 0.1", data, tmp_path)
+    assert "trees" in [chosen["recipe"]["name"] for chosen in model.info["ensemble"]]
+    predicted = columns(run("predict", model.path, data, *["--brief"] * (kind == "class")).stdout)
+    rows = tensor_of(data, model.info["features"])
+    if kind == "class":
+        level = model.info["targets"][0]["levels"][0]
+        np.testing.assert_allclose(model.module.probs(rows)[:, 0], predicted[f"y_p_{level}"], atol=1e-5)
+    else:
+        np.testing.assert_allclose(model.module.mean(rows)[:, 0], predicted["y_mean"], atol=1e-4)
