@@ -239,8 +239,11 @@ class Search {
   }
 
   [[nodiscard]] std::vector<std::int64_t> to_keep() const {
-    const double work = kWorkOfAnAnswer * std::max(1.0, std::sqrt(effort_));
-    return members_to_keep<Model>(candidates_, trainer_.sizes, work, kNatsForAnAnswer * nat() / work);
+    // On few rows the networks disagree most, and many of them do much better than a few.
+    const double scarcity = std::clamp(2000 / static_cast<double>(trainer_.sizes.rows), 1.0, 3.0);
+    const double work = kWorkOfAnAnswer * scarcity * std::max(1.0, std::sqrt(effort_));
+    return members_to_keep<Model>(candidates_, trainer_.sizes, work,
+                                  kNatsForAnAnswer * nat() / (work * scarcity * scarcity));
   }
 
   /// After an interruption, keeps the candidates that have come through the race, and returns the folds that
